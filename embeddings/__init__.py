@@ -1,0 +1,1 @@
+"""Word vectors: training them on pair counts, storing them, and making class prototypes."""

@@ -1,0 +1,27 @@
+"""Trainers by model and engine. Kernels and stock libraries load only when training starts."""
+
+from dataclasses import fields
+from typing import Any
+
+from embeddings.errors import EmbeddingError
+from embeddings.trainers.base import Trainer
+from embeddings.trainers.fasttext import FastText
+from embeddings.trainers.glove import GloVe
+from embeddings.trainers.reference.stock_fasttext import StockFastText
+from embeddings.trainers.reference.stock_glove import StockGloVe
+from embeddings.trainers.reference.stock_word2vec import StockWord2Vec
+from embeddings.trainers.word2vec import Word2Vec
+
+TRAINERS: dict[str, dict[str, type[Trainer]]] = {
+    "word2vec": {"native": Word2Vec, "reference": StockWord2Vec},
+    "glove": {"native": GloVe, "reference": StockGloVe},
+    "fasttext": {"native": FastText, "reference": StockFastText},
+}
+
+
+def make_trainer(model: str, engine: str, thesis: bool = False, **settings: Any) -> Trainer:
+    trainer = TRAINERS[model][engine]
+    known = {field.name for field in fields(trainer)}
+    if foreign := sorted(settings.keys() - known):
+        raise EmbeddingError(f"the {engine} {model} trainer has no setting {foreign[0]!r}")
+    return trainer(**(trainer.THESIS if thesis else {}) | settings)

@@ -1,0 +1,1 @@
+"""The stock trainers behind the native trainers' interface, for comparison."""

@@ -1,0 +1,44 @@
+"""GloVe by glove-python-binary, which needs Python 3.8 and so runs in another interpreter."""
+
+import json
+import shutil
+import subprocess
+from dataclasses import dataclass, field
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+
+from embeddings.arrays import Floats
+from embeddings.errors import EmbeddingError
+from embeddings.trainers.base import Progress
+from embeddings.trainers.counts import PairCounts
+from embeddings.trainers.glove import GloVe
+from embeddings.vectors.table import WordVectors
+
+WORKER = Path(__file__).with_name("glove_worker.py")
+
+
+@dataclass(kw_only=True)
+class StockGloVe(GloVe):
+    glove_python: str = field(default="", compare=False)
+
+    def _train(
+        self, pairs: PairCounts, totals: Floats, progress: Progress
+    ) -> tuple[WordVectors, list[float]]:
+        if not shutil.which(self.glove_python):
+            raise EmbeddingError(
+                "the reference GloVe needs a Python 3.8 that has glove-python-binary: "
+                "name it with --glove-python or TAGVEC_GLOVE_PYTHON"
+                + (f" ({self.glove_python} is not a program)" if self.glove_python else "")
+            )
+        a, b, counts = (np.concatenate(column) for column in zip(*pairs.blocks(), strict=True))
+        settings = json.dumps(self.settings() | {"threads": self.threads, "words": len(totals)})
+        with TemporaryDirectory(prefix="tagvec-") as folder:
+            np.savez(Path(folder) / "counts.npz", a=a, b=b, counts=counts)
+            command = [self.glove_python, "-I", str(WORKER), folder, settings]
+            finished = subprocess.run(command, capture_output=True, text=True, check=False)
+            if finished.returncode:
+                cause = finished.stderr.strip().rpartition("\n")[2] or finished.returncode
+                raise EmbeddingError(f"glove-python-binary failed in {self.glove_python}: {cause}")
+            return WordVectors(pairs.words, np.load(Path(folder) / "vectors.npy")), []

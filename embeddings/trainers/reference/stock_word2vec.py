@@ -1,0 +1,40 @@
+"""word2vec by gensim, in its fastest mode (`corpus_file`)."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from embeddings.arrays import Floats
+from embeddings.trainers.base import Progress
+from embeddings.trainers.counts import PairCounts
+from embeddings.trainers.word2vec import Word2Vec
+from embeddings.vectors.table import WordVectors
+
+
+@dataclass(kw_only=True)
+class StockWord2Vec(Word2Vec):
+    def _train(
+        self, pairs: PairCounts, totals: Floats, progress: Progress
+    ) -> tuple[WordVectors, list[float]]:
+        from embeddings.trainers.reference.pair_file import temporary_pair_file
+
+        with temporary_pair_file(pairs, self.seed) as path:
+            return self.train_on_file(path), []
+
+    def train_on_file(self, path: Path) -> WordVectors:
+        from gensim.models import Word2Vec as Gensim
+
+        model = Gensim(
+            corpus_file=str(path),
+            sg=1,
+            hs=0,
+            window=1,
+            min_count=1,  # the vocabulary is already filtered, by users
+            vector_size=self.dim,
+            epochs=self.epochs,
+            alpha=self.learning_rate,
+            negative=self.negatives,
+            sample=self.sample,
+            seed=self.seed,
+            workers=self.threads,
+        )
+        return WordVectors(model.wv.index_to_key, model.wv.vectors)

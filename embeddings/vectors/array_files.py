@@ -1,0 +1,47 @@
+"""Parquet and safetensors files of word vectors."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+from safetensors import SafetensorError, safe_open
+from safetensors.numpy import save_file
+
+from embeddings.errors import EmbeddingError
+from embeddings.vectors.table import WordFilter, WordVectors
+
+VERSION = {"format_version": "1"}
+
+
+def write_parquet(vectors: WordVectors, path: Path) -> None:
+    column = pa.FixedSizeListArray.from_arrays(vectors.matrix.ravel(), vectors.dim)
+    pq.write_table(pa.table({"word": vectors.words, "vector": column}, metadata=VERSION), path)
+
+
+def read_parquet(path: Path, keep: WordFilter) -> WordVectors:
+    try:
+        table = pq.read_table(path)
+        words = table["word"].to_pylist()
+        numbers = table["vector"].combine_chunks().flatten().to_numpy()
+        matrix = numbers.astype(np.float32).reshape(len(words), -1)
+    except (pa.ArrowException, KeyError, ValueError, AttributeError):
+        raise EmbeddingError(
+            f"{path} is not a Parquet table with the columns 'word' and 'vector'"
+        ) from None
+    return WordVectors(words, matrix).select(keep)
+
+
+def write_safetensors(vectors: WordVectors, path: Path) -> None:
+    words = json.dumps(list(vectors.words), ensure_ascii=False)
+    save_file({"vectors": np.ascontiguousarray(vectors.matrix)}, path, VERSION | {"words": words})
+
+
+def read_safetensors(path: Path, keep: WordFilter) -> WordVectors:
+    try:
+        with safe_open(path, "numpy") as file:
+            vectors = WordVectors(json.loads(file.metadata()["words"]), file.get_tensor("vectors"))
+    except (SafetensorError, KeyError, TypeError):
+        raise EmbeddingError(f"{path} is not a safetensors file exported by tagvec") from None
+    return vectors.select(keep)

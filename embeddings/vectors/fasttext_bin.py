@@ -1,0 +1,98 @@
+"""fastText's `.bin` model format, version 12."""
+
+import mmap
+import struct
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from embeddings.errors import EmbeddingError
+from embeddings.vectors.subwords import Subwords
+from embeddings.vectors.table import WordFilter, WordVectors
+
+MAGIC = 793712314
+SIGNATURE = struct.pack("<i", MAGIC)
+END_OF_SENTENCE = "</s>"
+NEGATIVE_SAMPLING = 2
+SKIPGRAM = 2
+
+HEADER = struct.Struct("<14id")
+DICTIONARY = struct.Struct("<3i2q")  # entries, words, labels, tokens, pruned buckets
+ENTRY = struct.Struct("<qb")  # count, is a label
+MATRIX = struct.Struct("<?2q")  # quantised, rows, columns
+
+
+class Header(NamedTuple):
+    magic: int = MAGIC
+    version: int = 12
+    dim: int = 0
+    window: int = 1
+    epochs: int = 1
+    min_count: int = 1
+    negatives: int = 5
+    word_ngrams: int = 1
+    loss: int = NEGATIVE_SAMPLING
+    model: int = SKIPGRAM
+    buckets: int = 0
+    min_n: int = 0
+    max_n: int = 0
+    rate_update: int = 100
+    sample: float = 1e-4
+
+
+def write(vectors: WordVectors, path: Path) -> None:
+    """Write a model for looking vectors up. Its output layer is zeros and its counts are ranks."""
+    size, dim, subwords = len(vectors), vectors.dim, vectors.subwords
+    header = Header(dim=dim)
+    if subwords:
+        header = header._replace(
+            buckets=len(subwords.matrix), min_n=subwords.min_n, max_n=subwords.max_n
+        )
+    with path.open("wb") as out:
+        out.write(HEADER.pack(*header))
+        out.write(DICTIONARY.pack(size, size, 0, size * (size + 1) // 2, -1))
+        for rank, word in enumerate(vectors.words):
+            out.write(word.encode() + b"\0" + ENTRY.pack(size - rank, 0))
+        out.write(MATRIX.pack(False, size + header.buckets, dim))
+        for word, vector in zip(vectors.words, vectors.matrix, strict=True):
+            if subwords and word != END_OF_SENTENCE:
+                # Readers average a word's own row with its n-grams, so undo that average.
+                ngrams = subwords.rows(word).astype(np.float64)
+                vector = vector.astype(np.float64) * (len(ngrams) + 1) - ngrams.sum(axis=0)
+            out.write(vector.astype("<f4").tobytes())
+        if subwords:
+            np.asarray(subwords.matrix, "<f4").tofile(out)
+        out.write(MATRIX.pack(False, size, dim))
+        np.zeros((size, dim), "<f4").tofile(out)
+
+
+def read(path: Path, keep: WordFilter) -> WordVectors:
+    """Read a model's word vectors; its n-grams stay on disk, memory-mapped."""
+    with path.open("rb") as file:
+        data = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+    try:
+        header = Header(*HEADER.unpack(data.read(HEADER.size)))
+        entries, size, _, _, pruned = DICTIONARY.unpack(data.read(DICTIONARY.size))
+        words = []
+        for _ in range(entries):
+            words.append(data.read(data.find(b"\0") - data.tell()).decode(errors="replace"))
+            data.seek(1 + ENTRY.size, 1)
+        data.seek(8 * max(pruned, 0), 1)
+        quantised, rows, dim = MATRIX.unpack(data.read(MATRIX.size))
+        if not quantised:
+            inputs = np.frombuffer(data, "<f4", rows * dim, data.tell()).reshape(rows, dim)
+    except (struct.error, ValueError, OverflowError):
+        raise EmbeddingError(f"{path} is a fastText model that is cut short or damaged") from None
+    if quantised:
+        raise EmbeddingError(f"{path} is a quantised fastText model; use its .bin or .vec file")
+
+    has_ngrams = header.max_n > 0 and rows > size
+    subwords = Subwords(inputs[size:], header.min_n, header.max_n) if has_ngrams else None
+    kept = [row for row in range(size) if keep(words[row])]
+    matrix = inputs[kept]
+    for vector, row in zip(matrix, kept, strict=True):
+        if subwords and words[row] != END_OF_SENTENCE:
+            ngrams = subwords.rows(words[row])
+            vector[:] = (vector + ngrams.sum(axis=0)) / (len(ngrams) + 1)
+    return WordVectors([words[row] for row in kept], matrix, subwords)

@@ -1,0 +1,32 @@
+"""tagvec's own layout: a folder of plain arrays that open memory-mapped."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+
+from embeddings.vectors.subwords import Subwords
+from embeddings.vectors.table import WordVectors
+
+WORDS = "words.txt"
+VECTORS = "vectors.npy"
+NGRAMS = "ngrams.npy"
+NGRAM_LENGTHS = "ngrams.json"
+
+
+def save_folder(vectors: WordVectors, folder: Path) -> None:
+    (folder / WORDS).write_bytes("".join(f"{word}\n" for word in vectors.words).encode())
+    np.save(folder / VECTORS, vectors.matrix)
+    if subwords := vectors.subwords:
+        np.save(folder / NGRAMS, subwords.matrix)
+        lengths = {"min_n": subwords.min_n, "max_n": subwords.max_n}
+        (folder / NGRAM_LENGTHS).write_text(json.dumps(lengths))
+
+
+def load_folder(folder: Path) -> WordVectors:
+    words = (folder / WORDS).read_bytes().decode().split("\n")[:-1]
+    subwords = None
+    if (folder / NGRAMS).exists():
+        lengths = json.loads((folder / NGRAM_LENGTHS).read_text())
+        subwords = Subwords(np.load(folder / NGRAMS, mmap_mode="r"), **lengths)
+    return WordVectors(words, np.load(folder / VECTORS, mmap_mode="r"), subwords)

@@ -1,0 +1,72 @@
+"""A table of word vectors."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from embeddings.arrays import Floats, unit_rows
+from embeddings.vectors.subwords import Subwords
+
+ROWS_PER_STEP = 50_000
+
+WordFilter = Callable[[str], bool]
+
+
+def every_word(word: str) -> bool:
+    return True
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class WordVectors:
+    """`matrix[i]` is the vector of `words[i]`. With subwords, unknown words have vectors too."""
+
+    words: Sequence[str]
+    matrix: Floats
+    subwords: Subwords | None = None
+
+    @property
+    def dim(self) -> int:
+        return self.matrix.shape[1]
+
+    @cached_property
+    def rows(self) -> dict[str, int]:
+        """Each word's row; the first one, if a file repeats a word."""
+        return {self.words[row]: row for row in reversed(range(len(self.words)))}
+
+    def __repr__(self) -> str:
+        return f"<WordVectors: {len(self):,} words, {self.dim} dimensions>"
+
+    def __len__(self) -> int:
+        return len(self.words)
+
+    def __contains__(self, word: str) -> bool:
+        return word in self.rows
+
+    def __getitem__(self, word: str) -> Floats:
+        vector = self.matrix[self.rows[word]] if word in self else self.guess(word)
+        if vector is None:
+            raise KeyError(word)
+        return vector
+
+    def guess(self, word: str) -> Floats | None:
+        return self.subwords.guess(word) if self.subwords else None
+
+    def select(self, keep: WordFilter) -> "WordVectors":
+        rows = [row for row, word in enumerate(self.words) if keep(word)]
+        if len(rows) == len(self):
+            return self
+        return WordVectors([self.words[row] for row in rows], self.matrix[rows], self.subwords)
+
+    def nearest(self, vector: Floats, count: int = 10) -> list[tuple[str, float]]:
+        """The words closest to `vector`, best first, each with its cosine similarity."""
+        direction = unit_rows(vector)
+        cosines = np.concatenate(
+            [
+                unit_rows(self.matrix[start : start + ROWS_PER_STEP]) @ direction
+                for start in range(0, len(self), ROWS_PER_STEP)
+            ]
+        )
+        best = np.argsort(-cosines, kind="stable")[:count]
+        return [(self.words[row], float(cosines[row])) for row in best]

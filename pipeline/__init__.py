@@ -1,0 +1,40 @@
+"""tagvec: from the words people attach to pictures to zero-shot scores.
+
+`__all__` is the whole public Python API. Everything else may change between releases.
+"""
+
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from embeddings.vectors.table import WordVectors
+
+__all__ = ["load_vectors", "run"]
+
+
+def run(
+    config: str | PathLike[str],
+    *,
+    store: str | PathLike[str] | None = None,
+    threads: int | None = None,
+) -> dict[str, Any]:
+    """Run a TOML config, reusing finished stages, and return what `tagvec run --json` prints.
+
+    Unusable input raises a `ValueError` whose message names the cause.
+    """
+    from pipeline.runner.config import load_config
+    from pipeline.runner.grid import run_grid, runner_for
+
+    settings = load_config(Path(config))
+    runner = runner_for(settings, None if store is None else str(store), threads)
+    return run_grid(settings, runner).to_json()
+
+
+def load_vectors(path: str | PathLike[str]) -> "WordVectors":
+    """Open trained vectors (memory-mapped), or a word2vec, GloVe or fastText file."""
+    from embeddings.vectors.formats import read_vectors
+    from pipeline.store.artifact import open_artifact
+
+    path = Path(path)
+    return read_vectors(open_artifact(path, "vectors").path if path.is_dir() else path)

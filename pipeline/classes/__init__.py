@@ -1,0 +1,1 @@
+"""Class lists, and the words that describe their classes."""

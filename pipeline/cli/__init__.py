@@ -1,0 +1,65 @@
+"""The `tagvec` command."""
+
+import sys
+from importlib.metadata import version
+from typing import Annotated
+
+import typer
+
+from embeddings.errors import EmbeddingError
+from pipeline.cli import corpus, runs, scoring, vectors
+from pipeline.cli.console import say
+from pipeline.errors import InputError
+from zsl.errors import DatasetError
+
+app = typer.Typer(
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+COMMANDS = {
+    "demo": runs.demo,
+    "run": runs.run,
+    "import": corpus.import_,
+    "pairs": corpus.pairs,
+    "train": vectors.train,
+    "export": vectors.export,
+    "neighbours": vectors.neighbours,
+    "prototypes": scoring.prototypes,
+    "evaluate": scoring.evaluate,
+}
+for name, command in COMMANDS.items():
+    app.command(name)(command)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        typer.echo(f"tagvec {version('tagvec')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _tagvec(
+    _: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    """Word vectors from picture tags, class prototypes from the vectors, and zero-shot scores."""
+
+
+def main(arguments: list[str] | None = None) -> None:
+    try:
+        app(arguments, prog_name="tagvec")
+    except (InputError, EmbeddingError, DatasetError) as error:
+        _fail(str(error))
+    except OSError as error:
+        _fail(f"{error.filename}: {error.strerror}" if error.filename else str(error))
+    except MemoryError as error:
+        _fail(f"out of memory. {error}")
+
+
+def _fail(message: str) -> None:
+    say(f"error: {' '.join(message.split())}", "red")
+    sys.exit(1)

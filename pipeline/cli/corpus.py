@@ -1,0 +1,59 @@
+"""`import` and `pairs`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from pipeline.cli.flags import StoreFlag, ThreadsFlag, make_runner
+from pipeline.errors import InputError
+from pipeline.runner.grid import count_pairs, import_corpus
+from pipeline.runner.options import ImportOptions, PairOptions
+from pipeline.sources import FORMATS
+from pipeline.store.copies import check_destination, copy_artifact
+
+
+def import_(
+    files: Annotated[
+        list[Path], Argument(help="Tables with 'title' or 'tags', and ideally 'owner'.")
+    ],
+    out: Annotated[Path, Option(help="The corpus folder to write.")],
+    format: Annotated[
+        str | None, Option(help=f"{', '.join(FORMATS)} [default: by content].")
+    ] = None,
+    column: Annotated[
+        list[str] | None,
+        Option(metavar="FIELD=NAME", help="Name a column, as in owner=photographer. Repeatable."),
+    ] = None,
+    skip_bad_rows: Annotated[
+        bool, Option("--skip-bad-rows", help="Drop and count bad rows instead of stopping.")
+    ] = False,
+    store: StoreFlag = None,
+) -> None:
+    """Turn tables of photos into a corpus."""
+    if malformed := [choice for choice in column or [] if "=" not in choice]:
+        raise InputError(f"--column takes FIELD=NAME, as in owner=user, not {malformed[0]!r}")
+    columns = dict(choice.split("=", 1) for choice in column or [])
+    options = ImportOptions.from_flags(format=format, columns=columns, skip_bad_rows=skip_bad_rows)
+    check_destination(out, "corpus")
+    copy_artifact(import_corpus(make_runner(store), files, options), out)
+
+
+def pairs(
+    corpora: Annotated[list[Path], Argument(help="Folders from `tagvec import`.")],
+    out: Annotated[Path, Option(help="The pairs folder to write.")],
+    min_users: Annotated[int, Option(help="Drop words that fewer users have used.")] = 5,
+    user_filter: Annotated[bool, Option(help="Count a pair once per user, not per photo.")] = True,
+    memory: Annotated[str, Option(help="Memory to plan for; the rest spills to disk.")] = "2GB",
+    shards: Annotated[
+        int | None, Option(min=1, max=10_000, help="Groups of users [default: from --memory].")
+    ] = None,
+    threads: ThreadsFlag = None,
+    store: StoreFlag = None,
+) -> None:
+    """Count each word pair once per user."""
+    options = PairOptions.from_flags(min_users=min_users, user_filter=user_filter)
+    check_destination(out, "pairs")
+    runner = make_runner(store, threads, memory)
+    inputs = [runner.store.input_artifact(corpus, "corpus") for corpus in corpora]
+    copy_artifact(count_pairs(runner, inputs, options, shards=shards), out)

@@ -1,0 +1,96 @@
+"""`run` and `demo`."""
+
+import json
+import os
+import shlex
+import shutil
+import sys
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option, echo
+
+from pipeline import load_vectors
+from pipeline.classes.lookup import nearest_words
+from pipeline.cli.console import ConsoleReporter, say
+from pipeline.cli.flags import JsonFlag, StoreFlag, ThreadsFlag, make_runner
+from pipeline.report.text import aligned, score_tables
+from pipeline.runner.config import load_config
+from pipeline.runner.demo import CLASSES, DemoInputs, demo_config
+from pipeline.runner.grid import run_grid, runner_for
+from pipeline.store.copies import copy_file
+
+NAMES_SHOWN = 5
+DEMO_WORDS = ("tiger", "violin", "canoe", "mushroom")
+STAND_IN = """\
+This demo is a stand-in for Flickr and ImageNet-500; its scores say nothing about either.
+  Corpus: the 21,841 WordNet entries of ImageNet's classes, in place of tagged photos.
+  Images: the 1,000 classifier rows of resnet50.a1_in1k, one per class: 800 seen, 200 unseen.
+  Chance is 0.5% top-1."""
+NEXT_STEPS = """\
+Next, explore these vectors:
+  {tagvec} neighbours {vectors} volcano "sea lion"
+  {tagvec} prototypes {classes} --vectors {vectors} --out prototypes.npz
+or train on your own table of photos (columns: owner, title, tags):
+  {tagvec} import photos.csv --out corpus
+  {tagvec} pairs corpus --out pairs
+  {tagvec} train pairs --model fasttext --out vectors
+`{tagvec} run CONFIG.toml` does all of it for a whole grid; see docs/config.md."""
+
+
+def run(
+    config: Annotated[Path, Argument(help="A TOML config; see docs/config.md.")],
+    out: Annotated[
+        Path | None, Option(help="Also copy the vectors, prototypes and results.json here.")
+    ] = None,
+    as_json: JsonFlag = False,
+    threads: ThreadsFlag = None,
+    store: StoreFlag = None,
+) -> None:
+    """Run every stage a config asks for, reusing finished ones."""
+    settings = load_config(config)
+    results = run_grid(settings, runner_for(settings, store, threads, ConsoleReporter(NAMES_SHOWN)))
+    reused = sum(step.reused for step in results.steps)
+    say(f"stages: {len(results.steps) - reused} run, {reused} reused")
+    if out:
+        results.save(out)
+    if as_json:
+        echo(json.dumps(results.to_json(), indent=1))
+        return
+    folders = [
+        [f"vectors {name}", str(out / "vectors" / name if out else artifact.home)]
+        for name, artifact in results.vectors.items()
+    ]
+    echo("\n\n".join(filter(None, [score_tables(results), aligned(folders)])))
+
+
+def demo(
+    out: Annotated[Path, Option(help="Where the demo leaves its results.")] = Path("tagvec-demo"),
+    threads: ThreadsFlag = None,
+    store: StoreFlag = None,
+) -> None:
+    """Run the whole pipeline on real data that needs no key."""
+    runner = make_runner(store, threads)
+    runner.reporter = ConsoleReporter(NAMES_SHOWN)
+    inputs = runner.run(DemoInputs(), "")
+    results = run_grid(demo_config(inputs), runner)
+    results.save(out)
+    for name in inputs.manifest.files:
+        copy_file(inputs.path / name, out / name)
+
+    folder = out / "vectors/wordnet/word2vec"
+    vectors = load_vectors(folder)
+    nearest = [
+        [f"  {query}", ", ".join(word for word, _ in nearest_words(vectors, query, 6)[0])]
+        for query in DEMO_WORDS
+    ]
+    names = {"tagvec": _own_command(), "vectors": folder, "classes": out / CLASSES}
+    steps = NEXT_STEPS.format_map({key: shlex.quote(str(name)) for key, name in names.items()})
+    echo(f"\n{STAND_IN}\n\n{score_tables(results)}\n")
+    echo(f"Nearest words (word2vec):\n{aligned(nearest)}\n\n{steps}")
+
+
+def _own_command() -> str:
+    """How to call tagvec from here; after `make demo` it is not on the PATH."""
+    script = Path(sys.executable).with_name("tagvec")
+    return "tagvec" if shutil.which("tagvec") or not script.exists() else os.path.relpath(script)

@@ -1,0 +1,1 @@
+"""The corpus: its schema, its words and its owners."""

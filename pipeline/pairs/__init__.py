@@ -1,0 +1,1 @@
+"""Counting word pairs once per user, and reading the counts back."""

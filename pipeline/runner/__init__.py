@@ -1,0 +1,1 @@
+"""Configs, the grid they expand to, and running stages on this machine."""

@@ -1,0 +1,178 @@
+"""The TOML config of `tagvec run`."""
+
+import glob
+import re
+import tomllib
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self, TypeVar
+
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    ValidationError,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
+
+from embeddings.trainers import TRAINERS
+from pipeline.errors import InputError, one_of, suggest
+from pipeline.runner.options import (
+    EvaluateOptions,
+    ImportOptions,
+    MachineOptions,
+    ModelName,
+    Options,
+    PairOptions,
+    Preset,
+    RecipeName,
+    TrainOptions,
+)
+from pipeline.sources.text import read_lines
+
+Item = TypeVar("Item")
+
+
+def _beside_config(path: Path, info: ValidationInfo) -> Path:
+    return (info.context or Path()) / path.expanduser()
+
+
+def _existing(path: Path) -> Path:
+    if not path.exists():
+        raise ValueError(f"{path} does not exist")
+    return path
+
+
+def _expand(patterns: list[Path], info: ValidationInfo) -> list[Path]:
+    files = []
+    for pattern in patterns:
+        path = _beside_config(pattern, info)
+        names = glob.glob(str(pattern.expanduser()), root_dir=info.context)  # noqa: PTH207
+        matches = [_beside_config(Path(name), info) for name in sorted(names, key=_natural_order)]
+        files += [_existing(path)] if path.exists() or not matches else matches
+    return list(dict.fromkeys(files))
+
+
+def _natural_order(name: str) -> str:
+    return re.sub(r"\d+", lambda number: number[0].zfill(20), name)
+
+
+def _plain_name(name: str) -> str:
+    if not re.fullmatch(r"\w[\w.+-]{0,99}", name):
+        raise ValueError("a name holds up to 100 letters, digits and . + - _")
+    return name
+
+
+Name = Annotated[str, AfterValidator(_plain_name)]  # names become folders under --out
+Existing = Annotated[Path, AfterValidator(_beside_config), AfterValidator(_existing)]
+Several = Annotated[
+    list[Item],
+    BeforeValidator(lambda value: [value] if isinstance(value, str) else value),
+    Field(min_length=1),
+    AfterValidator(lambda items: list(dict.fromkeys(items))),
+]
+Files = Annotated[Several[Path], AfterValidator(_expand)]
+
+
+class CorpusConfig(ImportOptions, PairOptions):
+    files: Files
+
+
+class EmbeddingConfig(TrainOptions):
+    """A model to train on every corpus, or the `file` of ready vectors."""
+
+    file: Existing | None = None
+
+
+class DatasetConfig(Options):
+    features: Existing | None = None
+    classes: Files | None = None  # one class list per split
+    xlsa17: Existing | None = None
+    attributes: bool = False
+    models: Several[ModelName] | None = None
+
+    @model_validator(mode="after")
+    def _names_one_source(self) -> Self:
+        if bool(self.xlsa17) == bool(self.classes) or (self.features and self.xlsa17):
+            raise ValueError("give 'classes' (with 'features', to score them) or 'xlsa17'")
+        if self.attributes and not self.xlsa17:
+            raise ValueError("'attributes' come only with 'xlsa17'")
+        return self
+
+
+class Config(MachineOptions):
+    version: Literal[1] = 1
+    store: str | None = None
+    preset: Preset = "default"
+    recipes: Several[RecipeName] = ["name"]  # noqa: RUF012
+    models: Several[ModelName] = ["ridge-s2v"]  # noqa: RUF012
+    evaluation: EvaluateOptions = EvaluateOptions()
+    corpora: dict[Name, CorpusConfig] = {}  # noqa: RUF012
+    embeddings: dict[Name, EmbeddingConfig] = {}  # noqa: RUF012
+    datasets: dict[Name, DatasetConfig] = {}  # noqa: RUF012
+
+    @field_validator("store")
+    @classmethod
+    def _store_beside_config(cls, store: str, info: ValidationInfo) -> str:
+        return store if "://" in store else str(_beside_config(Path(store), info))
+
+    @field_validator("embeddings")
+    @classmethod
+    def _models_from_names(cls, tables: dict[str, EmbeddingConfig]) -> dict[str, EmbeddingConfig]:
+        for name, table in tables.items():
+            if table.file and table.model_fields_set != {"file"}:
+                raise ValueError(f"{name!r} names a 'file', so it takes no training settings")
+            if not table.file and not table.model:
+                model = one_of(name, TRAINERS, "embedding model (set 'model' or 'file')")
+                tables[name] = table.model_copy(update={"model": model})
+        return tables
+
+    @model_validator(mode="after")
+    def _can_run(self) -> Self:
+        for name, table in self.embeddings.items():
+            if not table.file:
+                table.trainer(self.preset == "thesis")
+                if not self.corpora:
+                    raise ValueError(f"there is no [corpora.NAME] to train {name!r} on")
+        for name, dataset in self.datasets.items():
+            if not self.embeddings and not dataset.attributes:
+                raise ValueError(f"there is no [embeddings.NAME] to score on {name!r}")
+        if not self.corpora and not self.datasets:
+            raise ValueError("there is nothing to run; add a [corpora.NAME] or [datasets.NAME]")
+        return self
+
+
+TABLES: dict[str, type[Options]] = {
+    "corpora": CorpusConfig,
+    "embeddings": EmbeddingConfig,
+    "datasets": DatasetConfig,
+    "evaluation": EvaluateOptions,
+}
+
+
+def load_config(path: Path) -> Config:
+    if not path.is_file():
+        raise InputError(f"the config {path} does not exist")
+    try:
+        return Config.model_validate(tomllib.loads("".join(read_lines(path))), context=path.parent)
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(f"{path} is not valid TOML: {error}") from None
+    except ValidationError as failure:
+        # A misspelt key also shows as a missing one; the misspelling is the cause.
+        error = min(failure.errors(), key=lambda error: error["type"] != "extra_forbidden")
+        raise InputError(f"{path}: {_describe(error)}") from None
+
+
+def _describe(error: Any) -> str:
+    keys = [key for key in error["loc"] if isinstance(key, str) and key != "[key]"]
+    where = ".".join(keys)
+    if error["type"] == "extra_forbidden":
+        table = TABLES[keys[0]] if len(keys) > 1 else Config
+        return f"unknown key {where!r}; {suggest(keys[-1], table.model_fields)}"
+    if error["type"] == "missing":
+        return f"the key {where!r} is missing"
+    if error["type"] in ("model_type", "dict_type"):
+        shape = f"{keys[0]}.NAME" if TABLES.get(keys[0]) not in (None, EvaluateOptions) else where
+        return f"{where!r} should be a table, as in [{shape}]"
+    return f"{where}: " * bool(where) + error["msg"].removeprefix("Value error, ")

@@ -1,0 +1,87 @@
+"""Running stages on this machine."""
+
+import shutil
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from pipeline.stages.base import Outcome, Resources, Stage, Workspace
+from pipeline.store.artifact import Artifact
+from pipeline.store.local import Store
+from pipeline.store.manifest import Manifest, list_files
+
+Progress = Callable[[float], None]
+
+
+class Reporter:
+    """Hears about each stage, and says nothing."""
+
+    @contextmanager
+    def running(self, label: str) -> Iterator[Progress]:
+        yield lambda share: None
+
+    def finished(self, label: str, artifact: Artifact, reused: bool) -> None:
+        pass
+
+
+@dataclass(frozen=True)
+class Step:
+    label: str
+    artifact: Artifact
+    reused: bool
+
+
+@dataclass
+class Runner:
+    store: Store
+    resources: Resources
+    reporter: Reporter = field(default_factory=Reporter)
+    steps: dict[str, Step] = field(default_factory=dict)  # by fingerprint
+
+    def run(self, stage: Stage, label: str) -> Artifact:
+        """The stage's artifact: from the store if it is there, and otherwise built now."""
+        fingerprint = stage.fingerprint
+        if fingerprint not in self.steps:
+            step = self.steps[fingerprint] = self._step(stage, f"{stage.KIND} {label}".strip())
+            self.reporter.finished(step.label, step.artifact, step.reused)
+        return self.steps[fingerprint].artifact
+
+    def _step(self, stage: Stage, label: str) -> Step:
+        key = stage.KIND, stage.fingerprint
+        if artifact := self.store.find(*key):
+            return Step(label, artifact, reused=True)
+        with self.reporter.running(label) as progress, self.store.attempt(*key) as folder:
+            if artifact := self.store.find(*key):  # built while this process waited its turn
+                return Step(label, artifact, reused=True)
+            manifest = self._build(stage, folder, progress)
+            return Step(label, self.store.commit(manifest), reused=False)
+
+    def _build(self, stage: Stage, folder: Path, progress: Progress) -> Manifest:
+        started, outcome = time.monotonic(), Outcome()
+        work = Workspace(folder, folder / "scratch", self.resources, lambda share: None)
+        work.scratch.mkdir()
+        parts = stage.plan(work, outcome)
+        for done, part in enumerate(parts):
+
+            def part_progress(share: float, done: int = done) -> None:
+                progress((done + share) / len(parts))
+
+            stage.run_part(part, replace(work, progress=part_progress), outcome)
+            part_progress(1)
+        stage.merge(work, outcome)
+        shutil.rmtree(work.scratch)
+        return Manifest(
+            kind=stage.KIND,
+            fingerprint=stage.fingerprint,
+            revision=stage.REVISION,
+            settings=stage.settings(),
+            inputs=dict(stage.inputs()),
+            folder=folder.name,
+            files=list_files(folder),
+            facts=outcome.facts | outcome.counted,
+            dropped=+outcome.dropped,
+            notices=outcome.notices,
+            seconds=round(time.monotonic() - started, 2),
+        )

@@ -1,0 +1,117 @@
+"""Each stage's settings and their limits, shared by configs and the command line."""
+
+import os
+from collections.abc import Iterable
+from functools import partial
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ByteSize,
+    ConfigDict,
+    Field,
+    ValidationError,
+    field_validator,
+)
+
+from embeddings.recipes import RECIPES
+from embeddings.trainers import TRAINERS, make_trainer
+from embeddings.trainers.base import Trainer
+from pipeline.errors import InputError, one_of
+from pipeline.sources import FORMATS, USUAL_COLUMNS
+from pipeline.stages.base import Resources
+from zsl.models import MODELS
+
+MIN_MEMORY = 256 * 10**6
+PRESETS = ("default", "thesis")
+
+
+def _choice(options: Iterable[str], what: str) -> AfterValidator:
+    return AfterValidator(partial(one_of, options=options, what=what))
+
+
+Preset = Annotated[str, _choice(PRESETS, "preset")]
+RecipeName = Annotated[str, _choice(RECIPES, "recipe")]
+ModelName = Annotated[str, _choice(MODELS, "model")]
+TrainerName = Annotated[str, _choice(TRAINERS, "embedding model")]
+Seed = Annotated[int, Field(ge=0, lt=2**31)]
+
+
+class Options(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+    @classmethod
+    def from_flags(cls, **flags: Any) -> Self:
+        """Flags that were not given are None."""
+        try:
+            return cls(**{name: value for name, value in flags.items() if value is not None})
+        except ValidationError as failure:
+            error = failure.errors()[0]
+            flag = "--" + str(error["loc"][0]).replace("_", "-")
+            raise InputError(f"{flag}: {error['msg'].removeprefix('Value error, ')}") from None
+
+    def only(self, options: type["Options"]) -> dict[str, Any]:
+        """The values of one base class's fields."""
+        return self.model_dump(include=set(options.model_fields))
+
+
+class MachineOptions(Options):
+    threads: int | None = Field(None, ge=1, le=1024)
+    memory: ByteSize = ByteSize(2 * 10**9)
+
+    @field_validator("memory")
+    @classmethod
+    def _enough(cls, memory: ByteSize) -> ByteSize:
+        if memory < MIN_MEMORY:
+            raise ValueError("give at least 256MB, with its unit")
+        return memory
+
+    def resources(self) -> Resources:
+        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+        return Resources(self.threads or cores or 1, int(self.memory))
+
+
+class ImportOptions(Options):
+    format: Annotated[str, _choice(FORMATS, "format")] | None = None
+    columns: dict[Annotated[str, _choice(USUAL_COLUMNS, "field")], str] = {}
+    skip_bad_rows: bool = False
+
+
+class PairOptions(Options):
+    min_users: int = Field(5, ge=1, lt=2**31)
+    user_filter: bool = True
+
+
+class TrainOptions(Options):
+    """None leaves a setting to the preset, or else to the trainer."""
+
+    model: TrainerName | None = None
+    engine: Annotated[str, _choice(["native", "reference"], "engine")] = "native"
+    device: Literal["cpu"] = "cpu"
+    dim: int | None = Field(None, ge=1, le=4096)
+    epochs: int | None = Field(None, ge=1, le=100_000)
+    learning_rate: float | None = Field(None, gt=0, le=10)
+    seed: Seed | None = None
+    negatives: int | None = Field(None, ge=1, le=100)
+    sample: float | None = Field(None, gt=0, le=1)
+    min_n: int | None = Field(None, ge=1, le=20)
+    max_n: int | None = Field(None, ge=1, le=20)
+    buckets: int | None = Field(None, ge=1, le=50_000_000)
+    x_max: float | None = Field(None, gt=0)
+    alpha: float | None = Field(None, ge=0, le=2)
+    glove_python: str | None = None
+
+    def trainer(self, thesis: bool) -> Trainer:
+        given = {
+            name: value for name, value in self.only(TrainOptions).items() if value is not None
+        }
+        model, engine, _ = given.pop("model"), given.pop("engine"), given.pop("device")
+        if (model, engine) == ("glove", "reference"):
+            given.setdefault("glove_python", os.environ.get("TAGVEC_GLOVE_PYTHON", ""))
+        return make_trainer(model, engine, thesis, **given)
+
+
+class EvaluateOptions(Options):
+    runs: int = Field(5, ge=1, le=100)
+    seed: Seed = 0

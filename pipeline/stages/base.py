@@ -1,0 +1,67 @@
+"""What a stage is."""
+
+from abc import ABC, abstractmethod
+from collections import Counter
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, ClassVar
+
+from pipeline.store.manifest import Notice, digest
+
+
+@dataclass(frozen=True)
+class Resources:
+    """What a stage may use. No result's fingerprint depends on it."""
+
+    threads: int
+    memory: int
+
+
+@dataclass(frozen=True)
+class Workspace:
+    out: Path  # becomes the artifact
+    scratch: Path  # passes files between steps, and is then removed
+    resources: Resources
+    progress: Callable[[float], None]  # the share of the current step that is done
+
+
+@dataclass
+class Outcome:
+    """What goes into the manifest. Every step adds to it."""
+
+    counted: Counter[str] = field(default_factory=Counter)
+    facts: dict[str, Any] = field(default_factory=dict)
+    dropped: Counter[str] = field(default_factory=Counter)
+    notices: list[Notice] = field(default_factory=list)
+
+    def notice(self, message: str, names: list[str]) -> None:
+        if names:
+            self.notices.append(Notice(message=message, names=tuple(names)))
+
+
+class Stage(ABC):
+    """Plans parts, runs each, and merges them. The steps share only the workspace's files."""
+
+    KIND: ClassVar[str]
+    REVISION: ClassVar[int]  # raise it whenever the same settings and inputs give a new result
+
+    @abstractmethod
+    def settings(self) -> dict[str, Any]: ...
+
+    @abstractmethod
+    def inputs(self) -> Mapping[str, str]:
+        """Each input's checksum."""
+
+    @property
+    def fingerprint(self) -> str:
+        return digest([self.KIND, self.REVISION, self.settings(), self.inputs()])[:24]
+
+    def plan(self, work: Workspace, outcome: Outcome) -> list[str]:
+        return ["all"]
+
+    @abstractmethod
+    def run_part(self, part: str, work: Workspace, outcome: Outcome) -> None: ...
+
+    def merge(self, work: Workspace, outcome: Outcome) -> None:  # noqa: B027
+        """Combine the parts' files, if they need it."""

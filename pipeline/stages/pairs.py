@@ -1,0 +1,75 @@
+"""The second half of counting: one vocabulary, each shard's pairs, and their sum."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from pipeline.errors import InputError
+from pipeline.pairs.files import COUNTS, SCHEMA, VOCABULARY, write_counts
+from pipeline.runner.options import PairOptions
+from pipeline.stages.base import Outcome, Stage, Workspace
+from pipeline.store.artifact import Artifact
+
+
+@dataclass(frozen=True)
+class PairsStage(Stage):
+    KIND = "pairs"
+    REVISION = 1
+
+    shards: Artifact
+    options: PairOptions
+
+    def settings(self) -> dict[str, Any]:
+        return self.options.only(PairOptions)
+
+    def inputs(self) -> dict[str, str]:
+        # Corpora with the same words may differ in what was dropped, which this manifest repeats.
+        return {"words": self.shards.manifest.fingerprint}
+
+    def plan(self, work: Workspace, outcome: Outcome) -> list[str]:
+        from pipeline.pairs.database import database
+        from pipeline.pairs.merging import merge_words
+
+        files, min_users = self.shards.files("*/words.parquet"), self.options.min_users
+        with database(work) as db:
+            vocabulary, rare = merge_words(db, files, min_users)
+        if not len(vocabulary):
+            raise InputError(
+                f"none of the corpus's {rare:,} words has {min_users} users; lower --min-users"
+            )
+        pq.write_table(vocabulary, work.out / VOCABULARY)
+        outcome.facts |= self.shards.manifest.facts | {"words": len(vocabulary)}
+        outcome.dropped.update(self.shards.manifest.dropped)
+        outcome.dropped[f"words with under {min_users} users"] = rare
+        return [file.parent.name for file in files]
+
+    def run_part(self, part: str, work: Workspace, outcome: Outcome) -> None:
+        import pyarrow.compute as pc
+
+        from pipeline.pairs.counting import count_pairs
+        from pipeline.pairs.shards import Shard
+
+        shard = Shard.load(self.shards.path / part)
+        vocabulary = pq.ParquetFile(work.out / VOCABULARY).read()["word"]
+        ids = pc.index_in(shard.spellings, vocabulary).fill_null(-1).to_numpy()
+        with pq.ParquetWriter(
+            work.scratch / f"{part}.parquet", SCHEMA, use_dictionary=False
+        ) as out:
+            for block in count_pairs(shard, ids, len(vocabulary), self.options.user_filter):
+                out.write_table(pa.table(list(block), SCHEMA.names).cast(SCHEMA))
+
+    def merge(self, work: Workspace, outcome: Outcome) -> None:
+        from pipeline.pairs.database import database
+        from pipeline.pairs.merging import merge_counts
+
+        with database(work) as db:
+            sums = merge_counts(db, sorted(work.scratch.glob("*.parquet")), work.resources.memory)
+            distinct, total = write_counts(sums, work.out / COUNTS)
+        if not total:
+            raise InputError(
+                f"there are no pairs: no photo has two words of {self.options.min_users} or more "
+                "users; lower --min-users"
+            )
+        outcome.facts |= {"distinct pairs": distinct, "pairs": total}

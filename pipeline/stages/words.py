@@ -1,0 +1,82 @@
+"""The first half of counting: distinct photos, sharded by user and split into words."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from pipeline.corpus.owners import KEY_VARIABLE
+from pipeline.errors import InputError
+from pipeline.stages.base import Outcome, Stage, Workspace
+from pipeline.store.artifact import Artifact
+
+BYTES_PER_PHOTO = 4000  # at the peak of splitting a shard into words
+
+
+@dataclass(frozen=True)
+class WordsStage(Stage):
+    KIND = "words"
+    REVISION = 1
+
+    corpora: Sequence[Artifact]
+    shards: int | None = None  # like memory, it changes no count
+
+    def __post_init__(self) -> None:
+        owned = [each for each in self.corpora if each.manifest.facts["records with an owner"]]
+        homes = {each.manifest.settings["owner_key"]: str(each.home) for each in owned}
+        if len(homes) > 1:
+            raise InputError(
+                f"{' and '.join(homes.values())} were imported with different owner keys, so one "
+                f"user would count twice; import them with one --store or one {KEY_VARIABLE}"
+            )
+
+    def settings(self) -> dict[str, Any]:
+        return {}
+
+    def inputs(self) -> dict[str, str]:
+        checksums = sorted(corpus.checksum for corpus in self.corpora)
+        return {f"corpus {number}": checksum for number, checksum in enumerate(checksums)}
+
+    def plan(self, work: Workspace, outcome: Outcome) -> list[str]:
+        from pipeline.pairs.database import database
+        from pipeline.pairs.partition import partition
+
+        files = [file for corpus in self.corpora for file in corpus.files("*.parquet")]
+        needed = math.ceil(self._total("records") * BYTES_PER_PHOTO / work.resources.memory)
+        with database(work) as db:
+            return partition(db, files, self.shards or needed, work.scratch / "photos")
+
+    def run_part(self, part: str, work: Workspace, outcome: Outcome) -> None:
+        import pyarrow as pa
+        import pyarrow.parquet as pq
+
+        from pipeline.pairs.shards import tokenise
+
+        files = sorted((work.scratch / "photos" / part).iterdir())
+        photos = pa.concat_tables(pq.ParquetFile(file).read() for file in files)
+        shard = tokenise(photos, outcome.dropped)
+        shard.save(work.out / part.replace("=", "-"))
+        owned = int(photos["owned"].to_numpy().sum())
+        outcome.counted.update(
+            {
+                "distinct with an owner": owned,
+                "distinct without": len(photos) - owned,
+                "photos": len(shard.users),
+                "users": shard.user_count,
+            }
+        )
+
+    def merge(self, work: Workspace, outcome: Outcome) -> None:
+        if not outcome.counted["photos"]:
+            raise InputError(
+                "the corpus is empty: no record keeps a word once stop words, numbers, "
+                "file names and over-long records are left out"
+            )
+        owned = self._total("records with an owner")
+        outcome.dropped["repeated photos"] = owned - outcome.counted.pop("distinct with an owner")
+        outcome.dropped["repeated texts without an owner"] = (
+            self._total("records") - owned - outcome.counted.pop("distinct without")
+        )
+
+    def _total(self, fact: str) -> int:
+        return sum(corpus.manifest.facts[fact] for corpus in self.corpora)

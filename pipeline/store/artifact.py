@@ -1,0 +1,91 @@
+"""What stages take as input: finished artifacts, and users' own files."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Protocol
+
+from pipeline.errors import InputError
+from pipeline.store.manifest import MANIFEST, Manifest
+
+MADE_BY = {"corpus": "tagvec import", "pairs": "tagvec pairs", "vectors": "tagvec train"}
+
+
+class Input(Protocol):
+    @property
+    def path(self) -> Path: ...
+
+    @property
+    def checksum(self) -> str: ...
+
+
+@dataclass(frozen=True)
+class InputFile:
+    path: Path
+    checksum: str
+
+
+@dataclass(frozen=True)
+class Artifact:
+    manifest: Manifest
+    home: Path  # the folder of the manifest
+    fetch: Callable[["Artifact"], None] | None = None  # brings a remote store's files to `folder`
+
+    @property
+    def checksum(self) -> str:
+        return self.manifest.checksum
+
+    @property
+    def folder(self) -> Path:
+        return self.home / self.manifest.folder
+
+    @cached_property
+    def path(self) -> Path:
+        """`folder`, once every file is known to be there."""
+        if self.fetch:
+            self.fetch(self)
+        for name, entry in self.manifest.files.items():
+            file = self.folder / name
+            if not file.is_file() or file.stat().st_size != entry.size:
+                raise self.damaged(name)
+        return self.folder
+
+    def file(self, name: str) -> "ArtifactFile":
+        return ArtifactFile(self, name)
+
+    def files(self, pattern: str) -> list[Path]:
+        return [self.path / name for name in self.manifest.files if Path(name).match(pattern)]
+
+    def damaged(self, name: str) -> InputError:
+        return InputError(
+            f"{self.home}: {name} is missing or changed; delete the folder and rebuild"
+        )
+
+
+@dataclass(frozen=True)
+class ArtifactFile:
+    artifact: Artifact
+    name: str
+
+    @property
+    def path(self) -> Path:
+        return self.artifact.path / self.name
+
+    @property
+    def checksum(self) -> str:
+        return self.artifact.manifest.files[self.name].sha256
+
+
+def open_artifact(home: Path, kind: str) -> Artifact:
+    """Open a folder written by `--out`, or an artifact's folder in a store."""
+    wanted = f"expected the {kind} folder that `{MADE_BY[kind]}` writes"
+    if not home.exists():
+        raise InputError(f"{home} does not exist; {wanted}")
+    if not (home / MANIFEST).is_file():
+        cause = f"has no {MANIFEST}, so it is unfinished" if home.is_dir() else "is a file"
+        raise InputError(f"{home} {cause}; {wanted}")
+    manifest = Manifest.from_bytes((home / MANIFEST).read_bytes(), home / MANIFEST)
+    if manifest.kind != kind:
+        raise InputError(f"{home} is a {manifest.kind} folder; {wanted}")
+    return Artifact(manifest, home)

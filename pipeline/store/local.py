@@ -1,0 +1,104 @@
+"""The store as a local folder.
+
+artifacts/KIND/FINGERPRINT/manifest.json   written last; the first one wins
+artifacts/KIND/FINGERPRINT/ATTEMPT/...     the files
+state/                                     what may change
+"""
+
+import os
+import secrets
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from tempfile import NamedTemporaryFile
+
+from pipeline.errors import InputError
+from pipeline.store.artifact import Artifact, InputFile, open_artifact
+from pipeline.store.checksums import remembered_checksum
+from pipeline.store.manifest import MANIFEST, Manifest
+
+
+class Store:
+    def __init__(self, root: Path) -> None:
+        self.root = root
+
+    def read(self, name: str) -> bytes | None:
+        try:
+            return (self.root / name).read_bytes()
+        except FileNotFoundError:
+            return None
+
+    def create(self, name: str, content: bytes, private: bool = False) -> None:
+        """Write a whole file, unless someone else wrote it first."""
+        path = self._folder(name.rpartition("/")[0]).joinpath(Path(name).name)
+        with NamedTemporaryFile(dir=path.parent) as draft:
+            draft.write(content)
+            draft.flush()
+            os.fsync(draft.fileno())
+            Path(draft.name).chmod(0o600 if private else 0o644)
+            with suppress(FileExistsError):
+                path.hardlink_to(draft.name)
+
+    def find(self, kind: str, fingerprint: str) -> Artifact | None:
+        home = home_of(kind, fingerprint)
+        content = self.read(f"{home}/{MANIFEST}")
+        if content is None:
+            return None
+        return Artifact(Manifest.from_bytes(content, self.root / home / MANIFEST), self.root / home)
+
+    @contextmanager
+    def attempt(self, kind: str, fingerprint: str) -> Iterator[Path]:
+        """An empty folder to build in. Attempts on one machine take turns."""
+        from filelock import FileLock
+
+        home = self._folder(home_of(kind, fingerprint))
+        with FileLock(self._folder("state/locks") / fingerprint):
+            self._remove_losers(kind, fingerprint)
+            folder = home / secrets.token_hex(6)
+            folder.mkdir()
+            try:
+                yield folder
+            finally:
+                self._remove_losers(kind, fingerprint)
+
+    def commit(self, manifest: Manifest) -> Artifact:
+        """Finish an attempt, and return the artifact of whichever attempt finished first."""
+        home = home_of(manifest.kind, manifest.fingerprint)
+        self.create(f"{home}/{MANIFEST}", manifest.to_bytes())
+        winner = self.find(manifest.kind, manifest.fingerprint)
+        assert winner is not None
+        return winner
+
+    def input_file(self, path: Path) -> InputFile:
+        if not path.is_file():
+            raise InputError(
+                f"{path} {'is not a plain file' if path.exists() else 'does not exist'}"
+            )
+        return InputFile(path, remembered_checksum(path, self._folder("state")))
+
+    def input_artifact(self, home: Path, kind: str) -> Artifact:
+        """Open a user's folder, which unlike the store's may have been edited since."""
+        artifact = open_artifact(home, kind)
+        for name, entry in artifact.manifest.files.items():
+            if self.input_file(artifact.path / name).checksum != entry.sha256:
+                raise artifact.damaged(name)
+        return artifact
+
+    def _folder(self, name: str) -> Path:
+        if not self.root.exists():
+            self.root.mkdir(parents=True, exist_ok=True)
+            (self.root / ".gitignore").write_text("*\n")  # it holds the owner key
+        folder = self.root / name
+        folder.mkdir(parents=True, exist_ok=True)
+        return folder
+
+    def _remove_losers(self, kind: str, fingerprint: str) -> None:
+        winner = self.find(kind, fingerprint)
+        for folder in (self.root / home_of(kind, fingerprint)).iterdir():
+            if folder.is_dir() and not (winner and folder == winner.folder):
+                shutil.rmtree(folder, ignore_errors=True)
+
+
+def home_of(kind: str, fingerprint: str) -> str:
+    return f"artifacts/{kind}/{fingerprint}"

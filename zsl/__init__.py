@@ -1,0 +1,1 @@
+"""Zero-shot image classification: data sets, models and their evaluation."""

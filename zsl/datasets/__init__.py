@@ -1,0 +1,1 @@
+"""Labelled image features, split into seen and unseen classes."""

@@ -1,0 +1,46 @@
+"""Reading `.npz` files without ever unpickling."""
+
+import zipfile
+import zlib
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from zsl.errors import DatasetError, some_of
+
+FORMAT_VERSION = 1
+
+
+def read_npz(path: Path, *required: str) -> dict[str, NDArray[Any]]:
+    """The required arrays, and every other one that holds no Python objects."""
+    arrays = {}
+    try:
+        with path.open("rb") as stream, np.lib.npyio.NpzFile(stream) as file:
+            for name in required:
+                if name not in file:
+                    raise DatasetError(f"{path} has no array {name!r}, only {some_of(file)}")
+            for name in file:
+                try:
+                    arrays[name] = file[name]
+                except ValueError as error:
+                    if name in required:
+                        raise DatasetError(
+                            f"{path}: {name!r} is not an array of plain numbers or strings "
+                            f"({error})"
+                        ) from None
+    except (zipfile.BadZipFile, zlib.error, EOFError):
+        raise DatasetError(f"{path} is not an .npz file, or is damaged") from None
+    if arrays.get("format_version", FORMAT_VERSION) > FORMAT_VERSION:
+        raise DatasetError(f"{path} was written by a newer tagvec; upgrade to read it")
+    return arrays
+
+
+def as_ids(values: NDArray[Any]) -> NDArray[np.str_]:
+    """Class ids as text, whether they were saved as text, bytes or whole numbers."""
+    if values.dtype.kind == "S":
+        return np.strings.decode(values.ravel(), errors="replace")
+    if values.dtype.kind == "f" and np.isfinite(values).all() and not (values % 1).any():
+        values = values.astype(np.int64)
+    return values.ravel().astype(np.str_)

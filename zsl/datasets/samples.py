@@ -1,0 +1,91 @@
+"""Labelled feature vectors, read in batches so that they may stay on disk."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from zsl.arrays import Floats, Integers, unit_rows
+from zsl.errors import DatasetError
+
+BATCH_SIZE = 4096
+
+
+@dataclass(frozen=True)
+class Samples:
+    """Sample `i` is `features[rows[i]]`, of class number `labels[i]` out of `classes`."""
+
+    features: NDArray[Any]
+    rows: Integers
+    labels: Integers
+    classes: int
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    @property
+    def dim(self) -> int:
+        return self.features.shape[1]
+
+    def batch(self, which: slice | Integers) -> tuple[Floats, Integers]:
+        """Some samples' features, L2-normalised, and their labels."""
+        return unit_rows(self.features[self.rows[which]].astype(np.float32)), self.labels[which]
+
+    def batches(self) -> Iterator[tuple[Floats, Integers]]:
+        for start in range(0, len(self), BATCH_SIZE):
+            yield self.batch(slice(start, start + BATCH_SIZE))
+
+    def of_classes(self, classes: Integers) -> "Samples":
+        """The samples of these classes, labelled by position in `classes`."""
+        renumbered = np.full(self.classes, -1)
+        renumbered[classes] = np.arange(len(classes))
+        labels = renumbered[self.labels]
+        return Samples(self.features, self.rows[labels >= 0], labels[labels >= 0], len(classes))
+
+    @cached_property
+    def counts(self) -> Integers:
+        return np.bincount(self.labels, minlength=self.classes)
+
+    @cached_property
+    def class_sums(self) -> Floats:
+        from scipy.sparse import csr_array
+
+        sums = np.zeros((self.classes, self.dim))
+        for features, labels in self.batches():
+            ones, columns = np.ones(len(labels), np.float32), np.arange(len(labels))
+            sums += csr_array((ones, (labels, columns)), (self.classes, len(labels))) @ features
+        return sums
+
+    @cached_property
+    def spectrum(self) -> tuple[Floats, Floats]:
+        """The eigenvalues and eigenvectors of XᵀX/N, which solve a ridge for every penalty."""
+        gram = np.zeros((self.dim, self.dim))
+        for features, _ in self.batches():
+            gram += features.T @ features
+        values, vectors = np.linalg.eigh(gram / len(self))
+        return np.maximum(values, 0), vectors
+
+    def regress(self, cross: Floats, penalty: float) -> Floats:
+        """The ridge weights YᵀX(XᵀX + penalty·N·I)⁻¹ for any targets Y, given `cross` = YᵀX."""
+        values, basis = self.spectrum
+        return (cross @ basis / (len(self) * (values + penalty))) @ basis.T
+
+
+def check_features(features: NDArray[Any], labels: int, source: object) -> None:
+    """Refuse anything but one row of finite numbers per label."""
+    if features.ndim != 2 or features.dtype.kind not in "biuf" or not features.size:
+        raise DatasetError(
+            f"{source}: 'features' should be one row of numbers per image, "
+            f"but is {features.dtype} of shape {features.shape}"
+        )
+    if len(features) != labels:
+        raise DatasetError(f"{source} has {len(features):,} feature rows but {labels:,} labels")
+    for start in range(0, len(features), BATCH_SIZE):
+        broken = np.flatnonzero(~np.isfinite(features[start : start + BATCH_SIZE]).all(axis=1))
+        if len(broken):
+            raise DatasetError(
+                f"{source}: the features hold NaN or infinity, first in row {start + broken[0]}"
+            )

@@ -1,0 +1,96 @@
+"""The layout of Xian et al.'s benchmark: `res101.mat` and `att_splits.mat` in one folder."""
+
+import re
+import zlib
+from collections.abc import Sequence
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from zsl.arrays import Integers
+from zsl.datasets.dataset import Dataset
+from zsl.datasets.prototypes import Prototypes
+from zsl.datasets.samples import Samples, check_features
+from zsl.errors import DatasetError, some_of
+
+FEATURES = "res101.mat"
+SPLITS = "att_splits.mat"
+NUMBERED = re.compile(r"(\d+)\.")
+
+
+def load_attributes(folder: Path) -> Prototypes:
+    """The classes in label order, which is not the order of CUB's numbered names."""
+    splits = _read_mat(folder / SPLITS, "att")
+    attributes = splits["att"].T.astype(np.float32)
+    if not np.isfinite(attributes).all():
+        raise DatasetError(f"{folder / SPLITS}: 'att' holds NaN or infinity")
+    if "allclasses_names" not in splits:
+        return Prototypes([str(label + 1) for label in range(len(attributes))], attributes)
+    names = [str(np.ravel(cell)[0]).strip() for cell in splits["allclasses_names"].ravel()]
+    return Prototypes(names, attributes)
+
+
+def load_dataset(folder: Path) -> Dataset:
+    """Train on `trainval_loc` and test on `test_unseen_loc`."""
+    ids = load_attributes(folder).ids
+    images = _read_mat(folder / FEATURES, "features", "labels")
+    splits = _read_mat(folder / SPLITS, "trainval_loc", "test_unseen_loc")
+    features = np.ascontiguousarray(images["features"].T)
+    labels = _from_one(images["labels"], len(ids), f"{folder / FEATURES}: 'labels'")
+    check_features(features, len(labels), folder / FEATURES)
+
+    def rows(key: str) -> Integers:
+        return _from_one(splits.get(key, np.empty(0)), len(labels), f"{folder / SPLITS}: {key!r}")
+
+    training, test = rows("trainval_loc"), rows("test_unseen_loc")
+    seen, unseen = np.unique(labels[training]), np.unique(labels[test])
+    if both := [ids[label] for label in np.intersect1d(seen, unseen)]:
+        raise DatasetError(f"{folder / SPLITS}: classes both seen and unseen: {some_of(both)}")
+    # Some releases list test images in `val_loc`, so it only names classes here.
+    validation = np.intersect1d(labels[rows("val_loc")], seen)
+    if len(validation) == len(seen):
+        validation = validation[:0]
+    used = np.concatenate([training, test])
+    return Dataset(ids, Samples(features, used, labels[used], len(ids)), seen, unseen, validation)
+
+
+def align(prototypes: Prototypes, ids: Sequence[str]) -> Prototypes:
+    """Give prototypes the benchmark's ids, whose spelling differs between distributions."""
+    by_letters = {_letters(class_id): class_id for class_id in ids}
+
+    def benchmark_id(own: str) -> str:
+        if own in ids or _letters(own) in by_letters:
+            return own if own in ids else by_letters[_letters(own)]
+        number = NUMBERED.match(own)
+        same_number = [class_id for class_id in ids if number and class_id.startswith(number[0])]
+        return next(iter(get_close_matches(own, same_number, cutoff=0.8)), own)
+
+    return Prototypes([benchmark_id(own) for own in prototypes.ids], prototypes.vectors)
+
+
+def _letters(name: str) -> str:
+    return "".join(filter(str.isalpha, name.casefold())) or name
+
+
+def _from_one(values: Any, limit: int, what: str) -> Integers:
+    numbers = values.ravel().astype(np.int64) - 1
+    if ((numbers < 0) | (numbers >= limit)).any():
+        raise DatasetError(f"{what} should run from 1 to {limit:,}")
+    return numbers
+
+
+def _read_mat(path: Path, *required: str) -> dict[str, Any]:
+    from scipy.io import loadmat
+    from scipy.io.matlab import MatReadError
+
+    with path.open("rb") as file:
+        try:
+            content = loadmat(file)
+        except (MatReadError, NotImplementedError, ValueError, IndexError, OSError, zlib.error):
+            raise DatasetError(f"{path} is not a MATLAB 5 file, or is damaged") from None
+    for key in required:
+        if key not in content:
+            raise DatasetError(f"{path} has no {key!r}")
+    return content

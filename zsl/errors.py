@@ -1,0 +1,16 @@
+"""The errors this package raises for a user to act on."""
+
+from collections.abc import Iterable
+
+NAMES_SHOWN = 5
+
+
+class DatasetError(ValueError):
+    """Features, classes or prototypes are unusable; the message says why, in one line."""
+
+
+def some_of(names: Iterable[object]) -> str:
+    """The first few names, for a message."""
+    quoted = [repr(str(name)) for name in names]
+    more = f" and {len(quoted) - NAMES_SHOWN:,} more" if len(quoted) > NAMES_SHOWN else ""
+    return ", ".join(quoted[:NAMES_SHOWN]) + more

@@ -1,0 +1,1 @@
+"""Choosing hyper-parameters on seen classes, and scoring on unseen ones."""

@@ -1,0 +1,105 @@
+"""The zero-shot protocol: choose on held-out seen classes, refit on all of them, test on unseen."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from zsl.arrays import Integers
+from zsl.datasets.dataset import Dataset
+from zsl.datasets.prototypes import Prototypes
+from zsl.errors import DatasetError
+from zsl.evaluation.accuracy import class_accuracies
+from zsl.evaluation.selection import MIN_CLASSES_PER_SIDE, draw_folds, select
+from zsl.models.base import Model
+
+
+@dataclass(frozen=True)
+class Scores:
+    """Accuracies are percentages, averaged over classes and then over runs."""
+
+    top1: float
+    top5: float
+    top1_std: float
+    top5_std: float
+    top1_runs: list[float]
+    validation_top1: float
+    chosen: dict[str, float]
+    per_class_top1: dict[str, float]
+    seen_classes: int
+    unseen_classes: int
+    test_images: int
+    unseen_without_prototype: list[str]
+    unseen_without_images: list[str]
+    seen_without_prototype: list[str]
+    seen_without_images: list[str]
+
+
+def evaluate(
+    model: Model,
+    dataset: Dataset,
+    prototypes: Prototypes,
+    runs: int = 5,
+    progress: Callable[[float], None] = lambda share: None,
+) -> Scores:
+    """Score `model`; a stochastic one is refitted with `runs` seeds, counting up from its own."""
+    prototypes = prototypes.of(dataset.ids)
+    seen, unseen = dataset.seen, dataset.unseen
+    known, pictured = prototypes.known, dataset.samples.counts > 0
+    usable = seen[known[seen] & pictured[seen]]
+    if not pictured[unseen].any():
+        raise DatasetError("no unseen class has an image, so there is nothing to score")
+    if not known[unseen].any():
+        raise DatasetError("no unseen class has a prototype: the vectors know none of their words")
+
+    training = dataset.samples.of_classes(usable), prototypes.take(usable)
+    folds = _validation_folds(model, usable, dataset.validation)
+    chosen, validation_top1 = select(model, *training, folds, lambda share: progress(share / 2))
+
+    test = dataset.samples.of_classes(unseen)
+    seeds = range(model.seed, model.seed + (runs if model.STOCHASTIC else 1))
+    results = []
+    for seed in seeds:
+        fitted = replace(chosen, seed=seed).fit(*training)
+        results.append(class_accuracies(fitted, test, prototypes.take(unseen), ks=(1, 5)))
+        progress((1 + len(results) / len(seeds)) / 2)
+    accuracies = np.array(results)[:, :, pictured[unseen]]  # run, k, class
+    top1, top5 = accuracies.mean(axis=2).T
+
+    def named(classes: Integers) -> list[str]:
+        return [dataset.ids[number] for number in classes]
+
+    scored = named(unseen[pictured[unseen]])
+    return Scores(
+        top1=float(top1.mean()),
+        top5=float(top5.mean()),
+        top1_std=float(top1.std(ddof=len(seeds) > 1)),
+        top5_std=float(top5.std(ddof=len(seeds) > 1)),
+        top1_runs=top1.tolist(),
+        validation_top1=validation_top1,
+        chosen={name: getattr(chosen, name) for name in chosen.GRID},
+        per_class_top1=dict(zip(scored, accuracies[:, 0].mean(axis=0).tolist(), strict=True)),
+        seen_classes=len(usable),
+        unseen_classes=len(unseen),
+        test_images=len(test),
+        unseen_without_prototype=named(unseen[~known[unseen]]),
+        unseen_without_images=named(unseen[~pictured[unseen]]),
+        seen_without_prototype=named(seen[~known[seen]]),
+        seen_without_images=named(seen[~pictured[seen]]),
+    )
+
+
+def _validation_folds(model: Model, usable: Integers, named: Integers) -> list[Integers]:
+    """Sets of positions in `usable`: the data set's own validation classes, or a random draw."""
+    held_out = np.flatnonzero(np.isin(usable, named))
+    if len(named) and min(len(held_out), len(usable) - len(held_out)) < MIN_CLASSES_PER_SIDE:
+        raise DatasetError(
+            f"{len(held_out)} of the {len(usable)} usable seen classes are marked for validation; "
+            f"at least {MIN_CLASSES_PER_SIDE} must be, and {MIN_CLASSES_PER_SIDE} must not"
+        )
+    if len(usable) < 2 * MIN_CLASSES_PER_SIDE:
+        raise DatasetError(
+            f"only {len(usable)} seen classes have both images and a prototype; "
+            f"choosing hyper-parameters takes at least {2 * MIN_CLASSES_PER_SIDE}"
+        )
+    return [held_out] if len(named) else draw_folds(len(usable), model.VALIDATION_FOLDS, model.seed)
