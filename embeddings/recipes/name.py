@@ -7,8 +7,6 @@ import numpy as np
 from embeddings.arrays import Floats
 from embeddings.recipes.base import ClassText, Coverage, Embedded, Phrase, Recipe
 
-MODE = "both"
-
 
 class NameRecipe(Recipe):
     def transform(self, classes: Sequence[ClassText]) -> list[Embedded]:
@@ -16,9 +14,7 @@ class NameRecipe(Recipe):
 
     def _embed(self, text: ClassText) -> Embedded:
         vectors = self.vectors_
-        known = any(
-            form in vectors for phrase in text.synonyms for form in (*phrase.words, phrase.joined)
-        )
+        known = any(form in vectors for form in text.forms)
         missing = dict.fromkeys(
             word
             for phrase in text.synonyms
@@ -39,10 +35,5 @@ class NameRecipe(Recipe):
         words = [vector for vector in found if vector is not None]
         forms = [np.mean(words, axis=0)] if words else []
         if phrase.joined in vectors:
-            if MODE == "both":
-                forms.append(vectors[phrase.joined])
-            if MODE == "joined" or (
-                MODE == "fallback" and any(w not in vectors for w in phrase.words)
-            ):
-                forms = [vectors[phrase.joined]]
+            forms.append(vectors[phrase.joined])
         return np.mean(forms, axis=0) if forms else None

@@ -12,6 +12,8 @@ from embeddings.errors import EmbeddingError
 from embeddings.trainers.counts import CorpusSize, PairCounts, word_totals
 from embeddings.vectors.table import WordVectors
 
+MAX_VALUE = 1000  # healthy vectors stay within about 10
+
 # Receives the share of the work that is done, from 0 to 1.
 Progress = Callable[[float], None]
 
@@ -45,15 +47,14 @@ class Trainer(ABC):
         if not totals.any():
             raise EmbeddingError("there are no word pairs to train on")
         vectors, self.losses_ = self.suited_to(pairs.size)._train(pairs, totals, progress)
-        if not np.isfinite(vectors.matrix).all():
-            raise self._diverged()
+        if not (np.abs(vectors.matrix).max() < MAX_VALUE):  # written so that NaN fails too
+            raise EmbeddingError(
+                f"training diverged; lower the learning rate ({self.learning_rate})"
+            )
         # A word that is in no pair would keep its random starting vector.
         trained = {word for word, total in zip(pairs.words, totals, strict=True) if total}
         self.vectors_ = vectors.select(trained.__contains__)
         return self
-
-    def _diverged(self) -> EmbeddingError:
-        return EmbeddingError(f"training diverged; lower the learning rate ({self.learning_rate})")
 
     @abstractmethod
     def _automatic_settings(self, size: CorpusSize) -> dict[str, Any]: ...

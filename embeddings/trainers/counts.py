@@ -20,6 +20,9 @@ class CorpusSize(NamedTuple):
     words: int
     pairs: int  # the sum of all counts
 
+    def epochs_for(self, pairs_to_see: int, least: int, most: int) -> int:
+        return min(max(round(pairs_to_see / self.pairs), least), most)
+
 
 class PairCounts(Protocol):
     @property

@@ -28,8 +28,9 @@ class FastText(Word2Vec):
         "max_n": 6,
     }
     NOISE_POWER: ClassVar[float] = 0.5
+    PAIRS_TO_SEE: ClassVar[int] = 50_000_000
 
-    learning_rate: float = 0.1
+    learning_rate: float = 0.05
     min_n: int = 4
     max_n: int = 6
     buckets: int = 0

@@ -1,4 +1,7 @@
-"""GloVe: fit each pair's log count by a dot product and two biases."""
+"""GloVe: fit each pair's log count by a dot product and two biases.
+
+AdaGrad keeps one sum of squares per row instead of one per number, which halves the memory.
+"""
 
 from dataclasses import dataclass
 from typing import Any, ClassVar
@@ -12,6 +15,7 @@ from embeddings.trainers.epochs import Slice, random_rows, run_epochs
 from embeddings.vectors.table import WordVectors
 
 RUN_SIZE = 16
+PAIRS_TO_SEE = 1_200_000_000
 
 
 @dataclass(kw_only=True)
@@ -23,7 +27,7 @@ class GloVe(Trainer):
     alpha: float = 0.75
 
     def _automatic_settings(self, size: CorpusSize) -> dict[str, Any]:
-        return {"epochs": 100}
+        return {"epochs": size.epochs_for(PAIRS_TO_SEE, 25, 100)}
 
     def _train(
         self, pairs: PairCounts, totals: Floats, progress: Progress

@@ -1,5 +1,6 @@
 """word2vec: skip-gram with negative sampling, straight from the counts."""
 
+import math
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -12,21 +13,25 @@ from embeddings.trainers.epochs import Slice, aligned_rows, random_rows, run_epo
 from embeddings.vectors.table import WordVectors
 
 RUN_SIZE = 8
-NOISE_DRAWS = 2
-NOISE_POWER = 0.75
+MIN_NOISE_DRAWS = 2
+MAX_NOISE_STEP = 0.125  # a noise word's weight times the learning rate; twice this cost 10 points
+SAMPLE = 1e-4
 
 
 @dataclass(kw_only=True)
 class Word2Vec(Trainer):
-    THESIS: ClassVar[dict[str, Any]] = {"epochs": 25, "learning_rate": 0.025, "sample": 1e-4}
+    THESIS: ClassVar[dict[str, Any]] = {"epochs": 25, "learning_rate": 0.025, "sample": SAMPLE}
     NOISE_POWER: ClassVar[float] = 0.75
+    PAIRS_TO_SEE: ClassVar[int] = 300_000_000
 
     learning_rate: float = 0.025
     negatives: int = 5
     sample: float = 0
 
     def _automatic_settings(self, size: CorpusSize) -> dict[str, Any]:
-        return {"epochs": 25, "sample": max(1e-4, 2 / size.words)}
+        # Among few words each one is frequent, and the usual threshold would drop most pairs.
+        sample = min(max(SAMPLE, 2 / size.words), 1)
+        return {"epochs": size.epochs_for(self.PAIRS_TO_SEE, 5, 25), "sample": sample}
 
     def _train(
         self, pairs: PairCounts, totals: Floats, progress: Progress
@@ -52,7 +57,9 @@ class Word2Vec(Trainer):
         noise = sampling.alias_table(totals**self.NOISE_POWER)
         rarity = self.sample * totals.sum() / np.maximum(totals, 1)
         keep = np.minimum(np.sqrt(rarity) + rarity, 1)
-        draws = min(NOISE_DRAWS, self.negatives)
+        # Fewer noise words at a higher weight give the same gradient on average, for less work.
+        needed = math.ceil(self.negatives * self.learning_rate / MAX_NOISE_STEP)
+        draws = min(max(needed, MIN_NOISE_DRAWS), self.negatives)
 
         def train_slice(part: Slice) -> tuple[float, int]:
             repeats = sampling.draw_repeats(*part.pairs, keep, part.seed)
@@ -66,6 +73,4 @@ class Word2Vec(Trainer):
             return loss, len(runs.examples)
 
         losses = list(run_epochs(self, pairs, train_slice, progress))
-        self.dbg = outputs[:, : self.dim]
-        globals()["LAST"] = self.dbg
         return inputs[:, : self.dim], losses

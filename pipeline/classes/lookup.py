@@ -5,10 +5,10 @@ from pathlib import Path
 
 from embeddings.recipes.base import ClassText, Phrase
 from embeddings.recipes.name import NameRecipe
-from pipeline.errors import InputError
 from embeddings.vectors.formats import read_vectors
 from embeddings.vectors.table import WordVectors
 from pipeline.corpus.words import STOP_WORDS, joined, split_words
+from pipeline.errors import InputError
 
 
 def class_text(synonyms: Iterable[str]) -> ClassText:

@@ -1,7 +1,7 @@
 """ConSE, the convex combination of semantic embeddings of Norouzi et al."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
 import numpy as np

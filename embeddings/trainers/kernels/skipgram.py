@@ -9,7 +9,7 @@ from embeddings.arrays import Floats, Integers
 from embeddings.trainers.kernels.primitives import inlined, kernel, prefetch_row, random_bits
 from embeddings.trainers.kernels.sampling import AliasTable, Runs, draw_word
 
-LOOKAHEAD = 2
+LOOKAHEAD = 3
 MAX_SCORE = np.float32(12)
 
 
@@ -72,7 +72,7 @@ def train_runs(
                 bits = random_bits(seed + 3, example * draws + draw)
                 targets[count + 1 + draw] = draw_word(odds, other, bits)
             count += draws + 1
-        for ahead in range(LOOKAHEAD):
+        for ahead in range(min(LOOKAHEAD, count)):
             prefetch_row(outputs, targets[ahead])
 
         first_row, end_row = starts[centre], starts[centre + 1]

@@ -1,0 +1,157 @@
+import json
+import shutil
+from pathlib import Path
+from tempfile import mkdtemp
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from pipeline.pairs import counting, files, merging
+from pipeline.pairs.files import StoredPairs
+from pipeline.store.artifact import open_artifact
+from tests.support import brute_force, read_counts, write_jsonl
+
+WORDS = ["cat", "dog", "fox", "gull", "café", "猫", "snow", "tree"]
+PHOTO = st.tuples(st.sampled_from([None, "ann", "bo", "cy", "di"]), st.sets(st.sampled_from(WORDS)))
+
+
+@pytest.fixture
+def count(tagvec):
+    """Import each list of records as a corpus, and count them all in a fresh store."""
+
+    def count(*corpora, flags="--min-users 1"):
+        folder = Path(mkdtemp(dir="."))
+        store = ("--store", folder / "store")
+        for number, records in enumerate(corpora):
+            table = write_jsonl(folder / f"{number}.jsonl", records)
+            tagvec("import", table, "--out", folder / f"corpus{number}", *store)
+        tagvec("pairs", *folder.glob("corpus*"), "--out", folder / "pairs", flags, *store)
+        return folder / "pairs"
+
+    return count
+
+
+def manifest(folder):
+    return json.loads((folder / "manifest.json").read_text())
+
+
+def random_records(photos=400):
+    rng = np.random.default_rng(0)
+    return [
+        {"id": n, "owner": f"u{rng.integers(30)}", "tags": [f"w{w}" for w in rng.zipf(1.4, 6) % 80]}
+        for n in range(photos)
+    ]
+
+
+@settings(max_examples=40)
+@given(
+    st.lists(PHOTO, max_size=30), st.integers(1, 7), st.integers(1, 3), st.booleans(), st.randoms()
+)
+def test_counts_equal_brute_force_in_any_order_and_shards(
+    count, photos, shards, min_users, user_filter, random
+):
+    photos = photos + [(owner, {"cat", "dog"}) for owner in ("ann", "bo", "cy")]
+    records = [
+        {"id": number, "owner": owner, "tags": random.sample(sorted(words), len(words))}
+        for number, (owner, words) in enumerate(photos)
+    ]
+    records += random.sample(records, len(records) // 3)  # found again by another query
+    random.shuffle(records)
+    distinct = [photo for photo in photos if photo[0]]
+    distinct += [(text, set(text)) for text in {frozenset(w) for owner, w in photos if not owner}]
+
+    flags = f"--shards {shards} --min-users {min_users}" + " --no-user-filter" * (not user_filter)
+    assert read_counts(count(records, flags=flags)) == brute_force(distinct, min_users, user_filter)
+
+
+def test_one_users_thousand_identical_photos_count_once(count):
+    bulk = [{"id": n, "owner": "ann", "title": "Nice tiger"} for n in range(1000)]
+    records = [*bulk, {"id": "x", "owner": "bo", "tags": ["tiger", "nice", "Tiger"]}]
+    assert read_counts(count(records)) == ({("nice", "tiger"): 2}, {"nice": 2, "tiger": 2})
+    unfiltered = count(records, flags="--min-users 1 --no-user-filter")
+    assert read_counts(unfiltered)[0] == {("nice", "tiger"): 1001}
+
+
+def test_a_user_counts_once_across_corpora_and_shared_ids_lose_nothing(count):
+    first = [{"id": 1, "owner": "ann", "title": "red fox"}, {"id": 2, "title": "red hen"}]
+    second = [
+        {"id": 1, "owner": "bo", "title": "red fox"},
+        {"id": 2, "title": "red kite"},
+        {"id": 3, "owner": "ann", "title": "fox, red"},
+        {"id": 4, "title": "Red Hen"},
+    ]
+    counts, _ = read_counts(count(first, second))
+    assert counts == {("fox", "red"): 2, ("hen", "red"): 1, ("kite", "red"): 1}
+
+
+def test_every_dropped_record_is_counted(count):
+    fox = {"id": 1, "owner": "ann", "title": "red fox"}
+    records = [fox, fox, {"title": "red fox cub"}, {"title": "red fox cub"}, {"title": "IMG_0042"}]
+    records.append({"owner": "bo", "tags": [f"w{number}" for number in range(10_050)]})
+    assert manifest(count(records, flags="--min-users 2"))["dropped"] == {
+        "repeated photos": 1,
+        "repeated texts without an owner": 1,
+        "records with no words": 1,
+        "records with over 2,000 words": 1,
+        "words with under 2 users": 1,
+    }
+
+
+def test_a_word_after_ten_thousand_others_still_counts(count):
+    counts, _ = read_counts(count([{"owner": "ann", "title": "red fox " * 5020 + "snow"}]))
+    assert counts == {("fox", "red"): 1, ("fox", "snow"): 1, ("red", "snow"): 1}
+
+
+def test_small_buffers_change_no_count_and_shards_change_no_byte(count, monkeypatch):
+    monkeypatch.setattr(counting, "PAIRS_PER_BLOCK", 20)
+    monkeypatch.setattr(merging, "BYTES_PER_MERGED_PAIR", 10**7)
+    monkeypatch.setattr(files, "ROWS_PER_GROUP", 50)
+    monkeypatch.setattr(files, "GROUPS_PER_FILE", 4)
+    monkeypatch.setattr(files, "GROUPS_PER_BLOCK", 3)
+    records = random_records()
+    one = count(records, flags="--min-users 2 --shards 1")
+    many = count(records[::-1], flags="--min-users 2 --shards 9")
+    expected = brute_force([(record["owner"], set(record["tags"])) for record in records], 2)
+    assert read_counts(many) == expected
+    assert len(manifest(many)["files"]) > 3
+    assert manifest(one)["files"] == manifest(many)["files"]
+
+    stored = StoredPairs(open_artifact(many, "pairs"))
+    blocks = list(stored.blocks(np.random.default_rng(0)))
+    rows = [row for block in blocks for row in zip(*block, strict=True)]
+    assert len(blocks) > 2
+    assert len(rows) == len(expected[0])
+    assert {tuple(sorted((stored.words[a], stored.words[b]))): n for a, b, n in rows} == expected[0]
+
+
+def test_corpora_with_different_owner_keys_are_refused(tagvec, world):
+    tagvec("import photos.jsonl --out one --store a")
+    tagvec("import photos.jsonl --out two --store b")
+    assert "different owner keys" in tagvec.error("pairs one two --out pairs")
+
+
+@pytest.mark.parametrize(
+    ("titles", "cause"),
+    [
+        (["IMG_0001", "the 2011"], "the corpus is empty"),
+        (["red fox"], "lower --min-users"),
+        ([f"fox {number}" for number in range(5)], "there are no pairs"),
+    ],
+)
+def test_nothing_to_count_is_an_error(tagvec, titles, cause):
+    write_jsonl(Path("t.jsonl"), [{"title": title} for title in titles])
+    tagvec("import t.jsonl --out corpus")
+    assert cause in tagvec.error("pairs corpus --out pairs")
+    assert not Path("pairs").exists()
+
+
+def test_paths_are_only_paths(tagvec, world):
+    odd = world / "it's a=[b]*?; DROP"
+    odd.mkdir()
+    shutil.copy("photos.jsonl", odd / "p[1].jsonl")
+    tagvec("import", odd / "p[1].jsonl", "--out", odd / "c[1]", "--store", odd / "s")
+    tagvec("pairs", odd / "c[1]", "--out", odd / "p", "--store", odd / "s")
+    tagvec("train", odd / "p", "--model glove --dim 4 --out", odd / "v", "--store", odd / "s")
+    assert manifest(odd / "v")["facts"]["words"] == 70

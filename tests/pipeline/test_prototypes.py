@@ -1,0 +1,90 @@
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+VECTORS = """\
+Gull 9 9 9
+gull 1 0 0
+ivory 0 3 0
+tern 0 0 4
+crane 1 1 0
+Sea_Lion 0 1 1
+of 7 7 7
+can 2 0 1
+"""
+
+
+def unit(*values):
+    return np.array(values) / np.linalg.norm(values)
+
+
+@pytest.fixture
+def build(tagvec):
+    def build(classes, vectors=VECTORS):
+        Path("v.txt").write_text(vectors)
+        Path("classes.txt").write_text(classes)
+        said = tagvec("prototypes classes.txt --vectors v.txt --out p.npz").err
+        return dict(np.load("p.npz")), said
+
+    return build
+
+
+@pytest.mark.parametrize(
+    ("name", "expected"),
+    [
+        ("GULL", unit(1, 0, 0)),
+        ("ivory gull", unit(0.5, 1.5, 0)),
+        ("ivory gull, tern", unit(0.25, 0.75, 2)),
+        ("gull of ivory", unit(0.5, 1.5, 0)),
+        ("sea lion", unit(0, 1, 1)),
+        ("can", unit(2, 0, 1)),
+        ("arctic tern, Sterna", unit(0, 0, 1)),
+    ],
+)
+def test_words_are_averaged_then_synonyms(build, name, expected):
+    np.testing.assert_allclose(build(name)[0]["vectors"], [expected], atol=1e-6)
+
+
+def test_gaps_and_twins_are_named_and_no_class_is_left_out(build):
+    arrays, said = build("n02012849 crane\nn03126707 crane\narctic tern\nquokka\ngull\n")
+    assert arrays["ids"].tolist() == ["n02012849", "n03126707", "arctic tern", "quokka", "gull"]
+    assert arrays["coverage"].tolist() == ["known", "known", "partial", "unknown", "known"]
+    assert not arrays["vectors"][3].any()
+    assert "no prototype (1): quokka" in said
+    assert "unknown words (1): arctic tern (lacks arctic)" in said
+    assert "identical prototypes (1): crane [n02012849] = crane [n03126707]" in said
+
+
+def test_names_are_shown_as_text(build):
+    _, said = build("gull\n[bold]\x1b[2Jquokka\n")
+    assert r"[bold]\x1b[2Jquokka" in said
+
+
+def test_subword_guesses_are_named(tagvec, world):
+    tagvec("import photos.jsonl --out corpus")
+    tagvec("pairs corpus --out pairs")
+    tagvec("train pairs --model fasttext --dim 16 --out vectors")
+    Path("classes.txt").write_text("tiger\ntigers\n")
+    said = tagvec("prototypes classes.txt --vectors vectors --out p.npz").err
+    assert "guessed from subwords (1): tigers" in said
+    tiger, tigers = np.load("p.npz")["vectors"]
+    assert tiger @ tigers > 0.8
+    nearest = tagvec("neighbours vectors Tigers --top 3 --json").json()["neighbours"]["Tigers"]
+    assert [each["word"][:5] for each in nearest] == ["tiger"] * 3
+
+
+def test_vectors_that_know_no_class_are_an_error(tagvec):
+    Path("v.txt").write_text(VECTORS)
+    Path("classes.txt").write_text("quokka\n")
+    assert "know no word" in tagvec.error("prototypes classes.txt --vectors v.txt --out p.npz")
+
+
+def test_neighbours(tagvec):
+    Path("v.txt").write_text(VECTORS)
+    lines = tagvec("neighbours v.txt gull -k 2").out.splitlines()
+    assert [line.split() for line in lines] == [
+        ["gull", "can", "0.894"],
+        ["gull", "crane", "0.707"],
+    ]
+    assert "do not know 'quokka'" in tagvec.error("neighbours v.txt quokka")

@@ -1,0 +1,130 @@
+"""Small data with a planted answer, and brute-force oracles."""
+
+import json
+import os
+from collections import Counter, defaultdict
+from itertools import combinations
+from pathlib import Path
+
+import numpy as np
+import pyarrow.parquet as pq
+import pytest
+
+from embeddings.trainers.counts import CorpusSize, PairBlock
+
+ROOT = Path(__file__).parent.parent
+SHARED = ROOT.parent / "shared" / "data"
+COLOURS = ["red", "green", "blue", "yellow", "violet"]
+ANIMALS = ["tiger", "horse", "eagle", "whale", "snake"]
+
+
+def unavailable(reason):
+    """Skip, except in CI, where everything must be there."""
+    if os.environ.get("CI") == "true":
+        pytest.fail(reason)
+    pytest.skip(reason)
+
+
+def write_jsonl(path, records):
+    path.write_text("".join(json.dumps(record) + "\n" for record in records), "utf-8")
+    return path
+
+
+def read_counts(folder):
+    """A pairs folder as {(word, word): count} and {word: users}, checking its layout on the way."""
+    vocabulary = pq.read_table(folder / "vocab.parquet").to_pydict()
+    assert vocabulary["id"] == list(range(len(vocabulary["id"])))
+    words = vocabulary["word"]
+    rows = list(zip(*pq.read_table(folder / "pairs").to_pydict().values(), strict=True))
+    assert all(a < b for a, b, _ in rows)
+    counts = {tuple(sorted((words[a], words[b]))): count for a, b, count in rows}
+    assert len(counts) == len(rows)
+    return counts, dict(zip(words, vocabulary["users"], strict=True))
+
+
+def brute_force(photos, min_users=1, user_filter=True):
+    """The same, from (user, set of words) for each distinct photo."""
+    users = defaultdict(set)
+    for user, words in photos:
+        for word in words:
+            users[word].add(user)
+    kept = {word: len(who) for word, who in users.items() if len(who) >= min_users}
+    votes = {
+        (user if user_filter else number, pair)
+        for number, (user, words) in enumerate(photos)
+        for pair in combinations(sorted(words & kept.keys()), 2)
+    }
+    return dict(Counter(pair for _, pair in votes)), kept
+
+
+class MemoryPairs:
+    def __init__(self, words, counts, blocks=1):
+        self.words = words
+        self.rows = np.array([(a, b, count) for (a, b), count in counts.items()]).reshape(-1, 3)
+        self.size = CorpusSize(len(words), int(self.rows[:, 2].sum()))
+        self.block_count = blocks
+
+    def blocks(self, rng=None):
+        rows = rng.permutation(self.rows) if rng else self.rows
+        for block in np.array_split(rows, self.block_count):
+            a, b, counts = block.T
+            yield PairBlock(a.astype(np.int32), b.astype(np.int32), counts.copy())
+
+
+def topic_pairs(topics=4, size=12, blocks=1):
+    """Words pair often within their topic and rarely outside it. Spelling gives nothing away."""
+    rng = np.random.default_rng(0)
+    words = [
+        "".join(rng.choice(list("abcdefghijklmnopqrstuvwxyzé猫"), 7)) for _ in range(topics * size)
+    ]
+    counts = {
+        (a, b): rng.integers(100, 300) if a // size == b // size else rng.integers(1, 4)
+        for a, b in combinations(range(len(words)), 2)
+    }
+    return MemoryPairs(words, counts, blocks), {word: n // size for n, word in enumerate(words)}
+
+
+def write_world(folder):
+    """Photos, features and a class list of coloured animals. Unseen classes are new mixtures."""
+    rng = np.random.default_rng(0)
+    photos = [
+        {
+            "id": f"{word}{number}",
+            "owner": f"user{rng.integers(40)}",
+            "tags": [word, *(f"{word}{end}" for end in rng.choice(list("abcdef"), 3))],
+        }
+        for word in COLOURS + ANIMALS
+        for number in range(60)
+    ]
+    write_jsonl(folder / "photos.jsonl", photos)
+    looks = {word: rng.normal(size=24) for word in COLOURS + ANIMALS}
+    lines, features, labels = ["id\tname\tsplit"], [], []
+    for row, colour in enumerate(COLOURS):
+        for column, animal in enumerate(ANIMALS):
+            split = "unseen" if row == column else "seen"
+            lines.append(f"{colour}_{animal}\t{colour} {animal}\t{split}")
+            features += list(looks[colour] + looks[animal] + rng.normal(0, 0.3, (8, 24)))
+            labels += [f"{colour}_{animal}"] * 8
+    (folder / "classes.tsv").write_text("\n".join(lines) + "\n")
+    np.savez(folder / "features.npz", features=features, labels=labels)
+    (folder / "run.toml").write_text(CONFIG)
+
+
+CONFIG = """\
+threads = 1
+models = ["ridge-s2v", "eszsl"]
+
+[corpora.photos]
+files = "photos.jsonl"
+min_users = 2
+
+[embeddings.word2vec]
+dim = 16
+
+[embeddings.glove]
+dim = 16
+
+[datasets.animals]
+features = "features.npz"
+classes = "classes.tsv"
+"""

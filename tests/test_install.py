@@ -1,0 +1,54 @@
+"""A wheel and a git URL each install outside the checkout, and run the demo there."""
+
+import json
+import shlex
+import subprocess
+import sys
+import sysconfig
+import venv
+from pathlib import Path
+
+import pytest
+
+from tests.support import ROOT, unavailable
+
+pytestmark = pytest.mark.slow
+
+
+def run(*command):
+    finished = subprocess.run(list(map(str, command)), capture_output=True, text=True, check=False)
+    assert finished.returncode == 0, finished.stdout + finished.stderr
+    return finished.stdout
+
+
+@pytest.mark.parametrize("source", ["wheel", "git"])
+def test_the_demo_runs_from_an_installed_copy(source, tmp_path):
+    if not (ROOT / ".git").exists():
+        unavailable("this is not a git checkout")
+    target = f"git+{ROOT.as_uri()}"
+    if source == "wheel":
+        run(sys.executable, "-m", "pip", "wheel", "--no-deps", "--wheel-dir", "dist", target)
+        [target] = Path("dist").glob("tagvec-*.whl")
+
+    # torch takes 5 GB, so the new environment borrows its dependencies from this one.
+    venv.create("env")
+    python = tmp_path / "env/bin/python"
+    packages = run(python, "-c", "import sysconfig; print(sysconfig.get_path('purelib'))").strip()
+    Path(packages, "borrowed.pth").write_text(sysconfig.get_path("purelib"))
+    run(python, "-m", "pip", "install", "--no-deps", "--ignore-installed", target)
+    homes = run(python, "-c", "import pipeline as p, zsl as z, embeddings as e; print(p, z, e)")
+    assert homes.count(packages) == 3
+
+    printed = run(tmp_path / "env/bin/tagvec", "demo")
+    assert "stand-in for Flickr and ImageNet-500" in printed
+    summary = json.loads(Path("tagvec-demo/results.json").read_text())["summary"]
+    top1 = {(row["embedding"], row["model"]): row["top1"] for row in summary}
+    assert len(top1) == 18
+    assert top1["word2vec", "ridge-s2v"] > 15  # chance is 0.5
+
+    suggested = [
+        shlex.split(line) for line in printed.splitlines() if "tagvec-demo/vectors" in line
+    ]
+    assert len(suggested) == 2
+    for _, *arguments in suggested:
+        run(tmp_path / "env/bin/tagvec", *arguments)

@@ -1,0 +1,59 @@
+"""Floors on real data. No setting was chosen by these scores."""
+
+import gzip
+import json
+
+import pytest
+
+import pipeline
+from pipeline.corpus.words import tag_words, title_words
+from pipeline.runner.config import load_config
+from pipeline.runner.grid import run_grid, runner_for
+from tests.support import ROOT, brute_force, read_counts
+
+pytestmark = pytest.mark.slow
+
+
+@pytest.mark.parametrize(
+    ("model", "floor"), [("ridge-s2v", 42), ("eszsl", 49), ("devise", 45), ("sync", 45)]
+)
+def test_cub_with_attributes(tagvec, shared, model, floor):
+    scores = tagvec("evaluate --xlsa17", shared / "cub", "--json --model", model).json()
+    assert (scores["seen_classes"], scores["unseen_classes"], scores["test_images"]) == (
+        150,
+        50,
+        2967,
+    )
+    assert scores["top1"] >= floor
+
+
+def test_flickr_counts_equal_brute_force(tagvec, shared, tmp_path):
+    file = shared / "flickr/photos.jsonl.gz"
+    with gzip.open(file, "rt", encoding="utf-8") as lines:
+        photos = [
+            (
+                record["owner"],
+                set(title_words(record["title"] or "")).union(*map(tag_words, record["tags"])),
+            )
+            for record in map(json.loads, lines)
+        ]
+    tagvec("import", file, "--out corpus")
+    tagvec("pairs corpus --out pairs --memory 256MB")
+    assert read_counts(tmp_path / "pairs") == brute_force(photos, min_users=5)
+
+
+def test_the_flickr_example_over_all_splits(shared):
+    config = load_config(ROOT / "examples/flickr-sample.toml")
+    datasets = {name: config.datasets[name] for name in ("cifar100", "imagenet-mini")}
+    config = config.model_copy(update={"datasets": datasets})
+    summary = run_grid(config, runner_for(config, None, None)).summary()
+    for dataset, splits, floor in (("cifar100", 10, 30), ("imagenet-mini", 4, 12)):
+        rows = [row for row in summary if row["dataset"] == dataset]
+        assert [row["splits"] for row in rows] == [splits] * 3
+        assert max(row["top1"] for row in rows) >= floor
+
+
+def test_general_vectors_open(shared):
+    vectors = pipeline.load_vectors(shared / "vectors/general-300d.vec.gz")
+    assert vectors.matrix.shape == (5078, 300)
+    assert vectors["abacus"][:2].tolist() == pytest.approx([0.17, 0.37])
