@@ -43,7 +43,7 @@ def test_the_demo_runs_from_an_installed_copy(source, tmp_path):
     assert "stand-in for Flickr and ImageNet-500" in printed
     summary = json.loads(Path("tagvec-demo/results.json").read_text())["summary"]
     top1 = {(row["embedding"], row["model"]): row["top1"] for row in summary}
-    assert len(top1) == 18
+    assert len(top1) == 6
     assert top1["word2vec", "ridge-s2v"] > 15  # chance is 0.5
 
     suggested = [

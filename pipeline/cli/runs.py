@@ -58,7 +58,7 @@ def run(
         echo(json.dumps(results.to_json(), indent=1))
         return
     folders = [
-        [f"vectors {name}", str(out / "vectors" / name if out else artifact.home)]
+        [f"vectors {name}", str(out / "vectors" / name if out else artifact.fetched_home)]
         for name, artifact in results.vectors.items()
     ]
     echo("\n\n".join(filter(None, [score_tables(results), aligned(folders)])))

@@ -18,7 +18,7 @@ MAX_WORDS_PER_PHOTO = 2000  # two million pairs; Flickr itself allows 75 tags
 
 @dataclass(frozen=True)
 class Shard:
-    """Photo `p`, by `users[p]`, has `words[starts[p]:starts[p + 1]]`. Users' photos are adjacent."""
+    """Photo `p`, by `users[p]`, has `words[starts[p]:starts[p + 1]]`. Sorted by user."""
 
     users: Integers
     starts: Integers

@@ -65,7 +65,7 @@ class Results:
             "format_version": JSON_VERSION,
             "summary": self.summary(),
             "scores": [cell.place() | {"split": cell.split} | cell.scores for cell in self.cells],
-            "vectors": {name: str(artifact.home) for name, artifact in self.vectors.items()},
+            "vectors": {name: str(each.fetched_home) for name, each in self.vectors.items()},
             "stages": [
                 {"stage": step.label, "reused": step.reused, "path": str(step.artifact.home)}
                 for step in self.steps

@@ -160,8 +160,8 @@ def load_config(path: Path) -> Config:
         raise InputError(f"{path} is not valid TOML: {error}") from None
     except ValidationError as failure:
         # A misspelt key also shows as a missing one; the misspelling is the cause.
-        error = min(failure.errors(), key=lambda error: error["type"] != "extra_forbidden")
-        raise InputError(f"{path}: {_describe(error)}") from None
+        cause = min(failure.errors(), key=lambda each: each["type"] != "extra_forbidden")
+        raise InputError(f"{path}: {_describe(cause)}") from None
 
 
 def _describe(error: Any) -> str:

@@ -13,7 +13,6 @@ from pipeline.errors import InputError
 from pipeline.runner.config import Config
 from pipeline.stages.base import Outcome, Stage, Workspace
 from pipeline.store.artifact import Artifact
-from zsl.models import MODELS
 
 BACKBONE = "resnet50.a1_in1k"
 UNSEEN_CLASSES = 200
@@ -51,7 +50,7 @@ class DemoInputs(Stage):
 
 def demo_config(inputs: Artifact) -> Config:
     settings = {
-        "models": list(MODELS),
+        "models": ["ridge-s2v", "eszsl"],
         "corpora": {"wordnet": {"files": CORPUS, "min_users": 2}},
         "embeddings": {"word2vec": {}, "glove": {}, "fasttext": {}},
         "datasets": {"classifier-rows": {"features": FEATURES, "classes": CLASSES}},

@@ -1,4 +1,4 @@
-"""Expanding a config: corpora × embeddings × recipes × models, on every split of every data set."""
+"""Expanding a config: every corpus, embedding, recipe and model, on every data set's splits."""
 
 from collections.abc import Sequence
 from itertools import product

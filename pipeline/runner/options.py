@@ -57,7 +57,7 @@ class Options(BaseModel):
 
 
 class MachineOptions(Options):
-    threads: int | None = Field(None, ge=1, le=1024)
+    threads: int | None = Field(default=None, ge=1, le=1024)
     memory: ByteSize = ByteSize(2 * 10**9)
 
     @field_validator("memory")
@@ -79,7 +79,7 @@ class ImportOptions(Options):
 
 
 class PairOptions(Options):
-    min_users: int = Field(5, ge=1, lt=2**31)
+    min_users: int = Field(default=5, ge=1, lt=2**31)
     user_filter: bool = True
 
 
@@ -113,5 +113,5 @@ class TrainOptions(Options):
 
 
 class EvaluateOptions(Options):
-    runs: int = Field(5, ge=1, le=100)
+    runs: int = Field(default=5, ge=1, le=100)
     seed: Seed = 0

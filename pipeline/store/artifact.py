@@ -51,6 +51,11 @@ class Artifact:
                 raise self.damaged(name)
         return self.folder
 
+    @property
+    def fetched_home(self) -> Path:
+        """`home`, ready for a user to open even if the store is remote."""
+        return self.path if self.manifest.folder == "." else self.path.parent
+
     def file(self, name: str) -> "ArtifactFile":
         return ArtifactFile(self, name)
 

@@ -95,9 +95,11 @@ class Store:
 
     def _remove_losers(self, kind: str, fingerprint: str) -> None:
         winner = self.find(kind, fingerprint)
-        for folder in (self.root / home_of(kind, fingerprint)).iterdir():
-            if folder.is_dir() and not (winner and folder == winner.folder):
-                shutil.rmtree(folder, ignore_errors=True)
+        for entry in (self.root / home_of(kind, fingerprint)).iterdir():
+            if entry.is_file() and entry.name != MANIFEST:
+                entry.unlink()  # the draft of a manifest
+            elif entry.is_dir() and not (winner and entry == winner.folder):
+                shutil.rmtree(entry, ignore_errors=True)
 
 
 def home_of(kind: str, fingerprint: str) -> str:

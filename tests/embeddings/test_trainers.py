@@ -51,7 +51,8 @@ def test_many_blocks_and_slices_learn_as_well(model, monkeypatch):
     shares = []
     fitted = trainer(model, threads=2).fit(pairs, shares.append)
     assert share_with_own_topic_nearest(fitted.vectors_, topics) == 1
-    assert fitted.losses_[-1] < fitted.losses_[0]
+    # Skip-gram starts at 4.2 per pair, and these counts allow about 1.6.
+    assert fitted.losses_[-1] < (fitted.losses_[0] / 10 if model == "glove" else 1.8)
     assert shares == sorted(shares)
     assert shares[-1] == pytest.approx(1)
 
@@ -78,7 +79,7 @@ def test_divergence_is_an_error():
         trainer("word2vec", learning_rate=10).fit(topic_pairs()[0])
 
 
-def test_native_word2vec_agrees_with_gensim_on_graded_similarity():
+def test_native_word2vec_agrees_with_gensim_as_well_as_gensim_with_itself():
     places = np.random.default_rng(0).normal(size=(60, 3))
     counts = {
         (a, b): 1 + int(300 * np.exp(-np.sum((places[a] - places[b]) ** 2) / 2))
@@ -86,12 +87,14 @@ def test_native_word2vec_agrees_with_gensim_on_graded_similarity():
     }
     pairs = MemoryPairs([f"w{number}" for number in range(60)], counts)
 
-    def cosines(engine):
-        vectors = trainer("word2vec", engine, epochs=10).fit(pairs).vectors_
+    def cosines(engine, seed):
+        vectors = trainer("word2vec", engine, epochs=10, seed=seed).fit(pairs).vectors_
         unit = unit_rows(np.array([vectors[word] for word in pairs.words]))
         return (unit @ unit.T)[np.triu_indices(60, 1)]
 
-    assert np.corrcoef(cosines("native"), cosines("reference"))[0, 1] > 0.97
+    runs = [cosines("reference", 0), cosines("reference", 1), cosines("native", 2)]
+    _, with_itself, with_native = np.corrcoef(runs)[0]
+    assert with_native > with_itself - 0.02 > 0.85
 
 
 def test_the_pair_file_holds_each_pair_once_per_user_shuffled(monkeypatch):

@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 
 from embeddings.errors import EmbeddingError
 from embeddings.trainers import TRAINERS, make_trainer
+from embeddings.trainers.reference.stock_fasttext import zeroed_allocations
 from embeddings.vectors.folder import save_folder
 from embeddings.vectors.formats import WRITERS, read_vectors
 from embeddings.vectors.subwords import ngram_buckets
@@ -87,7 +88,8 @@ def test_a_folder_is_memory_mapped(vectors):
 
 def test_a_model_saved_by_fasttext_itself():
     Path("text").write_text("the café sells 猫 food\n" * 50, "utf-8")
-    model = fasttext.train_unsupervised("text", dim=8, bucket=500, thread=1, verbose=0)
+    with zeroed_allocations():
+        model = fasttext.train_unsupervised("text", dim=8, bucket=500, thread=1, verbose=0)
     model.save_model("model.bin")
     opened = read_vectors(Path("model.bin"))
     for word in [*model.get_words(), "cafés"]:

@@ -49,7 +49,7 @@ def test_scores_as_text_and_json(tagvec):
 
 
 def test_stochastic_models_run_five_seeds(tagvec):
-    change("features.npz", features=lambda x: x + np.random.default_rng(0).normal(0, 4, x.shape))
+    change("features.npz", features=lambda x: x + np.random.default_rng(0).normal(0, 9, x.shape))
     scores = tagvec(EVALUATE, "--model devise --json").json()
     assert len(scores["top1_runs"]) == 5
     assert scores["top1"] == pytest.approx(np.mean(scores["top1_runs"]))

@@ -23,12 +23,14 @@ SAME_TABLE = {
     "title and blank rows": "Tags\nExported today,,,\n,,,\n\n" + CSV.replace("\n", "\n,,,\n\n"),
     "header twice": CSV.replace("2,,,", "id,owner,title,tags\n2,,,"),
     "other names": CSV.replace("id,owner,title,tags", "Photo ID, USER_ID ,Caption,Keywords,"),
-    "spaces after commas": f"id, owner, title, tags\n1, ann@N00, {TITLE}, fox snow\n2, , , gull sea",
+    "spaces after commas": CSV.replace(",", ", ").replace(",  ", ", "),
     "semicolons": f"sep=;\nid;owner;title;tags\n1;ann@N00;{TITLE};fox, snow\n2;;;gull,sea\n",
     "quoted tabs": f"id\towner\ttitle\ttags\n1\tann@N00\t{TITLE}\tfox;snow\n2\t\t\tgull|sea\n",
     "bare tabs": 'id\towner\ttitle\ttags\n1\tann@N00\tA "red" fox, café\tfox snow\n2\t\t\tgull sea',
-    "from pandas": f",id,owner,title,tags\n0,1,ann@N00,{TITLE},\"['fox', 'snow']\"\n1,2,NaN,,['gull' 'sea']",
-    "json lists": f'tags,title,owner,id\n"[""fox"",""snow""]",{TITLE},ann@N00,1\n"[""gull"",""sea""]",NULL,NULL,2',
+    "from pandas": f",id,owner,title,tags\n0,1,ann@N00,{TITLE},\"['fox', 'snow']\"\n"
+    "1,2,NaN,,['gull' 'sea']",
+    "json lists": f'tags,title,owner,id\n"[""fox"",""snow""]",{TITLE},ann@N00,1\n'
+    '"[""gull"",""sea""]",NULL,NULL,2',
     "json lines": "\ufeff" + "\r\n\r\n".join(map(json.dumps, RECORDS)),
     "json keys": json.dumps(RECORDS[0])
     + '\n{"ID": 2.0, "Owner": NaN, "Tags": "gull sea", "x": {}}',

@@ -21,7 +21,7 @@ def class_accuracies(
     known = np.flatnonzero(prototypes.known)
     # Scoring each distinct vector once makes identical prototypes tie exactly.
     firsts: dict[bytes, int] = {}
-    twins = [firsts.setdefault(prototypes.vectors[row].tobytes(), row) for row in known]
+    twins = [firsts.setdefault(prototypes.vectors[row].tobytes(), row) for row in known.tolist()]
     distinct, columns = np.unique(twins, return_inverse=True)
     scorer = model.scorer(prototypes.take(distinct))
 

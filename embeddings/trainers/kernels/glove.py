@@ -42,7 +42,7 @@ def train_runs(
                 error += w[centre, j] * c[context, j]
                 w_length += w[centre, j] * w[centre, j]
                 c_length += c[context, j] * c[context, j]
-            weighted = np.float32(min(count / x_max, 1.0) ** alpha) * error
+            weighted = np.float32((min(float(count), x_max) / x_max) ** alpha) * error
             loss += 0.5 * weighted * error
 
             weighted = min(max(weighted, -MAX_ERROR), MAX_ERROR)

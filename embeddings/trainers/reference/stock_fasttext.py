@@ -1,5 +1,9 @@
 """fastText by the original library."""
 
+import ctypes
+import platform
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,6 +15,24 @@ from embeddings.trainers.counts import PairCounts
 from embeddings.trainers.fasttext import FastText
 from embeddings.vectors.subwords import Subwords
 from embeddings.vectors.table import WordVectors
+
+M_PERTURB = -6
+
+
+@contextmanager
+def zeroed_allocations() -> Iterator[None]:
+    """fasttext 0.9.3 initialises a tenth of its matrix per thread, and trains on whatever the rest
+    holds. Large matrices get zeros from the system; this has glibc give small ones zeros too.
+    """
+    if platform.libc_ver()[0] != "glibc":
+        yield
+        return
+    mallopt = ctypes.CDLL(None).mallopt
+    mallopt(M_PERTURB, 0xFF)  # new memory is filled with the complement
+    try:
+        yield
+    finally:
+        mallopt(M_PERTURB, 0)
 
 
 @dataclass(kw_only=True)
@@ -28,7 +50,7 @@ class StockFastText(FastText):
                 "run pip install '.[fasttext]' in the tagvec checkout"
             ) from None
 
-        with temporary_pair_file(pairs, self.seed) as path:
+        with temporary_pair_file(pairs, self.seed) as path, zeroed_allocations():
             try:
                 model = fasttext.train_unsupervised(
                     str(path),
