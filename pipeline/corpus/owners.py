@@ -3,12 +3,17 @@
 import hmac
 import os
 import secrets
+from collections.abc import Collection
 from dataclasses import dataclass, field
+
+import pyarrow as pa
 
 from pipeline.store.local import Store
 
 KEY_FILE = "state/owner-key"
 KEY_VARIABLE = "TAGVEC_OWNER_KEY"
+FORGOTTEN = "state/forgotten"  # an empty file for each hash
+FORGOTTEN_RECORDS = "records of forgotten owners"
 
 
 @dataclass(frozen=True)
@@ -23,6 +28,11 @@ class OwnerKey:
     def hash(self, owner: str) -> str:
         return hmac.digest(self.secret, b"owner " + owner.encode(), "sha256")[:16].hex()
 
+    def hash_owners(self, table: pa.Table) -> pa.Table:
+        owners = table["owner"].combine_chunks().dictionary_encode()
+        hashes = pa.array(map(self.hash, owners.dictionary.to_pylist()), pa.string())
+        return table.set_column(table.column_names.index("owner"), "owner", hashes.take(owners.indices))
+
 
 def owner_key(store: Store) -> OwnerKey:
     """The environment's key, or else the store's, which is made on first use."""
@@ -31,3 +41,15 @@ def owner_key(store: Store) -> OwnerKey:
         store.create(KEY_FILE, secrets.token_hex(32).encode(), private=True)
         return owner_key(store)
     return OwnerKey(secret.strip())
+
+
+def forgotten_owners(store: Store) -> frozenset[str]:
+    return frozenset(store.names(FORGOTTEN))
+
+
+def without_owners(table: pa.Table, hashes: Collection[str]) -> pa.Table:
+    if not hashes:
+        return table
+    import pyarrow.compute as pc
+
+    return table.filter(pc.invert(pc.is_in(table["owner"], pa.array(hashes, pa.string()))))

@@ -1,14 +1,19 @@
 """A corpus is Parquet files of records."""
 
-from collections.abc import Iterable
-from itertools import islice
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-RECORDS_PER_GROUP = 50_000
+from embeddings.arrays import Integers
+
+TAG_SETS, RUNNING_TEXT = "tag sets", "running text"
+MAX_RECORD_BYTES = 1 << 16  # of title and tags; a Flickr photo's stay under 10,000
+BYTES_PER_GROUP = 4 << 20
+RECORD_OVERHEAD = 200  # what Python spends on a record besides its text
 
 
 class Record(NamedTuple):
@@ -25,8 +30,60 @@ SCHEMA = pa.schema(
 )
 
 
-def write_records(records: Iterable[Record], path: Path) -> None:
-    records = iter(records)
-    with pq.ParquetWriter(path, SCHEMA, compression="zstd") as writer:
-        while group := list(islice(records, RECORDS_PER_GROUP)):
-            writer.write_table(pa.table(list(zip(*group, strict=True)), schema=SCHEMA))
+def to_table(records: list[Record]) -> pa.Table:
+    columns = list(zip(*records, strict=True))
+    return pa.table(columns, schema=SCHEMA) if records else SCHEMA.empty_table()
+
+
+def to_tables(records: Iterable[Record]) -> Iterator[pa.Table]:
+    """Tables of bounded size, however long the records are."""
+    group, size = [], 0
+    for record in records:
+        group.append(record)
+        size += RECORD_OVERHEAD + len(record.title or "") + sum(map(len, record.tags))
+        if size > BYTES_PER_GROUP:
+            yield to_table(group)
+            group, size = [], 0
+    yield to_table(group)
+
+
+def write_tables(tables: Iterable[pa.Table], path: Path) -> None:
+    with pq.ParquetWriter(
+        path, SCHEMA, compression="zstd", use_dictionary=False, write_statistics=False
+    ) as writer:
+        waiting, size = [], 0
+        for table in tables:
+            waiting.append(table)
+            size += table.nbytes
+            if size > BYTES_PER_GROUP:
+                writer.write_table(pa.concat_tables(waiting))
+                waiting, size = [], 0
+        if size:
+            writer.write_table(pa.concat_tables(waiting))
+
+
+def read_tables(path: Path) -> Iterator[pa.Table]:
+    with pq.ParquetFile(path) as file:
+        for group in range(file.num_row_groups):
+            yield file.read_row_group(group).cast(SCHEMA)
+
+
+def text_bytes(table: pa.Table) -> Integers:
+    """The size of each record's title and tags."""
+    import pyarrow.compute as pc
+
+    tags = pc.binary_length(pc.list_flatten(table["tags"])).to_numpy()
+    rows = pc.list_parent_indices(table["tags"]).to_numpy()
+    titles = pc.binary_length(table["title"]).fill_null(0).to_numpy()
+    return titles + np.bincount(rows, tags, len(table)).astype(np.int64)
+
+
+def census(table: pa.Table) -> dict[str, int]:
+    """What a corpus's manifest says of its records. The figures of several tables add up."""
+    sizes = text_bytes(table)
+    return {
+        "records": len(table),
+        "records with an owner": len(table) - table["owner"].null_count,
+        "records with text": int(np.count_nonzero(sizes)),
+        "bytes of text": int(sizes.sum()),
+    }

@@ -1,86 +1,94 @@
-"""Readers of tables of photos. Each yields rows of raw values, by field."""
+"""Readers of tables of photos, and of plain captions."""
 
-import json
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from functools import lru_cache
-from pathlib import Path
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from pipeline.corpus.schema import Record, to_tables
 from pipeline.errors import InputError
-from pipeline.sources.columns import Columns
+from pipeline.sources.base import Reading
 from pipeline.sources.delimited import find_header, overflow, read_rows
+from pipeline.sources.records import BadValueError, to_record
 from pipeline.sources.text import read_lines
 
+USUAL_COLUMNS = {
+    "id": ("id", "photo id", "image id", "flickr id"),
+    "owner": (
+        *("owner", "owner id", "user id", "uid", "nsid", "owner nsid", "user nsid"),
+        *("user", "username", "owner name", "author", "photographer", "uploader", "creator"),
+    ),
+    "title": ("title", "photo title", "image title", "caption", "alt text", "alt", "text"),
+    "tags": ("tags", "user tags", "photo tags", "image tags", "tag", "keywords", "hashtags"),
+    "query": ("query", "search term"),
+    "source": ("source",),
+}
 TEXT_FIELDS = ("title", "tags")
-MAX_KEYS_REMEMBERED = 1000
+PARQUET_ROWS_AT_ONCE = 256  # a small file can unpack into very long rows
+
+Rows = Iterator[tuple[str, dict[str, Any]]]  # where a row is, and its raw values by field
 
 
-@dataclass(frozen=True)
-class Row:
-    number: int  # the line, or for Parquet the row
-    values: dict[str, Any]
-    is_short: bool = False
+def tables_of(rows: Iterable[tuple[str, dict[str, Any]]], reading: Reading) -> Iterator[pa.Table]:
+    def records() -> Iterator[Record]:
+        for number, (place, values) in enumerate(rows, start=1):
+            try:
+                yield to_record(values, f"{reading.id_prefix}-{number}")
+            except BadValueError as error:
+                reading.reject(place, "a value is not text", str(error))
+
+    return to_tables(records())
 
 
-@dataclass(frozen=True)
-class BadRow:
-    number: int
-    reason: str  # the same words for every row with this fault
-    detail: str = ""
+def pick(positions: dict[str, int], cells: Sequence[Any]) -> dict[str, Any]:
+    return {field: cells[at] for field, at in positions.items() if at < len(cells)}
 
 
-Rows = Iterator[Row | BadRow]
+def read_delimited(reading: Reading) -> Iterator[pa.Table]:
+    return tables_of(_delimited_rows(reading), reading)
 
 
-def read_delimited(path: Path, columns: Columns) -> Rows:
+def read_parquet(reading: Reading) -> Iterator[pa.Table]:
+    return tables_of(_parquet_rows(reading), reading)
+
+
+def read_captions(reading: Reading) -> Iterator[pa.Table]:
+    lines = enumerate(map(str.strip, read_lines(reading.path)), start=1)
+    return to_tables(
+        Record(f"{reading.id_prefix}-{number}", None, line, [], None, "captions")
+        for number, line in lines
+        if line
+    )
+
+
+def _delimited_rows(reading: Reading) -> Rows:
+    path, columns = reading.path, reading.columns
     header = find_header(path, columns)
     if header is None:
         return
     columns.check(header.cells, TEXT_FIELDS, path)
-    positions = columns.locate(header.cells)
+    positions, first_short = columns.locate(header.cells), 0
     for line, cells in read_rows(path, header.separator, header.line):
         if problem := overflow(header, cells):
-            yield BadRow(line, "too many cells", problem)
+            reading.reject(f"line {line}", "too many cells", problem)
         elif cells[: len(header.cells)] != header.cells:  # files joined end to end repeat it
-            yield Row(line, _pick(positions, cells), len(cells) < len(header.cells))
+            if len(cells) < len(header.cells):
+                first_short = first_short or line
+            yield f"line {line}", pick(positions, cells)
+    if first_short:
+        reading.notice("tables whose missing cells were read as empty", f"from line {first_short}")
 
 
-def read_json_lines(path: Path, columns: Columns) -> Rows:
-    locate = lru_cache(MAX_KEYS_REMEMBERED)(columns.locate)
-    keys: dict[str, Any] = {}
-    for number, line in enumerate(read_lines(path), start=1):
-        if not line.strip():
-            continue
-        try:
-            content = json.loads(line)
-        except (ValueError, RecursionError):
-            content = None
-        if isinstance(content, dict):
-            if len(keys) < MAX_KEYS_REMEMBERED:
-                keys |= content
-            yield Row(number, _pick(locate(tuple(content)), list(content.values())))
-        else:
-            yield BadRow(number, "not a JSON object", "JSON Lines holds one whole object per line")
-    if keys:
-        columns.require(list(keys), TEXT_FIELDS, path)
-
-
-def read_parquet(path: Path, columns: Columns) -> Rows:
+def _parquet_rows(reading: Reading) -> Rows:
+    path, columns = reading.path, reading.columns
     try:
         file = pq.ParquetFile(path)
         names = file.schema_arrow.names
         columns.check(names, TEXT_FIELDS, path)
         wanted = {field: names[position] for field, position in columns.locate(names).items()}
-        batches = file.iter_batches(10_000, columns=list(set(wanted.values())))
+        batches = file.iter_batches(PARQUET_ROWS_AT_ONCE, columns=list(set(wanted.values())))
         for number, row in enumerate((row for b in batches for row in b.to_pylist()), start=1):
-            yield Row(number, {field: row[name] for field, name in wanted.items()})
+            yield f"row {number}", {field: row[name] for field, name in wanted.items()}
     except (pa.ArrowException, OSError) as error:
         raise InputError(f"{path} is not a readable Parquet file: {error}") from None
-
-
-def _pick(positions: dict[str, int], cells: Sequence[Any]) -> dict[str, Any]:
-    return {field: cells[at] for field, at in positions.items() if at < len(cells)}

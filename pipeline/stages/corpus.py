@@ -1,20 +1,27 @@
-"""Import: tables become a corpus, one part per file."""
+"""Import: files become a corpus, one part per file."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from pipeline.corpus.owners import OwnerKey
-from pipeline.corpus.schema import Record, write_records
+import pyarrow as pa
+
+from pipeline.classes.mentions import Mentions
+from pipeline.corpus.owners import FORGOTTEN_RECORDS, OwnerKey, without_owners
+from pipeline.corpus.parts import merge_distinct, write_part, write_unmerged
+from pipeline.corpus.schema import MAX_RECORD_BYTES, text_bytes
 from pipeline.errors import InputError
 from pipeline.runner.options import ImportOptions
-from pipeline.sources import FORMATS, USUAL_COLUMNS, detect_format
+from pipeline.sources import FORMATS
+from pipeline.sources.base import Reading
 from pipeline.sources.columns import Columns
-from pipeline.sources.records import BadValueError, to_record
-from pipeline.sources.tables import BadRow
+from pipeline.sources.detection import detect_format
+from pipeline.sources.locations import SourceFile
+from pipeline.sources.tables import USUAL_COLUMNS
 from pipeline.stages.base import Outcome, Stage, Workspace
-from pipeline.store.artifact import Input
-from pipeline.store.manifest import Notice
+from pipeline.store.manifest import digest
+
+PARALLEL_FROM_BYTES = 8 << 20  # less is read before more processes would have started
 
 
 @dataclass(frozen=True)
@@ -22,65 +29,82 @@ class ImportStage(Stage):
     KIND = "corpus"
     REVISION = 1
 
-    files: Sequence[Input]
+    files: Sequence[SourceFile]
     options: ImportOptions
     key: OwnerKey
+    forgotten: frozenset[str]  # not in the fingerprint, since `forget` rewrites finished corpora
+    names: Sequence[str] = ()  # if given, only records that mention one are kept
+
+    @property
+    def parallel(self) -> bool:
+        return sum(file.size for file in self.files) >= PARALLEL_FROM_BYTES
 
     def settings(self) -> dict[str, Any]:
         return self.options.only(ImportOptions) | {"owner_key": self.key.id}
 
     def inputs(self) -> dict[str, str]:
-        return {f"file {number}": file.checksum for number, file in enumerate(self.files)}
+        files = {f"file {n}{file.suffixes}": file.checksum for n, file in enumerate(self.files)}
+        return files | ({"class names": digest(self.names)} if self.names else {})
 
     def plan(self, work: Workspace, outcome: Outcome) -> list[str]:
-        outcome.facts["text"] = "tag sets"
         return [f"{number:05}" for number in range(len(self.files))]
 
     def run_part(self, part: str, work: Workspace, outcome: Outcome) -> None:
-        write_records(
-            self._records(self.files[int(part)], outcome), work.out / f"part-{part}.parquet"
-        )
+        file, options = self.files[int(part)], self.options
+        with file.on_disk(work.scratch) as path:
+            columns = Columns(USUAL_COLUMNS, options.columns)
+            reading = Reading(
+                path,
+                outcome,
+                work.progress,
+                file.checksum[:12],
+                columns,
+                options.skip_bad_rows,
+                options.host_as_owner,
+            )
+            source = FORMATS[options.format or detect_format(reading)]
+            outcome.counted[f"text: {source.text}"] += 1
+            tables = self._admitted(source.read(reading), reading)
+            if source.deduplicated:
+                write_unmerged(tables, part, work, outcome)
+                return
+            write_part(tables, work.out / f"part-{part}.parquet", outcome)
+        if not outcome.counted["records with text"]:
+            reading.notice("files that gave no title or tags")
+        elif source.has_owners and not outcome.counted["records with an owner"]:
+            reading.notice("files where no record has an owner, so each distinct text counts once")
 
     def merge(self, work: Workspace, outcome: Outcome) -> None:
-        if not outcome.counted["records with text"]:
-            names = ", ".join(str(file.path) for file in self.files)
-            raise InputError(f"the corpus is empty: no record in {names} has a title or tags")
+        texts = [fact for fact in outcome.counted if fact.startswith("text: ")]
+        if len(texts) > 1:
+            raise InputError("running text and tags are counted differently; import them apart")
+        del outcome.counted[texts[0]]
+        outcome.facts["text"] = texts[0].removeprefix("text: ")
+        outcome.dropped["repeated texts"] += merge_distinct("owner, title, tags", work, outcome)
+        # A search that found nothing is a fact, not a fault in the file.
+        found_nothing = outcome.counted["replies"] and not outcome.dropped.total()
+        if not outcome.counted["records with text"] and not found_nothing:
+            names = ", ".join(file.location for file in self.files[:5]) + ", ..." * (len(self.files) > 5)
+            reasons = ", ".join(f"{count:,} {why}" for why, count in (+outcome.dropped).items())
+            raise InputError(
+                f"the corpus is empty: no record in {names} has a title or tags"
+                + f" (dropped: {reasons})" * bool(reasons)
+            )
 
-    def _records(self, file: Input, outcome: Outcome) -> Iterator[Record]:
-        path = file.path
-        form = self.options.format or detect_format(path)
-        records = owned = with_text = 0
-        short: list[int] = []
-        for row in FORMATS[form](path, Columns(USUAL_COLUMNS, self.options.columns)):
-            if not isinstance(row, BadRow):
-                try:
-                    record = to_record(row.values, f"{file.checksum[:12]}-{records + 1}")
-                except BadValueError as error:
-                    row = BadRow(row.number, "a value is not text", str(error))
-            if isinstance(row, BadRow):
-                if not self.options.skip_bad_rows:
-                    raise InputError(
-                        f"{path}, {'row' if form == 'parquet' else 'line'} {row.number}: "
-                        f"{row.reason} ({row.detail}); --skip-bad-rows drops and counts such rows"
-                    )
-                outcome.dropped[row.reason] += 1
-                continue
-            if row.is_short and not short:
-                short.append(row.number)
-            records += 1
-            with_text += bool(record.title or record.tags)
-            if record.owner:
-                owned += 1
-                record = record._replace(owner=self.key.hash(record.owner))
-            yield record
+    def _admitted(self, tables: Iterable[pa.Table], reading: Reading) -> Iterator[pa.Table]:
+        mentions = Mentions(self.names)
+        filters = {
+            f"records with over {MAX_RECORD_BYTES >> 10} KiB of text": _within_limit,
+            "records that mention no class": mentions.keep if self.names else lambda table: table,
+            FORGOTTEN_RECORDS: lambda table: without_owners(self.key.hash_owners(table), self.forgotten),
+        }
+        for table in tables:
+            for reason, keep in filters.items():
+                before, table = len(table), keep(table)
+                reading.drop(reason, before - len(table))
+            yield table
 
-        outcome.counted.update(
-            {"records": records, "records with an owner": owned, "records with text": with_text}
-        )
-        for applies, message in (
-            (short, f"rows from line {short and short[0]} on lack cells, which were read as empty"),
-            (not with_text, "no record has a title or tags"),
-            (with_text and not owned, "no record has an owner, so each distinct text counts once"),
-        ):
-            if applies:
-                outcome.notices.append(Notice(message=f"{path.name}: {message}"))
+
+def _within_limit(table: pa.Table) -> pa.Table:
+    fits = text_bytes(table) <= MAX_RECORD_BYTES
+    return table if fits.all() else table.filter(fits)
