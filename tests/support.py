@@ -58,6 +58,8 @@ def brute_force(photos, min_users=1, user_filter=True):
 
 
 class MemoryPairs:
+    window = 0
+
     def __init__(self, words, counts, blocks=1):
         self.words = words
         self.rows = np.array([(a, b, count) for (a, b), count in counts.items()]).reshape(-1, 3)

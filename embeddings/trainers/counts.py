@@ -31,6 +31,13 @@ class PairCounts(Protocol):
     @property
     def size(self) -> CorpusSize: ...
 
+    @property
+    def window(self) -> int:
+        """How far apart a pair's words could be in running text; 0 if the corpus is tags."""
+
+    def sentences(self) -> Iterator[list[int]]:
+        """The running text that was counted."""
+
     def blocks(self, rng: np.random.Generator | None = None) -> Iterator[PairBlock]:
         """One pass over all pairs. With `rng`, each block mixes pairs from all over."""
 

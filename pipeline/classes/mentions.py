@@ -6,6 +6,7 @@ from collections.abc import Iterable
 import pyarrow as pa
 
 from pipeline.classes.lookup import class_text
+from pipeline.corpus.schema import with_column
 from pipeline.corpus.words import split_words
 
 
@@ -16,8 +17,8 @@ class Mentions:
         # Each way to mention a name is filed under its longest word, which is likely the rarest.
         self._ways: defaultdict[str, list[tuple[int, frozenset[str], str]]] = defaultdict(list)
         for rank, name in enumerate(names):
-            for words, joined in class_text([name]).phrases:
-                for way in {words, (joined,)}:
+            for phrase in class_text([name]).synonyms:
+                for way in {phrase.words, (phrase.joined,)}:
                     self._ways[max(way, key=len)].append((rank, frozenset(way), name))
 
     def first_in(self, title: str | None, tags: list[str]) -> str | None:
@@ -34,6 +35,5 @@ class Mentions:
 
         texts = table["title"].to_pylist(), table["tags"].to_pylist()
         names = pa.array(map(self.first_in, *texts), pa.string())
-        queries = pc.coalesce(table["query"], names)
-        table = table.set_column(table.column_names.index("query"), "query", queries)
+        table = with_column(table, "query", pc.coalesce(table["query"], names))
         return table.filter(names.is_valid())

@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from embeddings.errors import EmbeddingError
-from pipeline.cli import corpus, runs, scoring, vectors
+from pipeline.cli import corpus, downloads, flickr, runs, scoring, vectors
 from pipeline.cli.console import say
 from pipeline.errors import InputError
 from zsl.errors import DatasetError
@@ -23,6 +23,9 @@ app = typer.Typer(
 COMMANDS: dict[str, Callable[..., None]] = {
     "demo": runs.demo,
     "run": runs.run,
+    "download": downloads.download,
+    "wiki-queries": flickr.wiki_queries,
+    "collect": flickr.collect,
     "import": corpus.import_,
     "pairs": corpus.pairs,
     "train": vectors.train,
@@ -30,6 +33,7 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "neighbours": vectors.neighbours,
     "prototypes": scoring.prototypes,
     "evaluate": scoring.evaluate,
+    "forget": flickr.forget,
 }
 for name, command in COMMANDS.items():
     app.command(name)(command)

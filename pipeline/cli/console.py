@@ -7,11 +7,12 @@ from contextlib import contextmanager
 
 import typer
 
-from pipeline.runner.executor import Progress, Reporter
+from pipeline.runner.reporter import Progress, Reporter
 from pipeline.store.artifact import Artifact
 from pipeline.store.manifest import MANIFEST, Notice
 
 SECONDS_BETWEEN_LOG_LINES = 30
+NAMES_SHOWN = 5
 
 
 def printable(text: str) -> str:
@@ -26,8 +27,9 @@ def say(text: str, colour: str | None = None) -> None:
 class ConsoleReporter(Reporter):
     """Each notice appears once, with at most `names_shown` of its names."""
 
-    def __init__(self, names_shown: int | None = None) -> None:
+    def __init__(self, names_shown: int | None = None, verbose: bool = False) -> None:
         self.names_shown = names_shown
+        self.verbose = verbose
         self._said: set[Notice] = set()
 
     @contextmanager
@@ -45,11 +47,21 @@ class ConsoleReporter(Reporter):
         say(f"{state:>8}  {label}" + f": {facts}" * bool(facts))
         if manifest.dropped:
             reasons = (f"{count:,} {reason}" for reason, count in manifest.dropped.items())
-            self._warn(Notice(message=f"dropped: {', '.join(reasons)}"), artifact)
+            self._show(Notice(message=f"dropped: {', '.join(reasons)}"), artifact)
         for notice in manifest.notices:
-            self._warn(notice, artifact)
+            self._show(notice, artifact)
 
-    def _warn(self, notice: Notice, artifact: Artifact) -> None:
+    def tell(self, text: str) -> None:
+        say(text)
+
+    def warn(self, text: str) -> None:
+        say(text, "yellow")
+
+    def detail(self, text: str) -> None:
+        if self.verbose:
+            say(text)
+
+    def _show(self, notice: Notice, artifact: Artifact) -> None:
         if notice in self._said:
             return
         self._said.add(notice)
@@ -66,27 +78,35 @@ class ConsoleReporter(Reporter):
 def _bar(label: str) -> Iterator[Progress]:
     from rich import progress as rich
     from rich.console import Console
+    from rich.text import Text
+
+    class Remaining(rich.TimeRemainingColumn):
+        def render(self, task: rich.Task) -> Text:
+            return Text(task.fields["remaining"]) or super().render(task)
 
     columns = (
         rich.SpinnerColumn(),
         rich.TextColumn("{task.description}", markup=False),
         rich.BarColumn(),
         rich.TaskProgressColumn(),
-        rich.TimeRemainingColumn(),
+        Remaining(),
     )
     with rich.Progress(*columns, console=Console(stderr=True), transient=True) as bar:
-        task = bar.add_task(printable(label), total=None)
-        yield lambda share: bar.update(task, total=1.0001, completed=share)  # a merge may follow
+        task = bar.add_task(printable(label), total=None, remaining="")
+        # Never quite complete, since a merge may follow.
+        yield lambda share, remaining="": bar.update(
+            task, total=1.0001, completed=share, remaining=remaining
+        )
 
 
 @contextmanager
 def _log_lines(label: str) -> Iterator[Progress]:
     last = time.monotonic()
 
-    def progress(share: float) -> None:
+    def progress(share: float, remaining: str = "") -> None:
         nonlocal last
         if time.monotonic() - last > SECONDS_BETWEEN_LOG_LINES:
             last = time.monotonic()
-            say(f"{share:8.0%}  {label}")
+            say(f"{share:8.0%}  {label}" + f": {remaining}" * bool(remaining))
 
     yield progress

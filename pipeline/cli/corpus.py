@@ -5,9 +5,12 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from pipeline.cli.flags import StoreFlag, ThreadsFlag, make_runner
+from pipeline.cli.flags import StoreFlag, ThreadsFlag, copy_corpus, make_runner
+from pipeline.cli.console import NAMES_SHOWN, ConsoleReporter
+from pipeline.corpus.cleaning import cleaned, records_of
+from pipeline.corpus.owners import forgotten_owners
 from pipeline.errors import InputError
-from pipeline.runner.grid import count_pairs, import_corpus
+from pipeline.runner.corpora import count_pairs, import_corpus
 from pipeline.runner.options import ImportOptions, PairOptions
 from pipeline.sources import FORMATS
 from pipeline.store.copies import check_destination, copy_artifact
@@ -15,7 +18,7 @@ from pipeline.store.copies import check_destination, copy_artifact
 
 def import_(
     files: Annotated[
-        list[Path], Argument(help="Tables with 'title' or 'tags', and ideally 'owner'.")
+        list[str], Argument(help="Paths, globs or URLs; docs/corpora.md lists the formats.")
     ],
     out: Annotated[Path, Option(help="The corpus folder to write.")],
     format: Annotated[
@@ -28,22 +31,32 @@ def import_(
     skip_bad_rows: Annotated[
         bool, Option("--skip-bad-rows", help="Drop and count bad rows instead of stopping.")
     ] = False,
+    classes: Annotated[
+        Path | None, Option(help="Keep only records that mention a class of this list.")
+    ] = None,
+    host_as_owner: Annotated[
+        bool, Option("--host-as-owner", help="Web archives: count each site as one user.")
+    ] = False,
+    threads: ThreadsFlag = None,
     store: StoreFlag = None,
 ) -> None:
-    """Turn tables of photos into a corpus."""
+    """Turn tables, YFCC100M, saved replies, captions, web archives or Wikipedia into a corpus."""
     if malformed := [choice for choice in column or [] if "=" not in choice]:
         raise InputError(f"--column takes FIELD=NAME, as in owner=user, not {malformed[0]!r}")
     columns = dict(choice.split("=", 1) for choice in column or [])
-    options = ImportOptions.from_flags(format=format, columns=columns, skip_bad_rows=skip_bad_rows)
+    options = ImportOptions.from_flags(format=format, columns=columns, skip_bad_rows=skip_bad_rows, host_as_owner=host_as_owner)
     check_destination(out, "corpus")
-    copy_artifact(import_corpus(make_runner(store), files, options), out)
+    runner = make_runner(store, threads)
+    runner.reporter = ConsoleReporter(NAMES_SHOWN)
+    copy_corpus(runner.store, import_corpus(runner, files, options, classes), out)
 
 
 def pairs(
-    corpora: Annotated[list[Path], Argument(help="Folders from `tagvec import`.")],
+    corpora: Annotated[list[Path], Argument(help="Folders from `tagvec import` or `collect`.")],
     out: Annotated[Path, Option(help="The pairs folder to write.")],
     min_users: Annotated[int, Option(help="Drop words that fewer users have used.")] = 5,
     user_filter: Annotated[bool, Option(help="Count a pair once per user, not per photo.")] = True,
+    window: Annotated[int, Option(help="Running text: how far apart a pair's words may be.")] = 10,
     memory: Annotated[str, Option(help="Memory to plan for; the rest spills to disk.")] = "2GB",
     shards: Annotated[
         int | None, Option(min=1, max=10_000, help="Groups of users [default: from --memory].")
@@ -52,8 +65,13 @@ def pairs(
     store: StoreFlag = None,
 ) -> None:
     """Count each word pair once per user."""
-    options = PairOptions.from_flags(min_users=min_users, user_filter=user_filter)
+    options = PairOptions.from_flags(min_users=min_users, user_filter=user_filter, window=window)
     check_destination(out, "pairs")
     runner = make_runner(store, threads, memory)
     inputs = [runner.store.input_artifact(corpus, "corpus") for corpus in corpora]
+    forgotten = forgotten_owners(runner.store)
+    for number, corpus in enumerate(inputs):
+        if records_of(corpus, forgotten):
+            runner.reporter.warn(f"{corpus.home} holds forgotten owners, who are not counted")
+            inputs[number] = cleaned(runner.store, corpus, forgotten)
     copy_artifact(count_pairs(runner, inputs, options, shards=shards), out)

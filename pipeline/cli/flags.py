@@ -8,8 +8,12 @@ from typer import Argument, Option
 from pipeline.cli.console import ConsoleReporter
 from pipeline.errors import one_of
 from pipeline.runner.executor import Runner
+from pipeline.runner.forgetting import remember_copy
 from pipeline.runner.options import PRESETS, MachineOptions
 from pipeline.store import open_store
+from pipeline.store.artifact import Artifact
+from pipeline.store.copies import copy_artifact
+from pipeline.store.local import Store
 
 StoreFlag = Annotated[
     str | None,
@@ -19,7 +23,7 @@ StoreFlag = Annotated[
     ),
 ]
 ThreadsFlag = Annotated[
-    int | None, Option(help="Threads for counting and training [default: all cores].")
+    int | None, Option(help="Cores for importing, counting and training [default: all cores].")
 ]
 PresetFlag = Annotated[str, Option(help="'thesis' keeps the thesis's settings.")]
 JsonFlag = Annotated[bool, Option("--json", help="Print JSON instead of text.")]
@@ -31,6 +35,11 @@ VectorsArgument = Annotated[
 def make_runner(store: str | None, threads: int | None = None, memory: str | None = None) -> Runner:
     resources = MachineOptions.from_flags(threads=threads, memory=memory).resources()
     return Runner(open_store(store), resources, ConsoleReporter())
+
+
+def copy_corpus(store: Store, corpus: Artifact, out: Path) -> None:
+    remember_copy(store, out)
+    copy_artifact(corpus, out)
 
 
 def is_thesis(preset: str) -> bool:

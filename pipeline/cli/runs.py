@@ -12,7 +12,7 @@ from typer import Argument, Option, echo
 
 from pipeline import load_vectors
 from pipeline.classes.lookup import nearest_words
-from pipeline.cli.console import ConsoleReporter, say
+from pipeline.cli.console import NAMES_SHOWN, ConsoleReporter, say
 from pipeline.cli.flags import JsonFlag, StoreFlag, ThreadsFlag, make_runner
 from pipeline.report.text import aligned, score_tables
 from pipeline.runner.config import load_config
@@ -20,7 +20,6 @@ from pipeline.runner.demo import CLASSES, DemoInputs, demo_config
 from pipeline.runner.grid import run_grid, runner_for
 from pipeline.store.copies import copy_file
 
-NAMES_SHOWN = 5
 DEMO_WORDS = ("tiger", "violin", "canoe", "mushroom")
 STAND_IN = """\
 This demo is a stand-in for Flickr and ImageNet-500; its scores say nothing about either.

@@ -36,7 +36,7 @@ def prototypes(
         entries = Xlsa17Benchmark(classes, runner.store).classes()
     else:
         entries = read_class_list(runner.store.input_file(classes).path)
-    stage = PrototypesStage(entries, vectors_input(runner.store, vectors), recipe)
+    stage = PrototypesStage(entries, vectors_input(runner, vectors), recipe)
     copy_file(runner.run(stage, recipe).path / PROTOTYPES, out)
 
 

@@ -22,9 +22,9 @@ from pipeline.cli.flags import (
 )
 from pipeline.errors import one_of
 from pipeline.report.text import aligned
+from pipeline.runner.grid import train_vectors
 from pipeline.runner.options import TrainOptions
 from pipeline.stages.scores import JSON_VERSION
-from pipeline.stages.vectors import TrainStage
 from pipeline.store.copies import check_destination, copy_artifact, replacing
 
 
@@ -61,8 +61,8 @@ def train(
     options = TrainOptions.from_flags(**{name: flags[name] for name in TrainOptions.model_fields})
     check_destination(out, "vectors")
     runner = make_runner(store, threads)
-    stage = TrainStage(runner.store.input_artifact(pairs, "pairs"), options, is_thesis(preset))
-    copy_artifact(runner.run(stage, model), out)
+    counts = runner.store.input_artifact(pairs, "pairs")
+    copy_artifact(train_vectors(runner, counts, options, is_thesis(preset), model), out)
 
 
 def export(

@@ -8,11 +8,12 @@ from dataclasses import dataclass, field
 
 import pyarrow as pa
 
+from pipeline.corpus.schema import with_column
 from pipeline.store.local import Store
 
 KEY_FILE = "state/owner-key"
 KEY_VARIABLE = "TAGVEC_OWNER_KEY"
-FORGOTTEN = "state/forgotten"  # an empty file for each hash
+FORGOTTEN = "state/forgotten"  # a file for each hash
 FORGOTTEN_RECORDS = "records of forgotten owners"
 
 
@@ -31,7 +32,7 @@ class OwnerKey:
     def hash_owners(self, table: pa.Table) -> pa.Table:
         owners = table["owner"].combine_chunks().dictionary_encode()
         hashes = pa.array(map(self.hash, owners.dictionary.to_pylist()), pa.string())
-        return table.set_column(table.column_names.index("owner"), "owner", hashes.take(owners.indices))
+        return with_column(table, "owner", hashes.take(owners.indices))
 
 
 def owner_key(store: Store) -> OwnerKey:

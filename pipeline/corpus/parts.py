@@ -5,10 +5,18 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from pipeline.corpus.schema import SCHEMA, census, write_tables
+from pipeline.corpus.schema import MAX_RECORD_BYTES, SCHEMA, census, text_bytes, write_tables
 from pipeline.stages.base import Outcome, Workspace
 
 UNMERGED = "records before merging"
+
+
+def within_size_limit(table: pa.Table, outcome: Outcome) -> pa.Table:
+    fits = text_bytes(table) <= MAX_RECORD_BYTES
+    if fits.all():
+        return table
+    outcome.dropped[f"records with over {MAX_RECORD_BYTES >> 10} KiB of text"] += int((~fits).sum())
+    return table.filter(fits)
 
 
 def write_part(tables: Iterable[pa.Table], path: Path, outcome: Outcome) -> None:

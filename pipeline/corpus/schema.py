@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from embeddings.arrays import Integers
+from pipeline.store.manifest import Manifest
 
 TAG_SETS, RUNNING_TEXT = "tag sets", "running text"
 MAX_RECORD_BYTES = 1 << 16  # of title and tags; a Flickr photo's stay under 10,000
@@ -28,6 +29,10 @@ class Record(NamedTuple):
 SCHEMA = pa.schema(
     (name, pa.list_(pa.string()) if name == "tags" else pa.string()) for name in Record._fields
 )
+
+
+def text_kind(manifest: Manifest) -> str:
+    return manifest.facts.get("text", TAG_SETS)
 
 
 def to_table(records: list[Record]) -> pa.Table:
@@ -66,6 +71,10 @@ def read_tables(path: Path) -> Iterator[pa.Table]:
     with pq.ParquetFile(path) as file:
         for group in range(file.num_row_groups):
             yield file.read_row_group(group).cast(SCHEMA)
+
+
+def with_column(table: pa.Table, name: str, values: pa.Array) -> pa.Table:
+    return table.set_column(table.column_names.index(name), name, values)
 
 
 def text_bytes(table: pa.Table) -> Integers:

@@ -2,6 +2,7 @@
 
 For word `a`, walk its photos in user order and count each later word `b` once per user. No user's
 pairs are ever listed or sorted, so memory does not depend on how much one person uploads.
+In running text, every `b` within the window counts, each time it is there.
 """
 
 from collections.abc import Iterator
@@ -16,11 +17,15 @@ from pipeline.pairs.shards import Shard
 PAIRS_PER_BLOCK = 1 << 20
 
 
-def count_pairs(shard: Shard, ids: Integers, size: int, user_filter: bool) -> Iterator[PairBlock]:
+def count_pairs(
+    shard: Shard, ids: Integers, size: int, user_filter: bool, window: int = 0
+) -> Iterator[PairBlock]:
     """Blocks in order of `a`. `ids` maps the shard's words to the vocabulary's, or to -1."""
     photos = np.repeat(np.arange(len(shard.users), dtype=np.int32), np.diff(shard.starts))
     words = ids[shard.words]
-    keys = np.sort((photos.astype(np.int64) << 32 | words)[words >= 0])
+    keys = (photos.astype(np.int64) << 32 | words)[words >= 0]
+    if not window:
+        keys.sort()
     photos, words = (keys >> 32).astype(np.int32), keys.astype(np.int32)
     voters = shard.users[photos] if user_filter else photos
     places, place_starts = _places_by_word(words, size)
@@ -28,7 +33,7 @@ def count_pairs(shard: Shard, ids: Integers, size: int, user_filter: bool) -> It
     first = 0
     while first < size:
         first, rows = _count_rows(
-            words, photos, voters, places, place_starts, first, PAIRS_PER_BLOCK
+            words, photos, voters, places, place_starts, window, first, PAIRS_PER_BLOCK
         )
         yield PairBlock(*rows)
 
@@ -53,6 +58,7 @@ def _count_rows(
     voters: Integers,
     places: Integers,
     place_starts: Integers,
+    window: int,
     a: int,
     enough: int,
 ) -> tuple[int, Integers]:
@@ -64,16 +70,19 @@ def _count_rows(
     while a < size and end < enough:
         start = end
         for place in places[place_starts[a] : place_starts[a + 1]]:
-            later, voter = place + 1, voters[place]
-            while later < len(words) and photos[later] == photos[place]:
-                b = words[later]
-                if last_voter[b] != voter:
+            other, voter = place + 1, voters[place]
+            stop = min(other + window, len(words)) if window else len(words)
+            while window and other > max(place - window, 0) and photos[other - 1] == photos[place]:
+                other -= 1
+            while other < stop and photos[other] == photos[place]:
+                b = words[other]
+                if b > a if window else last_voter[b] != voter:
                     last_voter[b] = voter
                     if counts[b] == 0:
                         pairs[1, end] = b
                         end += 1
                     counts[b] += 1
-                later += 1
+                other += 1
         for index in range(start, end):
             b = pairs[1, index]
             pairs[0, index], pairs[2, index] = a, counts[b]

@@ -10,8 +10,8 @@ from pipeline.stages.base import Workspace
 
 
 @contextmanager
-def database(work: Workspace) -> Iterator[duckdb.DuckDBPyConnection]:
-    memory = work.resources.memory // 2  # the rest is for the arrays that go in and come out
+def database(work: Workspace, memory: int | None = None) -> Iterator[duckdb.DuckDBPyConnection]:
+    memory = memory or work.resources.memory // 2  # the rest is for what goes in and comes out
     settings: dict[str, str | bool | int | float | list[str]] = {
         "memory_limit": f"{memory}B",
         "threads": max(1, min(work.resources.threads, memory >> 27)),  # 128 MB each

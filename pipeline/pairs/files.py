@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from embeddings.trainers.counts import CorpusSize, PairBlock
+from pipeline.pairs.sentences import SENTENCES, read_sentences
 from pipeline.store.artifact import Artifact
 
 VOCABULARY = "vocab.parquet"
@@ -52,6 +53,7 @@ class StoredPairs:
     def __init__(self, artifact: Artifact) -> None:
         self.artifact = artifact
         self.size = CorpusSize(artifact.manifest.facts["words"], artifact.manifest.facts["pairs"])
+        self.window: int = artifact.manifest.settings.get("window", 0)
 
     @cached_property
     def words(self) -> list[str]:
@@ -61,6 +63,9 @@ class StoredPairs:
     def _groups(self) -> list[tuple[Path, pq.FileMetaData, int]]:
         files = {path: pq.read_metadata(path) for path in self.artifact.files(f"{COUNTS}/*")}
         return [(path, meta, n) for path, meta in files.items() for n in range(meta.num_row_groups)]
+
+    def sentences(self) -> Iterator[list[int]]:
+        return read_sentences(self.artifact.path / SENTENCES)
 
     def blocks(self, rng: np.random.Generator | None = None) -> Iterator[PairBlock]:
         order = rng.permutation(len(self._groups)) if rng else np.arange(len(self._groups))

@@ -1,4 +1,4 @@
-"""A shard: the photos of some users, as sets of numbered words."""
+"""A shard: the photos of some users, as sets of numbered words; or paragraphs, as sequences."""
 
 from collections import Counter, defaultdict
 from collections.abc import Callable
@@ -73,6 +73,17 @@ def tokenise(photos: pa.Table, dropped: Counter[str]) -> Shard:
     starts = np.concatenate([[0], np.cumsum(sizes[kept])])
     spellings = pa.array(list(numbers), pa.string())
     return Shard(users[by_user][kept], starts, words[kept[on_photo]], spellings)
+
+
+def tokenise_in_order(paragraphs: pa.Table, dropped: Counter[str]) -> Shard:
+    """Each paragraph is its own user."""
+    numbers: defaultdict[str, int] = defaultdict(lambda: len(numbers))
+    rows, words = _number_words(paragraphs["title"].fill_null(""), title_words, numbers)
+    sizes = np.bincount(rows, minlength=len(paragraphs))
+    dropped["records with no words"] += int((sizes == 0).sum())
+    starts = np.concatenate([[0], np.cumsum(sizes[sizes > 0])])
+    users = np.arange(len(starts) - 1, dtype=np.int32)
+    return Shard(users, starts, words, pa.array(list(numbers), pa.string()))
 
 
 def _number_words(

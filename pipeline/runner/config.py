@@ -1,6 +1,5 @@
 """The TOML config of `tagvec run`."""
 
-import glob
 import re
 import tomllib
 from pathlib import Path
@@ -19,6 +18,7 @@ from pydantic import (
 from embeddings.trainers import TRAINERS
 from pipeline.errors import InputError, one_of, suggest
 from pipeline.runner.options import (
+    CollectOptions,
     EvaluateOptions,
     ImportOptions,
     MachineOptions,
@@ -29,6 +29,7 @@ from pipeline.runner.options import (
     RecipeName,
     TrainOptions,
 )
+from pipeline.sources.locations import matching_paths
 from pipeline.sources.text import read_lines
 
 Item = TypeVar("Item")
@@ -45,17 +46,13 @@ def _existing(path: Path) -> Path:
 
 
 def _expand(patterns: list[Path], info: ValidationInfo) -> list[Path]:
-    files = []
-    for pattern in patterns:
-        path = _beside_config(pattern, info)
-        names = glob.glob(str(pattern.expanduser()), root_dir=info.context)  # noqa: PTH207
-        matches = [_beside_config(Path(name), info) for name in sorted(names, key=_natural_order)]
-        files += [_existing(path)] if path.exists() or not matches else matches
-    return list(dict.fromkeys(files))
+    folder = info.context or Path()
+    return list(dict.fromkeys(path for each in patterns for path in matching_paths(str(each), folder)))
 
 
-def _natural_order(name: str) -> str:
-    return re.sub(r"\d+", lambda number: number[0].zfill(20), name)
+def _expand_paths(locations: list[str], info: ValidationInfo) -> list[str]:
+    expanded = ([each] if "://" in each else _expand([Path(each)], info) for each in locations)
+    return list(dict.fromkeys(str(location) for group in expanded for location in group))
 
 
 def _plain_name(name: str) -> str:
@@ -75,8 +72,18 @@ Several = Annotated[
 Files = Annotated[Several[Path], AfterValidator(_expand)]
 
 
-class CorpusConfig(ImportOptions, PairOptions):
-    files: Files
+class CorpusConfig(ImportOptions, CollectOptions, PairOptions):
+    files: Annotated[Several[str], AfterValidator(_expand_paths)] | None = None
+    classes: Existing | None = None  # the files' records must mention one
+    collect: Existing | None = None  # the class list to search Flickr for
+
+    @model_validator(mode="after")
+    def _has_a_source(self) -> Self:
+        if not (self.files or self.collect):
+            raise ValueError("the key 'files' or 'collect' is missing")
+        if self.classes and not self.files:
+            raise ValueError("'classes' filters 'files'; to search Flickr, use 'collect' alone")
+        return self
 
 
 class EmbeddingConfig(TrainOptions):

@@ -2,28 +2,15 @@
 
 import shutil
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from pipeline.runner.reporter import Progress, Reporter
 from pipeline.stages.base import Outcome, Resources, Stage, Workspace
 from pipeline.store.artifact import Artifact
 from pipeline.store.local import Store
 from pipeline.store.manifest import Manifest, list_files
-
-Progress = Callable[[float], None]
-
-
-class Reporter:
-    """Hears about each stage, and says nothing."""
-
-    @contextmanager
-    def running(self, label: str) -> Iterator[Progress]:
-        yield lambda share: None
-
-    def finished(self, label: str, artifact: Artifact, reused: bool) -> None:
-        pass
 
 
 @dataclass(frozen=True)
@@ -63,13 +50,9 @@ class Runner:
         work = Workspace(folder, folder / "scratch", self.resources, lambda share: None)
         work.scratch.mkdir()
         parts = stage.plan(work, outcome)
-        for done, part in enumerate(parts):
-
-            def part_progress(share: float, done: int = done) -> None:
-                progress((done + share) / len(parts))
-
-            stage.run_part(part, replace(work, progress=part_progress), outcome)
-            part_progress(1)
+        for done, result in enumerate(self._run_parts(stage, parts, work, progress), start=1):
+            outcome.add(result)
+            progress(done / len(parts))
         stage.merge(work, outcome)
         shutil.rmtree(work.scratch)
         return Manifest(
@@ -85,3 +68,20 @@ class Runner:
             notices=outcome.notices,
             seconds=round(time.monotonic() - started, 2),
         )
+
+    def _run_parts(
+        self, stage: Stage, parts: list[str], work: Workspace, progress: Progress
+    ) -> Iterator[Outcome]:
+        if stage.parallel and min(len(parts), self.resources.threads) > 1:
+            from pipeline.runner.processes import run_in_processes
+
+            yield from run_in_processes(stage, parts, work)
+            return
+        for done, part in enumerate(parts):
+
+            def part_progress(share: float, done: int = done) -> None:
+                progress((done + share) / len(parts))
+
+            outcome = Outcome()
+            stage.run_part(part, replace(work, progress=part_progress), outcome)
+            yield outcome

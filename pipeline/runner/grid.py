@@ -1,24 +1,23 @@
 """Expanding a config: every corpus, embedding, recipe and model, on every data set's splits."""
 
-from collections.abc import Sequence
 from itertools import product
 from pathlib import Path
 
 from pipeline.classes.benchmarks import Benchmark, FeaturesBenchmark, Xlsa17Benchmark
 from pipeline.classes.class_list import ClassEntry, read_class_list
-from pipeline.corpus.owners import owner_key
+from pipeline.errors import InputError
 from pipeline.report.results import Cell, Results, Source
-from pipeline.runner.config import Config, DatasetConfig
-from pipeline.runner.executor import Reporter, Runner
-from pipeline.runner.options import ImportOptions, MachineOptions, PairOptions
-from pipeline.stages.corpus import ImportStage
-from pipeline.stages.pairs import PairsStage
+from pipeline.runner.config import Config, CorpusConfig, DatasetConfig
+from pipeline.runner.corpora import collect_corpus, count_pairs, import_corpus
+from pipeline.runner.executor import Runner
+from pipeline.runner.reporter import Reporter
+from pipeline.runner.options import MachineOptions, TrainOptions
 from pipeline.stages.prototypes import PROTOTYPES, PrototypesStage
 from pipeline.stages.scores import EvaluateStage, read_scores
 from pipeline.stages.vectors import TrainStage
-from pipeline.stages.words import WordsStage
 from pipeline.store import open_store
 from pipeline.store.artifact import Artifact, Input
+from pipeline.store.lineage import is_stale, mark_current
 from pipeline.store.local import Store
 
 ATTRIBUTES = Source(corpus=None, embedding="attributes")
@@ -33,25 +32,23 @@ def runner_for(
     return Runner(open_store(store or config.store), machine.resources(), reporter or Reporter())
 
 
-def import_corpus(
-    runner: Runner, files: Sequence[Path], options: ImportOptions, label: str = ""
+def train_vectors(
+    runner: Runner, pairs: Artifact, options: TrainOptions, thesis: bool, label: str
 ) -> Artifact:
-    inputs = [runner.store.input_file(file) for file in files]
-    return runner.run(ImportStage(inputs, options, owner_key(runner.store)), label)
+    if is_stale(runner.store, pairs.manifest):
+        raise InputError(f"{pairs.home} is stale: it counts a forgotten owner; run `tagvec pairs` again")
+    vectors = runner.run(TrainStage(pairs, options, thesis), label)
+    mark_current(runner.store, vectors.manifest)  # the counts may be the same without that owner
+    return vectors
 
 
-def count_pairs(
-    runner: Runner,
-    corpora: Sequence[Artifact],
-    options: PairOptions,
-    label: str = "",
-    shards: int | None = None,
-) -> Artifact:
-    return runner.run(PairsStage(runner.run(WordsStage(corpora, shards), label), options), label)
-
-
-def vectors_input(store: Store, path: Path) -> Input:
-    return store.input_artifact(path, "vectors") if path.is_dir() else store.input_file(path)
+def vectors_input(runner: Runner, path: Path) -> Input:
+    if not path.is_dir():
+        return runner.store.input_file(path)
+    vectors = runner.store.input_artifact(path, "vectors")
+    if is_stale(runner.store, vectors.manifest):
+        runner.reporter.warn(f"{path} is stale: it was trained on a forgotten owner's records")
+    return vectors
 
 
 def run_grid(config: Config, runner: Runner) -> Results:
@@ -86,19 +83,28 @@ def run_grid(config: Config, runner: Runner) -> Results:
 
 def _vectors(config: Config, runner: Runner, results: Results) -> dict[Source, Input]:
     vectors = {
-        Source(None, name): vectors_input(runner.store, table.file)
+        Source(None, name): vectors_input(runner, table.file)
         for name, table in config.embeddings.items()
         if table.file
     }
     for corpus_name, corpus in config.corpora.items():
-        imported = import_corpus(runner, corpus.files, corpus, corpus_name)
-        pairs = count_pairs(runner, [imported], corpus, corpus_name)
+        pairs = count_pairs(runner, _corpora(runner, corpus, corpus_name), corpus, corpus_name)
         for name, table in config.embeddings.items():
             if not table.file:
                 source = Source(corpus_name, name)
-                stage = TrainStage(pairs, table, config.preset == "thesis")
-                vectors[source] = results.vectors[str(source)] = runner.run(stage, str(source))
+                trained = train_vectors(runner, pairs, table, config.preset == "thesis", str(source))
+                vectors[source] = results.vectors[str(source)] = trained
     return vectors
+
+
+def _corpora(runner: Runner, table: CorpusConfig, name: str) -> list[Artifact]:
+    corpora = [import_corpus(runner, table.files, table, table.classes, name)] if table.files else []
+    if table.collect:
+        collected = collect_corpus(runner, table.collect, table, name)
+        if collected.shortfall:
+            raise collected.shortfall
+        corpora += filter(None, [collected.corpus])
+    return corpora
 
 
 def _splits(

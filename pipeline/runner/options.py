@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterable
 from functools import partial
 from typing import Annotated, Any, Literal, Self
+from urllib.parse import urlsplit
 
 from pydantic import (
     AfterValidator,
@@ -12,6 +13,7 @@ from pydantic import (
     ConfigDict,
     Field,
     ValidationError,
+    ValidationInfo,
     field_validator,
 )
 
@@ -19,11 +21,13 @@ from embeddings.recipes import RECIPES
 from embeddings.trainers import TRAINERS, make_trainer
 from embeddings.trainers.base import Trainer
 from pipeline.errors import InputError, one_of
-from pipeline.sources import FORMATS, USUAL_COLUMNS
+from pipeline.sources import FORMATS
+from pipeline.sources.tables import USUAL_COLUMNS
 from pipeline.stages.base import Resources
 from zsl.models import MODELS
 
 MIN_MEMORY = 256 * 10**6
+FLICKR_CALLS_PER_HOUR = 3600
 PRESETS = ("default", "thesis")
 
 
@@ -76,11 +80,38 @@ class ImportOptions(Options):
     format: Annotated[str, _choice(FORMATS, "format")] | None = None
     columns: dict[Annotated[str, _choice(USUAL_COLUMNS, "field")], str] = {}
     skip_bad_rows: bool = False
+    host_as_owner: bool = False
+
+
+class CollectOptions(Options):
+    endpoint: str = "https://api.flickr.com/services/rest/"
+    limit: int = Field(default=5000, ge=1, le=100_000)
+    calls_per_hour: int = Field(default=3500, ge=1)
+    max_calls: int | None = Field(default=None, ge=0)
+    max_age: float = Field(default=180, ge=0)  # days
+    timeout: float = Field(default=30, gt=0, le=3600)
+
+    @field_validator("endpoint")
+    @classmethod
+    def _on_the_web(cls, endpoint: str) -> str:
+        address = urlsplit(endpoint)
+        if address.scheme not in ("http", "https") or not address.hostname or address.port == 0:
+            raise ValueError("give an http:// or https:// address")
+        return endpoint
+
+    @field_validator("calls_per_hour")
+    @classmethod
+    def _within_flickrs_limit(cls, rate: int, info: ValidationInfo) -> int:
+        host = urlsplit(info.data.get("endpoint", "")).hostname
+        if rate > FLICKR_CALLS_PER_HOUR and f".{host}".endswith(".flickr.com"):
+            raise ValueError(f"Flickr disables keys that pass {FLICKR_CALLS_PER_HOUR:,} an hour")
+        return rate
 
 
 class PairOptions(Options):
     min_users: int = Field(default=5, ge=1, lt=2**31)
     user_filter: bool = True
+    window: int = Field(default=10, ge=1, le=100)  # for running text
 
 
 class TrainOptions(Options):

@@ -14,6 +14,7 @@ from pipeline.store.local import Store
 from pipeline.store.manifest import digest
 
 WEB = ("http://", "https://")
+PARALLEL_FROM_BYTES = 4 << 20  # less is read before more processes would have started
 
 
 @dataclass(frozen=True)
@@ -23,14 +24,9 @@ class SourceFile:
     size: int
 
     @property
-    def name(self) -> str:
-        first = self.location.partition("::")[0]
-        return Path(urlsplit(first).path if first.startswith(WEB) else first).name or "file"
-
-    @property
     def suffixes(self) -> str:
         """The part of the name that decides how the file is read."""
-        return "".join(Path(self.name).suffixes[-2:])
+        return "".join(Path(file_name(self.location)).suffixes[-2:])
 
     @contextmanager
     def on_disk(self, scratch: Path) -> Iterator[Path]:
@@ -39,12 +35,25 @@ class SourceFile:
             yield Path(self.location)
             return
         with TemporaryDirectory(dir=scratch) as folder:
-            path = Path(folder, self.name)
+            path = Path(folder, file_name(self.location))
             _fetch(self.location, path)
             try:
                 yield path
             except InputError as error:
                 raise InputError(str(error).replace(str(path), self.location)) from None
+
+
+def file_name(location: str) -> str:
+    first = location.partition("::")[0] if "://" in location else location
+    return Path(urlsplit(first).path if first.startswith(WEB) else first).name.lstrip(".") or "file"
+
+
+def checksums(files: Iterable[SourceFile]) -> dict[str, str]:
+    return {f"file {number}{file.suffixes}": file.checksum for number, file in enumerate(files)}
+
+
+def worth_processes(files: Iterable[SourceFile]) -> bool:
+    return sum(file.size for file in files) >= PARALLEL_FROM_BYTES
 
 
 def matching_paths(pattern: str, folder: Path) -> list[Path]:
@@ -65,7 +74,8 @@ def source_files(patterns: Iterable[str], store: Store) -> list[SourceFile]:
             files += _remote_files(pattern)
             continue
         for path in matching_paths(pattern, Path()):
-            files.append(SourceFile(str(path), store.input_file(path).checksum, path.stat().st_size))
+            checksum = store.input_file(path).checksum
+            files.append(SourceFile(str(path), checksum, path.stat().st_size))
     return files
 
 
@@ -100,10 +110,10 @@ def _remote_files(url: str) -> list[SourceFile]:
 def _fetch(url: str, path: Path) -> None:
     import fsspec
 
-    from pipeline.downloads.transfer import download
+    from pipeline.downloads.transfer import describe, download
 
     if url.startswith(WEB):
-        download(url, path)
+        download(describe(url), path)
         return
     with _remote_errors(url):
         fs, remote_path = fsspec.core.url_to_fs(url)

@@ -11,6 +11,7 @@ from pipeline.corpus.schema import Record
 
 # How databases, R and pandas write a missing value into a CSV.
 MISSING_MARKS = frozenset(["NULL", "null", "None", "NA", "N/A", "#N/A", "NaN", "nan", r"\N"])
+WRAPPERS = ("raw", "_content", "nsid")  # where Flickr's objects keep a tag, a title, an owner
 TAG_SEPARATOR = re.compile(r"[,;|\n]")
 QUOTED_ITEM = re.compile(r"""'(?:[^'\\\n]|\\.)*'|"(?:[^"\\\n]|\\.)*\"""")
 
@@ -46,6 +47,8 @@ def _text(value: Any, field: str) -> str:
         return str(int(value))  # pandas turns a column of ids into floats if one is missing
     if isinstance(value, bytes):
         return _text(value.decode(errors="replace"), field)
+    if isinstance(value, dict) and (key := next(filter(value.__contains__, WRAPPERS), None)):
+        return _text(value[key], field)
     if isinstance(value, list | dict | tuple):
         raise BadValueError(f"{field!r} holds a {type(value).__name__} where text should be")
     return str(value)
@@ -53,6 +56,8 @@ def _text(value: Any, field: str) -> str:
 
 def _tags(values: dict[str, Any]) -> list[str]:
     tags = values.get("tags")
+    if isinstance(tags, dict) and "tag" in tags:  # as flickr.photos.getInfo has them
+        tags = tags["tag"]
     if not isinstance(tags, list):
         tags = _split_tags(_cell(values, "tags") or "")
     return [text for tag in tags if (text := _text(tag, "tags"))]

@@ -33,11 +33,22 @@ class Outcome:
     counted: Counter[str] = field(default_factory=Counter)
     facts: dict[str, Any] = field(default_factory=dict)
     dropped: Counter[str] = field(default_factory=Counter)
-    notices: list[Notice] = field(default_factory=list)
+    names: dict[str, list[str]] = field(default_factory=dict)  # what each notice concerns
+
+    @property
+    def notices(self) -> list[Notice]:
+        return [Notice(message=key, names=tuple(names)) for key, names in self.names.items()]
 
     def notice(self, message: str, names: list[str]) -> None:
         if names:
-            self.notices.append(Notice(message=message, names=tuple(names)))
+            self.names.setdefault(message, []).extend(names)
+
+    def add(self, other: "Outcome") -> None:
+        self.counted.update(other.counted)
+        self.facts |= other.facts
+        self.dropped.update(other.dropped)
+        for message, names in other.names.items():
+            self.notice(message, names)
 
 
 class Stage(ABC):
@@ -56,6 +67,11 @@ class Stage(ABC):
     @property
     def fingerprint(self) -> str:
         return digest([self.KIND, self.REVISION, self.settings(), self.inputs()])[:24]
+
+    @property
+    def parallel(self) -> bool:
+        """Whether the parts are worth a process each."""
+        return False
 
     def plan(self, work: Workspace, outcome: Outcome) -> list[str]:
         return ["all"]

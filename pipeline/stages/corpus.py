@@ -2,26 +2,24 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import pyarrow as pa
 
 from pipeline.classes.mentions import Mentions
 from pipeline.corpus.owners import FORGOTTEN_RECORDS, OwnerKey, without_owners
-from pipeline.corpus.parts import merge_distinct, write_part, write_unmerged
-from pipeline.corpus.schema import MAX_RECORD_BYTES, text_bytes
+from pipeline.corpus.parts import merge_distinct, within_size_limit, write_part, write_unmerged
 from pipeline.errors import InputError
 from pipeline.runner.options import ImportOptions
 from pipeline.sources import FORMATS
 from pipeline.sources.base import Reading
 from pipeline.sources.columns import Columns
 from pipeline.sources.detection import detect_format
-from pipeline.sources.locations import SourceFile
+from pipeline.sources.locations import SourceFile, checksums, worth_processes
 from pipeline.sources.tables import USUAL_COLUMNS
 from pipeline.stages.base import Outcome, Stage, Workspace
 from pipeline.store.manifest import digest
-
-PARALLEL_FROM_BYTES = 8 << 20  # less is read before more processes would have started
 
 
 @dataclass(frozen=True)
@@ -37,14 +35,13 @@ class ImportStage(Stage):
 
     @property
     def parallel(self) -> bool:
-        return sum(file.size for file in self.files) >= PARALLEL_FROM_BYTES
+        return worth_processes(self.files)
 
     def settings(self) -> dict[str, Any]:
         return self.options.only(ImportOptions) | {"owner_key": self.key.id}
 
     def inputs(self) -> dict[str, str]:
-        files = {f"file {n}{file.suffixes}": file.checksum for n, file in enumerate(self.files)}
-        return files | ({"class names": digest(self.names)} if self.names else {})
+        return checksums(self.files) | ({"class names": digest(self.names)} if self.names else {})
 
     def plan(self, work: Workspace, outcome: Outcome) -> list[str]:
         return [f"{number:05}" for number in range(len(self.files))]
@@ -92,19 +89,14 @@ class ImportStage(Stage):
             )
 
     def _admitted(self, tables: Iterable[pa.Table], reading: Reading) -> Iterator[pa.Table]:
-        mentions = Mentions(self.names)
-        filters = {
-            f"records with over {MAX_RECORD_BYTES >> 10} KiB of text": _within_limit,
-            "records that mention no class": mentions.keep if self.names else lambda table: table,
-            FORGOTTEN_RECORDS: lambda table: without_owners(self.key.hash_owners(table), self.forgotten),
-        }
         for table in tables:
-            for reason, keep in filters.items():
-                before, table = len(table), keep(table)
-                reading.drop(reason, before - len(table))
-            yield table
+            fitting = within_size_limit(table, reading.outcome)
+            wanted = self._mentions.keep(fitting) if self.names else fitting
+            reading.drop("records that mention no class", len(fitting) - len(wanted))
+            kept = without_owners(self.key.hash_owners(wanted), self.forgotten)
+            reading.drop(FORGOTTEN_RECORDS, len(wanted) - len(kept))
+            yield kept
 
-
-def _within_limit(table: pa.Table) -> pa.Table:
-    fits = text_bytes(table) <= MAX_RECORD_BYTES
-    return table if fits.all() else table.filter(fits)
+    @cached_property
+    def _mentions(self) -> Mentions:
+        return Mentions(self.names)

@@ -6,8 +6,10 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from pipeline.corpus.schema import RUNNING_TEXT, text_kind
 from pipeline.errors import InputError
 from pipeline.pairs.files import COUNTS, SCHEMA, VOCABULARY, write_counts
+from pipeline.pairs.sentences import SENTENCES, merge_sentences, write_sentences
 from pipeline.runner.options import PairOptions
 from pipeline.stages.base import Outcome, Stage, Workspace
 from pipeline.store.artifact import Artifact
@@ -21,8 +23,13 @@ class PairsStage(Stage):
     shards: Artifact
     options: PairOptions
 
+    @property
+    def window(self) -> int:
+        return self.options.window if text_kind(self.shards.manifest) == RUNNING_TEXT else 0
+
     def settings(self) -> dict[str, Any]:
-        return self.options.only(PairOptions)
+        how = {"window": self.window} if self.window else {"user_filter": self.options.user_filter}
+        return {"min_users": self.options.min_users} | how
 
     def inputs(self) -> dict[str, str]:
         # Corpora with the same words may differ in what was dropped, which this manifest repeats.
@@ -57,8 +64,10 @@ class PairsStage(Stage):
         with pq.ParquetWriter(
             work.scratch / f"{part}.parquet", SCHEMA, use_dictionary=False
         ) as out:
-            for block in count_pairs(shard, ids, len(vocabulary), self.options.user_filter):
+            for block in count_pairs(shard, ids, len(vocabulary), self.options.user_filter, self.window):
                 out.write_table(pa.table(list(block), SCHEMA.names).cast(SCHEMA))
+        if self.window:
+            write_sentences(shard, ids, work.scratch / f"{part}.sentences")
 
     def merge(self, work: Workspace, outcome: Outcome) -> None:
         from pipeline.pairs.database import database
@@ -67,6 +76,8 @@ class PairsStage(Stage):
         with database(work) as db:
             sums = merge_counts(db, sorted(work.scratch.glob("*.parquet")), work.resources.memory)
             distinct, total = write_counts(sums, work.out / COUNTS)
+            if self.window:
+                merge_sentences(db, sorted(work.scratch.glob("*.sentences")), work.out / SENTENCES)
         if not total:
             raise InputError(
                 f"there are no pairs: no photo has two words of {self.options.min_users} or more "

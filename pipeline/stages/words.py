@@ -6,11 +6,13 @@ from dataclasses import dataclass
 from typing import Any
 
 from pipeline.corpus.owners import KEY_VARIABLE
+from pipeline.corpus.schema import RUNNING_TEXT, text_kind
 from pipeline.errors import InputError
 from pipeline.stages.base import Outcome, Stage, Workspace
 from pipeline.store.artifact import Artifact
 
 BYTES_PER_PHOTO = 4000  # at the peak of splitting a shard into words
+BYTES_PER_TEXT_BYTE = 20  # the same, where records are long
 
 
 @dataclass(frozen=True)
@@ -22,6 +24,11 @@ class WordsStage(Stage):
     shards: int | None = None  # like memory, it changes no count
 
     def __post_init__(self) -> None:
+        if len(kinds := {text_kind(each.manifest): str(each.home) for each in self.corpora}) > 1:
+            raise InputError(
+                f"{' and '.join(f'{home} holds {kind}' for kind, home in kinds.items())}, "
+                "which are counted differently; count them apart"
+            )
         owned = [each for each in self.corpora if each.manifest.facts["records with an owner"]]
         homes = {each.manifest.settings["owner_key"]: str(each.home) for each in owned}
         if len(homes) > 1:
@@ -42,7 +49,11 @@ class WordsStage(Stage):
         from pipeline.pairs.partition import partition
 
         files = [file for corpus in self.corpora for file in corpus.files("*.parquet")]
-        needed = math.ceil(self._total("records") * BYTES_PER_PHOTO / work.resources.memory)
+        peak = max(
+            self._total("records") * BYTES_PER_PHOTO,
+            self._total("bytes of text") * BYTES_PER_TEXT_BYTE,
+        )
+        needed = max(1, math.ceil(peak / work.resources.memory))
         with database(work) as db:
             return partition(db, files, self.shards or needed, work.scratch / "photos")
 
@@ -50,11 +61,12 @@ class WordsStage(Stage):
         import pyarrow as pa
         import pyarrow.parquet as pq
 
-        from pipeline.pairs.shards import tokenise
+        from pipeline.pairs.shards import tokenise, tokenise_in_order
 
         files = sorted((work.scratch / "photos" / part).iterdir())
         photos = pa.concat_tables(pq.ParquetFile(file).read() for file in files)
-        shard = tokenise(photos, outcome.dropped)
+        split = tokenise_in_order if self._text == RUNNING_TEXT else tokenise
+        shard = split(photos, outcome.dropped)
         shard.save(work.out / part.replace("=", "-"))
         owned = int(photos["owned"].to_numpy().sum())
         outcome.counted.update(
@@ -72,11 +84,19 @@ class WordsStage(Stage):
                 "the corpus is empty: no record keeps a word once stop words, numbers, "
                 "file names and over-long records are left out"
             )
+        outcome.facts["text"] = self._text
+        if self._text == RUNNING_TEXT:
+            outcome.facts["paragraphs"] = outcome.counted.pop("photos")
+            del outcome.counted["users"]
         owned = self._total("records with an owner")
         outcome.dropped["repeated photos"] = owned - outcome.counted.pop("distinct with an owner")
         outcome.dropped["repeated texts without an owner"] = (
             self._total("records") - owned - outcome.counted.pop("distinct without")
         )
 
+    @property
+    def _text(self) -> str:
+        return text_kind(self.corpora[0].manifest)
+
     def _total(self, fact: str) -> int:
-        return sum(corpus.manifest.facts[fact] for corpus in self.corpora)
+        return sum(corpus.manifest.facts.get(fact, 0) for corpus in self.corpora)

@@ -16,6 +16,7 @@ from tempfile import NamedTemporaryFile
 from pipeline.errors import InputError
 from pipeline.store.artifact import Artifact, InputFile, open_artifact
 from pipeline.store.checksums import remembered_checksum
+from pipeline.store.copies import replacing
 from pipeline.store.manifest import MANIFEST, Manifest
 
 
@@ -32,13 +33,37 @@ class Store:
     def create(self, name: str, content: bytes, private: bool = False) -> None:
         """Write a whole file, unless someone else wrote it first."""
         path = self._folder(name.rpartition("/")[0]).joinpath(Path(name).name)
-        with NamedTemporaryFile(dir=path.parent) as draft:
+        with NamedTemporaryFile(prefix=".", dir=path.parent) as draft:
             draft.write(content)
             draft.flush()
             os.fsync(draft.fileno())
             Path(draft.name).chmod(0o600 if private else 0o644)
             with suppress(FileExistsError):
                 path.hardlink_to(draft.name)
+
+    def write(self, name: str, content: bytes) -> None:
+        """Write a whole file, in place of any that is there."""
+        with replacing(self._folder(name.rpartition("/")[0]) / Path(name).name) as draft:
+            draft.write_bytes(content)
+
+    def delete(self, name: str) -> None:
+        """Remove a file or a folder, if it is there."""
+        path = self.root / name
+        if path.is_dir():
+            (path / MANIFEST).unlink(missing_ok=True)  # first, so that what is left is unfinished
+            shutil.rmtree(path)
+        else:
+            path.unlink(missing_ok=True)
+
+    def names(self, folder: str) -> list[str]:
+        return sorted(path.name for path in (self.root / folder).glob("[!.]*"))
+
+    def local_state(self, name: str) -> Path:
+        """A folder for what concerns only this machine, even if the store is remote."""
+        return self._folder(f"state/{name}")
+
+    def all(self, kind: str) -> Iterator[Artifact]:
+        return filter(None, (self.find(kind, name) for name in self.names(f"artifacts/{kind}")))
 
     def find(self, kind: str, fingerprint: str) -> Artifact | None:
         home = home_of(kind, fingerprint)
@@ -53,7 +78,7 @@ class Store:
         from filelock import FileLock
 
         home = self._folder(home_of(kind, fingerprint))
-        with FileLock(self._folder("state/locks") / fingerprint):
+        with FileLock(self.local_state("locks") / fingerprint):
             self._remove_losers(kind, fingerprint)
             folder = home / secrets.token_hex(6)
             folder.mkdir()
@@ -62,10 +87,16 @@ class Store:
             finally:
                 self._remove_losers(kind, fingerprint)
 
-    def commit(self, manifest: Manifest) -> Artifact:
-        """Finish an attempt, and return the artifact of whichever attempt finished first."""
+    def clear_attempts(self, kind: str) -> None:
+        """Remove what killed runs left on this machine, after waiting for running ones."""
+        for fingerprint in Store.names(self, f"artifacts/{kind}"):
+            with self.attempt(kind, fingerprint):
+                pass
+
+    def commit(self, manifest: Manifest, replace: bool = False) -> Artifact:
+        """Finish an attempt, and return the winner: the first to finish, unless this `replace`s it."""
         home = home_of(manifest.kind, manifest.fingerprint)
-        self.create(f"{home}/{MANIFEST}", manifest.to_bytes())
+        (self.write if replace else self.create)(f"{home}/{MANIFEST}", manifest.to_bytes())
         winner = self.find(manifest.kind, manifest.fingerprint)
         assert winner is not None
         return winner

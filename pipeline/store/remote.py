@@ -1,9 +1,9 @@
 """The store on S3. Stages work in a local mirror, which holds what this machine has needed."""
 
+import dataclasses
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import replace
 from pathlib import Path
 
 from pipeline.errors import InputError
@@ -36,16 +36,35 @@ class RemoteStore(Store):
         with self._talking(), suppress(FileExistsError):
             self.fs.pipe_file(f"{self.url}/{name}", content, mode="create")
 
+    def write(self, name: str, content: bytes) -> None:
+        with self._talking():
+            self.fs.pipe_file(f"{self.url}/{name}", content)
+
+    def delete(self, name: str) -> None:
+        for each in (f"{name}/{MANIFEST}", name):
+            with self._talking(), suppress(FileNotFoundError):
+                self.fs.rm(f"{self.url}/{each}", recursive=True)
+        super().delete(name)
+
+    def names(self, folder: str) -> list[str]:
+        with self._talking(), suppress(FileNotFoundError):
+            return sorted(Path(path).name for path in self.fs.ls(f"{self.url}/{folder}"))
+        return []
+
     def find(self, kind: str, fingerprint: str) -> Artifact | None:
         artifact = super().find(kind, fingerprint)
-        return artifact and replace(artifact, fetch=self._download)
+        return artifact and dataclasses.replace(artifact, fetch=self._download)
 
-    def commit(self, manifest: Manifest) -> Artifact:
-        folder = f"{home_of(manifest.kind, manifest.fingerprint)}/{manifest.folder}"
+    def commit(self, manifest: Manifest, replace: bool = False) -> Artifact:
+        home = home_of(manifest.kind, manifest.fingerprint)
+        folder = f"{home}/{manifest.folder}"
         with self._talking():
             for name in manifest.files:
                 self.fs.put_file(str(self.root / folder / name), f"{self.url}/{folder}/{name}")
-        return super().commit(manifest)
+        winner = super().commit(manifest, replace)
+        for loser in set(self.names(home) if replace else []) - {MANIFEST, manifest.folder}:
+            self.delete(f"{home}/{loser}")
+        return winner
 
     def _download(self, artifact: Artifact) -> None:
         for name, entry in artifact.manifest.files.items():

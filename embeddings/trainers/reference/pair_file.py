@@ -1,4 +1,4 @@
-"""The thesis's training corpus: one pair per line, once per user, in random order."""
+"""What the stock trainers read: one pair per line, once per user, in random order; or sentences."""
 
 import math
 from collections.abc import Iterator
@@ -13,6 +13,7 @@ import pyarrow.compute as pc
 from embeddings.trainers.counts import PairCounts
 
 LINES_PER_PILE = 20_000_000
+WORDS_PER_LINE = 1000  # gensim silently ignores what follows 10,000, and fasttext cuts at 1,024
 
 
 def write_pair_file(pairs: PairCounts, path: Path, seed: int) -> None:
@@ -40,9 +41,21 @@ def write_pair_file(pairs: PairCounts, path: Path, seed: int) -> None:
             out.write(lines.buffers()[2][: pc.sum(pc.binary_length(lines), min_count=0).as_py()])
 
 
+def write_sentence_file(pairs: PairCounts, path: Path) -> None:
+    words = pairs.words
+    with path.open("w", encoding="utf-8") as out:
+        for sentence in pairs.sentences():
+            for start in range(0, len(sentence), WORDS_PER_LINE):
+                line = sentence[start : start + WORDS_PER_LINE]
+                out.write(" ".join(words[word] for word in line) + "\n")
+
+
 @contextmanager
 def temporary_pair_file(pairs: PairCounts, seed: int) -> Iterator[Path]:
     with TemporaryDirectory(prefix="tagvec-") as folder:
         path = Path(folder) / "pairs.txt"
-        write_pair_file(pairs, path, seed)
+        if pairs.window:
+            write_sentence_file(pairs, path)
+        else:
+            write_pair_file(pairs, path, seed)
         yield path

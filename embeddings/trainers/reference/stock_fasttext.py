@@ -55,7 +55,7 @@ class StockFastText(FastText):
                 model = fasttext.train_unsupervised(
                     str(path),
                     model="skipgram",
-                    ws=10,
+                    ws=pairs.window or 10,
                     minCount=1,  # the vocabulary is already filtered, by users
                     dim=self.dim,
                     epoch=self.epochs,

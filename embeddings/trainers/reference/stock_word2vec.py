@@ -18,16 +18,16 @@ class StockWord2Vec(Word2Vec):
         from embeddings.trainers.reference.pair_file import temporary_pair_file
 
         with temporary_pair_file(pairs, self.seed) as path:
-            return self.train_on_file(path), []
+            return self.train_on_file(path, pairs.window or 1), []
 
-    def train_on_file(self, path: Path) -> WordVectors:
+    def train_on_file(self, path: Path, window: int = 1) -> WordVectors:
         from gensim.models import Word2Vec as Gensim
 
         model = Gensim(
             corpus_file=str(path),
             sg=1,
             hs=0,
-            window=1,
+            window=window,
             min_count=1,  # the vocabulary is already filtered, by users
             vector_size=self.dim,
             epochs=self.epochs,

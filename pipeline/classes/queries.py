@@ -1,0 +1,53 @@
+"""What to search for: each synonym of a class list, or each row of a query list."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from pipeline.classes.class_list import COLUMNS, read_class_list
+from pipeline.corpus.words import normalise
+from pipeline.errors import InputError
+from pipeline.sources.columns import Columns
+from pipeline.sources.delimited import find_header, overflow, read_rows
+
+MAX_QUERIES = 1_000_000
+MAX_QUERY_LENGTH = 500
+QUERY_COLUMNS = Columns({"query": ("query", "queries"), "links": ("links",), **COLUMNS.names})
+
+
+def as_query(name: str) -> str:
+    """To Flickr, a word that starts with a minus is one to exclude."""
+    return " ".join(filter(None, (word.lstrip("-") for word in name.replace("_", " ").split())))
+
+
+def query_key(query: str) -> str:
+    """The same for queries that Flickr cannot tell apart."""
+    return normalise(query)
+
+
+def read_queries(path: Path) -> list[str]:
+    queries: dict[str, str] = {}
+    for place, name in _names(path):
+        query = as_query(name)
+        if not any(map(str.isalnum, query)):
+            raise InputError(f"{path}, {place}: {name!r} has no word to search for")
+        if len(query) > MAX_QUERY_LENGTH:
+            raise InputError(f"{path}, {place}: a query is over {MAX_QUERY_LENGTH} characters")
+        queries.setdefault(query_key(query), query)
+        if len(queries) > MAX_QUERIES:
+            raise InputError(f"{path} has over {MAX_QUERIES:,} queries")
+    if not queries:
+        raise InputError(f"{path} lists no queries")
+    return list(queries.values())
+
+
+def _names(path: Path) -> Iterator[tuple[str, str]]:
+    header = find_header(path, QUERY_COLUMNS)
+    position = QUERY_COLUMNS.locate(header.cells).get("query") if header else None
+    if header is None or position is None:
+        for entry in read_class_list(path):
+            yield from ((f"class {entry.id[:40]!r}", synonym) for synonym in entry.synonyms)
+        return
+    for line, cells in read_rows(path, header.separator, header.line):
+        if problem := overflow(header, cells):
+            raise InputError(f"{path}, line {line}: {problem}")
+        yield f"line {line}", cells[position] if position < len(cells) else ""

@@ -1,0 +1,49 @@
+"""The public inputs that `tagvec download` knows."""
+
+from dataclasses import dataclass
+
+DEFAULT_CRAWL = "CC-MAIN-2024-22"
+COMMON_CRAWL = "https://data.commoncrawl.org/"
+
+
+@dataclass(frozen=True)
+class Item:
+    description: str
+    url: str
+    checksum: str | None = None
+    index: str | None = None  # a gzipped list of the files; both it and they are under `url`
+
+
+CATALOGUE = {
+    "yfcc100m": Item(
+        "YFCC100M's 100 million records, as SQLite",
+        "https://multimedia-commons.s3-us-west-2.amazonaws.com/tools/etc/yfcc100m_dataset.sql",
+        "md5:b8e3fa7f40ee2f309d63b8de8d755495",
+    ),
+    "commoncrawl-warc": Item(
+        "Common Crawl's pages", COMMON_CRAWL, index="crawl-data/{crawl}/warc.paths.gz"
+    ),
+    "commoncrawl-wat": Item(
+        "Common Crawl's links and image texts, without the pages",
+        COMMON_CRAWL,
+        index="crawl-data/{crawl}/wat.paths.gz",
+    ),
+    "wikipedia": Item(
+        "the latest dump of English Wikipedia's articles",
+        "https://dumps.wikimedia.org/enwiki/latest/enwiki-latest-pages-articles.xml.bz2",
+    ),
+    "word2vec": Item(
+        "word2vec trained on Google News",
+        "https://github.com/piskvorky/gensim-data/releases/download/"
+        "word2vec-google-news-300/word2vec-google-news-300.gz",
+        "md5:a5e5354d40acb95f9ec66d5977d140ef",
+    ),
+    "glove": Item(
+        "GloVe trained on 840 billion tokens of Common Crawl",
+        "https://downloads.cs.stanford.edu/nlp/data/glove.840B.300d.zip",
+    ),
+    "fasttext": Item(
+        "fastText trained on 600 billion tokens of Common Crawl",
+        "https://dl.fbaipublicfiles.com/fasttext/vectors-english/crawl-300d-2M.vec.zip",
+    ),
+}

@@ -1,0 +1,45 @@
+"""Running text as word ids, kept beside its counts for the engines that read sentences."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from embeddings.arrays import Integers
+
+if TYPE_CHECKING:
+    from duckdb import DuckDBPyConnection
+
+    from pipeline.pairs.shards import Shard
+
+SENTENCES = "sentences.parquet"
+SCHEMA = pa.schema([("words", pa.list_(pa.int32()))])
+ROWS_PER_GROUP = 8192
+
+
+def write_sentences(shard: "Shard", ids: Integers, path: Path) -> None:
+    words = ids[shard.words]
+    starts = np.concatenate([[0], np.cumsum(words >= 0)])[shard.starts]
+    sentences = pa.LargeListArray.from_arrays(starts, words[words >= 0])
+    pq.write_table(pa.table([sentences.filter(np.diff(starts) > 1)], ["words"]), path)
+
+
+def merge_sentences(db: "DuckDBPyConnection", files: list[Path], path: Path) -> None:
+    """Shuffled, into an order that the shards do not change."""
+    from pipeline.pairs.database import literal
+
+    sentences = db.sql(
+        "SELECT words FROM read_parquet($files, hive_partitioning = false) ORDER BY hash(words)",
+        params={"files": [literal(file) for file in files]},
+    )
+    with pq.ParquetWriter(path, SCHEMA, compression="zstd") as writer:
+        for batch in sentences.to_arrow_reader(ROWS_PER_GROUP):
+            writer.write_table(pa.table(batch).cast(SCHEMA))
+
+
+def read_sentences(path: Path) -> Iterator[list[int]]:
+    for batch in pq.ParquetFile(path).iter_batches(ROWS_PER_GROUP):
+        yield from batch["words"].to_pylist()

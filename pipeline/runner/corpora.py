@@ -1,0 +1,94 @@
+"""The steps from files or Flickr to pair counts, shared by configs and commands."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from pipeline.classes.queries import read_queries
+from pipeline.corpus.owners import forgotten_owners, owner_key
+from pipeline.errors import InputError
+from pipeline.runner.executor import Runner
+from pipeline.runner.options import CollectOptions, ImportOptions, PairOptions
+from pipeline.sources.flickr.cache import QueryCache
+from pipeline.sources.flickr.plan import Plan
+from pipeline.sources.locations import source_files
+from pipeline.stages.collected import CollectedStage
+from pipeline.stages.corpus import ImportStage
+from pipeline.stages.pairs import PairsStage
+from pipeline.stages.words import WordsStage
+from pipeline.store.artifact import Artifact
+from pipeline.store.local import Store
+
+NAMES_IN_ERROR = 5
+
+
+@dataclass(frozen=True)
+class Collected:
+    corpus: Artifact | None  # of the queries that are stored, if any is
+    shortfall: InputError | None
+
+
+def import_corpus(
+    runner: Runner,
+    patterns: Sequence[str],
+    options: ImportOptions,
+    classes: Path | None = None,
+    label: str = "",
+) -> Artifact:
+    store = runner.store
+    names = read_queries(store.input_file(classes).path) if classes else []
+    files = source_files(patterns, store)
+    return runner.run(
+        ImportStage(files, options, owner_key(store), forgotten_owners(store), names), label
+    )
+
+
+def plan_harvest(store: Store, classes: Path, options: CollectOptions) -> Plan:
+    queries = read_queries(store.input_file(classes).path)
+    return Plan.of(queries, QueryCache.of(store, options.endpoint, owner_key(store)), options)
+
+
+def collect_corpus(
+    runner: Runner, classes: Path, options: CollectOptions, label: str = ""
+) -> Collected:
+    store, reporter = runner.store, runner.reporter
+    queries, key = read_queries(store.input_file(classes).path), owner_key(store)
+    cache = QueryCache.of(store, options.endpoint, key)
+    plan, failures = Plan.of(queries, cache, options), {}
+    if plan.queries and options.max_calls != 0:
+        from pipeline.sources.flickr.harvest import Harvest
+
+        harvest = Harvest(plan, cache, key, reporter)
+        reporter.tell(str(plan))
+        with reporter.running(f"collect {label}".strip()) as progress:
+            harvest.run(progress)
+        reporter.tell(f"calls made: {harvest.quota.spent:,}")
+        failures = harvest.failures
+
+    entries = {query: entry for query in queries if (entry := cache.find(query, options.limit))}
+    missing = [query for query in queries if query not in entries]
+    stage = CollectedStage(cache, entries, missing, options.limit, key)
+    return Collected(runner.run(stage, label) if entries else None, _shortfall(missing, failures))
+
+
+def count_pairs(
+    runner: Runner,
+    corpora: Sequence[Artifact],
+    options: PairOptions,
+    label: str = "",
+    shards: int | None = None,
+) -> Artifact:
+    return runner.run(PairsStage(runner.run(WordsStage(corpora, shards), label), options), label)
+
+
+def _shortfall(missing: list[str], failures: dict[str, str]) -> InputError | None:
+    causes = []
+    if failures:
+        named = [f"{query!r} ({cause})" for query, cause in sorted(failures.items())]
+        more = ", ..." * (len(named) > NAMES_IN_ERROR)
+        causes.append(f"queries that failed ({len(named):,}): {', '.join(named[:NAMES_IN_ERROR])}{more}")
+    if unreached := len(set(missing) - failures.keys()):
+        causes.append(f"queries that this run had no calls left for: {unreached:,}")
+    if not causes:
+        return None
+    return InputError(f"the harvest is incomplete; {'; '.join(causes)}; run it again to go on")

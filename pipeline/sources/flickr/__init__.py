@@ -1,0 +1,1 @@
+"""Searching Flickr's API without wasting a call."""

@@ -1,0 +1,94 @@
+"""Each query's photos, stored once for every class list.
+
+state/flickr/1/SCOPE/QUERY-FETCHED-COVERS-CHECKSUM.parquet
+
+The names say all that planning needs, so one listing is the index, on S3 as on a disk.
+"""
+
+import hashlib
+from collections import defaultdict
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from pipeline.classes.queries import query_key
+from pipeline.corpus.owners import OwnerKey
+from pipeline.corpus.schema import SCHEMA
+from pipeline.errors import InputError
+from pipeline.store.local import Store
+from pipeline.store.manifest import digest
+
+CACHE = "state/flickr/1"  # the number is the format version
+EVERYTHING = 10**9  # what an entry covers if Flickr had no more
+
+
+@dataclass(frozen=True)
+class Entry:
+    query: str  # hashed
+    fetched: int  # Unix time
+    covers: int  # the highest limit that it answers
+    checksum: str
+
+    @property
+    def name(self) -> str:
+        return f"{self.query}-{self.fetched}-{self.covers}-{self.checksum}.parquet"
+
+
+def hashed(query: str) -> str:
+    return digest(query_key(query))[:24]
+
+
+class QueryCache:
+    def __init__(self, store: Store, scope: str) -> None:
+        self.store = store
+        self.scope = scope
+
+    @classmethod
+    def of(cls, store: Store, endpoint: str, key: OwnerKey) -> "QueryCache":
+        """A test server's answers must never pass for Flickr's, nor one key's hashes for another's."""
+        return cls(store, f"{digest(endpoint.rstrip('/'))[:12]}-{key.id}")
+
+    @cached_property
+    def entries(self) -> defaultdict[str, list[Entry]]:
+        entries = defaultdict(list)
+        for name in self.store.names(f"{CACHE}/{self.scope}"):
+            if name.endswith(".parquet"):
+                query, fetched, covers, checksum = name.removesuffix(".parquet").split("-")
+                entries[query].append(Entry(query, int(fetched), int(covers), checksum))
+        return entries
+
+    def find(self, query: str, limit: int) -> Entry | None:
+        usable = [entry for entry in self.entries.get(hashed(query), []) if entry.covers >= limit]
+        return max(usable, key=lambda entry: entry.fetched, default=None)
+
+    def read(self, entry: Entry) -> pa.Table:
+        name = self._path(entry)
+        content = self.store.read(name)
+        if content is None or _checksum(content) != entry.checksum:
+            self.store.delete(name)
+            raise InputError(f"the store's {name} was damaged or replaced; run the command again")
+        return pq.ParquetFile(pa.BufferReader(content)).read().cast(SCHEMA)
+
+    def put(self, entry: Entry, records: pa.Table) -> None:
+        """Store `records` under their own checksum, in place of the entries they make needless."""
+        sink = pa.BufferOutputStream()
+        pq.write_table(records, sink, compression="zstd")
+        content = sink.getvalue().to_pybytes()
+        entry = replace(entry, checksum=_checksum(content))
+        self.store.create(self._path(entry), content)
+        kept = [entry]
+        for other in set(self.entries[entry.query]) - {entry}:
+            if other.covers <= entry.covers and other.fetched <= entry.fetched:
+                self.store.delete(self._path(other))
+            else:
+                kept.append(other)
+        self.entries[entry.query] = kept
+
+    def _path(self, entry: Entry) -> str:
+        return f"{CACHE}/{self.scope}/{entry.name}"
+
+
+def _checksum(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()[:24]

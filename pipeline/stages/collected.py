@@ -1,0 +1,58 @@
+"""Stored Flickr queries become a corpus, with each photo once."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import pyarrow as pa
+
+from pipeline.corpus.owners import OwnerKey
+from pipeline.corpus.parts import merge_distinct, within_size_limit, write_unmerged
+from pipeline.corpus.schema import TAG_SETS, with_column
+from pipeline.sources.flickr.cache import Entry, QueryCache
+from pipeline.stages.base import Outcome, Stage, Workspace
+from pipeline.store.manifest import digest
+
+QUERIES_PER_PART = 200
+
+
+@dataclass(frozen=True)
+class CollectedStage(Stage):
+    KIND = "corpus"
+    REVISION = 1
+
+    cache: QueryCache
+    entries: Mapping[str, Entry]  # by query
+    missing: Sequence[str]
+    limit: int
+    key: OwnerKey
+
+    @cached_property
+    def queries(self) -> list[str]:
+        return sorted(self.entries)
+
+    def settings(self) -> dict[str, Any]:
+        return {"source": "flickr", "limit": self.limit, "owner_key": self.key.id}
+
+    def inputs(self) -> dict[str, str]:
+        results = {query: entry.checksum for query, entry in self.entries.items()}
+        return {"queries": digest([results, sorted(self.missing)])}
+
+    def plan(self, work: Workspace, outcome: Outcome) -> list[str]:
+        return [str(start) for start in range(0, len(self.queries), QUERIES_PER_PART)]
+
+    def run_part(self, part: str, work: Workspace, outcome: Outcome) -> None:
+        def tables() -> Iterator[pa.Table]:
+            for query in self.queries[int(part) : int(part) + QUERIES_PER_PART]:
+                photos = self.cache.read(self.entries[query])[: self.limit]
+                outcome.notice("queries that found no photo", [] if len(photos) else [query])
+                photos = with_column(photos, "query", pa.repeat(query, len(photos)))
+                yield within_size_limit(photos, outcome)
+
+        write_unmerged(tables(), part, work, outcome)
+
+    def merge(self, work: Workspace, outcome: Outcome) -> None:
+        outcome.dropped["photos found by several queries"] = merge_distinct("id", work, outcome)
+        outcome.facts |= {"text": TAG_SETS, "queries": len(self.queries)}
+        outcome.notice("queries that are not collected yet", sorted(self.missing))
