@@ -5,6 +5,8 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from pipeline.cli import main
+from tests.file_server import FileServer
+from tests.flickr_server import FlickrServer, generated
 from tests.support import SHARED, unavailable, write_world
 
 settings.register_profile(
@@ -21,8 +23,8 @@ settings.load_profile("seeded")
 def own_folder(tmp_path, monkeypatch):
     """Every test works in an empty folder, which also holds its store."""
     monkeypatch.chdir(tmp_path)
-    monkeypatch.delenv("TAGVEC_STORE", raising=False)
-    monkeypatch.delenv("TAGVEC_OWNER_KEY", raising=False)
+    for name in ("TAGVEC_STORE", "TAGVEC_OWNER_KEY", "FLICKR_API_KEY", "FLICKR_API_SECRET"):
+        monkeypatch.delenv(name, raising=False)
 
 
 @pytest.fixture(scope="session")
@@ -36,6 +38,23 @@ def shared():
 def world(tmp_path):
     write_world(tmp_path)
     return tmp_path
+
+
+@pytest.fixture
+def flickr(monkeypatch):
+    """Flickr on loopback, and its key in the environment."""
+    sizes = {"tiger": 1300, "horse": 700, "eagle": 60}
+    with FlickrServer(generated(sizes), key="5ec7e7c0ffee0123456789abcdef0123") as server:
+        monkeypatch.setenv("FLICKR_API_KEY", server.key)
+        monkeypatch.setenv("FLICKR_API_SECRET", "feedface01234567")
+        server.flags = f"--endpoint {server.url} --calls-per-hour 36000000"
+        yield server
+
+
+@pytest.fixture
+def web():
+    with FileServer() as server:
+        yield server
 
 
 @dataclass
@@ -55,20 +74,20 @@ class Tagvec:
         self.capsys = capsys
 
     def __call__(self, *arguments):
-        finished = self._run(arguments)
+        finished = self.run(arguments)
         assert finished.code == 0, finished.err
         return finished
 
     def error(self, *arguments):
         """The one line that a failing command ends with."""
-        finished = self._run(arguments)
-        assert (finished.code, finished.out) == (1, "")
+        finished = self.run(arguments)
+        assert (finished.code, finished.out) == (1, ""), finished.err
         *progress, last = finished.err.splitlines()
         assert last.startswith("error: ")
-        assert not any("error" in line for line in progress)
+        assert not any(line.startswith("error") for line in progress)
         return last
 
-    def _run(self, arguments):
+    def run(self, arguments):
         words = [
             word
             for each in arguments

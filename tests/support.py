@@ -30,6 +30,15 @@ def write_jsonl(path, records):
     return path
 
 
+def read_corpus(folder="corpus"):
+    files = sorted(Path(folder).glob("*.parquet"))
+    return [record for file in files for record in pq.read_table(file).to_pylist()]
+
+
+def read_manifest(folder="corpus"):
+    return json.loads(Path(folder, "manifest.json").read_text())
+
+
 def read_counts(folder):
     """A pairs folder as {(word, word): count} and {word: users}, checking its layout on the way."""
     vocabulary = pq.read_table(folder / "vocab.parquet").to_pydict()
