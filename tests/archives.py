@@ -24,7 +24,9 @@ def page(*alts):
 
 def wat_record(links):
     metadata = {"HTTP-Response-Metadata": {"HTML-Metadata": {"Links": links}}}
-    return warc_record(json.dumps({"Envelope": {"Payload-Metadata": metadata}}).encode(), "metadata")
+    return warc_record(
+        json.dumps({"Envelope": {"Payload-Metadata": metadata}}).encode(), "metadata"
+    )
 
 
 def dump(pages, version="0.11"):

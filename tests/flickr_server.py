@@ -49,7 +49,7 @@ def words_of(text):
 
 
 class FlickrServer(ThreadingHTTPServer):
-    """`fault(form)` may name one of FAULTS, or `code N`. `edit(listing, form)` may change a reply."""
+    """`fault(form)` may name one of FAULTS, or `code N`. `edit(listing, form)` edits a reply."""
 
     def __init__(self, photos, key=KEY, port=0):
         super().__init__(("127.0.0.1", port), Handler)

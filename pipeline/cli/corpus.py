@@ -5,8 +5,8 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from pipeline.cli.flags import StoreFlag, ThreadsFlag, copy_corpus, make_runner
 from pipeline.cli.console import NAMES_SHOWN, ConsoleReporter
+from pipeline.cli.flags import StoreFlag, ThreadsFlag, copy_corpus, make_runner
 from pipeline.corpus.cleaning import cleaned, records_of
 from pipeline.corpus.owners import forgotten_owners
 from pipeline.errors import InputError
@@ -44,7 +44,9 @@ def import_(
     if malformed := [choice for choice in column or [] if "=" not in choice]:
         raise InputError(f"--column takes FIELD=NAME, as in owner=user, not {malformed[0]!r}")
     columns = dict(choice.split("=", 1) for choice in column or [])
-    options = ImportOptions.from_flags(format=format, columns=columns, skip_bad_rows=skip_bad_rows, host_as_owner=host_as_owner)
+    options = ImportOptions.from_flags(
+        format=format, columns=columns, skip_bad_rows=skip_bad_rows, host_as_owner=host_as_owner
+    )
     check_destination(out, "corpus")
     runner = make_runner(store, threads)
     runner.reporter = ConsoleReporter(NAMES_SHOWN)

@@ -22,7 +22,9 @@ def distinct_records(files: Sequence[Path], key: str, work: Workspace) -> Iterat
     Records are dealt into piles by key, so each pile can be searched for repeats on its own.
     """
     footers = map(pq.read_metadata, files)
-    size = sum(each.row_group(n).total_byte_size for each in footers for n in range(each.num_row_groups))
+    size = sum(
+        each.row_group(n).total_byte_size for each in footers for n in range(each.num_row_groups)
+    )
     folder = work.scratch / "piles"
     with database(work, MEMORY) as db:
         db.execute(
@@ -38,7 +40,8 @@ def distinct_records(files: Sequence[Path], key: str, work: Workspace) -> Iterat
         )
         for pile in sorted(folder.glob("*")):
             records = db.sql(
-                f"""SELECT DISTINCT ON ({key}) * FROM read_parquet($files, hive_partitioning = false)
+                f"""SELECT DISTINCT ON ({key}) *
+                FROM read_parquet($files, hive_partitioning = false)
                 ORDER BY id, query, title, tags, owner, source""",
                 params={"files": f"{literal(pile)}/*"},
             )

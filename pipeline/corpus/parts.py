@@ -29,7 +29,9 @@ def write_part(tables: Iterable[pa.Table], path: Path, outcome: Outcome) -> None
     write_tables(counted(), path)
 
 
-def write_unmerged(tables: Iterable[pa.Table], part: str, work: Workspace, outcome: Outcome) -> None:
+def write_unmerged(
+    tables: Iterable[pa.Table], part: str, work: Workspace, outcome: Outcome
+) -> None:
     """Leave records for `merge_distinct`."""
     own = Outcome()
     write_part(tables, work.scratch / f"unmerged-{part}.parquet", own)

@@ -57,7 +57,9 @@ def download(
 ) -> None:
     """`checksum` is an algorithm's name, a colon, and the digest."""
     # The name keeps the start of one version from being joined to the end of another.
-    part = path.with_name(f"{path.name}.{digest([remote.size, remote.version or remote.url])[:8]}.part")
+    part = path.with_name(
+        f"{path.name}.{digest([remote.size, remote.version or remote.url])[:8]}.part"
+    )
     path.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(path.with_name(f".{path.name}.lock")) as lock:
         for other in path.parent.iterdir():
@@ -69,7 +71,9 @@ def download(
             pass
         if checksum and not matches(part, checksum):
             part.unlink()
-            raise InputError(f"{remote.url} does not match its checksum ({checksum}); it was deleted")
+            raise InputError(
+                f"{remote.url} does not match its checksum ({checksum}); it was deleted"
+            )
         part.replace(path)
         Path(lock.lock_file).unlink(missing_ok=True)
 
@@ -82,7 +86,9 @@ def matches(path: Path, checksum: str) -> bool:
 
 def require_space(path: Path, size: int) -> None:
     if size > (free := shutil.disk_usage(path.parent).free):
-        raise InputError(f"{path} needs {size / 1e9:,.1f} GB more, and {free / 1e9:,.1f} GB is free")
+        raise InputError(
+            f"{path} needs {size / 1e9:,.1f} GB more, and {free / 1e9:,.1f} GB is free"
+        )
 
 
 @retried

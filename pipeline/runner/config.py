@@ -47,7 +47,9 @@ def _existing(path: Path) -> Path:
 
 def _expand(patterns: list[Path], info: ValidationInfo) -> list[Path]:
     folder = info.context or Path()
-    return list(dict.fromkeys(path for each in patterns for path in matching_paths(str(each), folder)))
+    return list(
+        dict.fromkeys(path for each in patterns for path in matching_paths(str(each), folder))
+    )
 
 
 def _expand_paths(locations: list[str], info: ValidationInfo) -> list[str]:

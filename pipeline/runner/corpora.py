@@ -86,7 +86,9 @@ def _shortfall(missing: list[str], failures: dict[str, str]) -> InputError | Non
     if failures:
         named = [f"{query!r} ({cause})" for query, cause in sorted(failures.items())]
         more = ", ..." * (len(named) > NAMES_IN_ERROR)
-        causes.append(f"queries that failed ({len(named):,}): {', '.join(named[:NAMES_IN_ERROR])}{more}")
+        causes.append(
+            f"queries that failed ({len(named):,}): {', '.join(named[:NAMES_IN_ERROR])}{more}"
+        )
     if unreached := len(set(missing) - failures.keys()):
         causes.append(f"queries that this run had no calls left for: {unreached:,}")
     if not causes:

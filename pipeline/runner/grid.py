@@ -10,8 +10,8 @@ from pipeline.report.results import Cell, Results, Source
 from pipeline.runner.config import Config, CorpusConfig, DatasetConfig
 from pipeline.runner.corpora import collect_corpus, count_pairs, import_corpus
 from pipeline.runner.executor import Runner
-from pipeline.runner.reporter import Reporter
 from pipeline.runner.options import MachineOptions, TrainOptions
+from pipeline.runner.reporter import Reporter
 from pipeline.stages.prototypes import PROTOTYPES, PrototypesStage
 from pipeline.stages.scores import EvaluateStage, read_scores
 from pipeline.stages.vectors import TrainStage
@@ -36,7 +36,9 @@ def train_vectors(
     runner: Runner, pairs: Artifact, options: TrainOptions, thesis: bool, label: str
 ) -> Artifact:
     if is_stale(runner.store, pairs.manifest):
-        raise InputError(f"{pairs.home} is stale: it counts a forgotten owner; run `tagvec pairs` again")
+        raise InputError(
+            f"{pairs.home} is stale: it counts a forgotten owner; run `tagvec pairs` again"
+        )
     vectors = runner.run(TrainStage(pairs, options, thesis), label)
     mark_current(runner.store, vectors.manifest)  # the counts may be the same without that owner
     return vectors
@@ -92,13 +94,17 @@ def _vectors(config: Config, runner: Runner, results: Results) -> dict[Source, I
         for name, table in config.embeddings.items():
             if not table.file:
                 source = Source(corpus_name, name)
-                trained = train_vectors(runner, pairs, table, config.preset == "thesis", str(source))
+                trained = train_vectors(
+                    runner, pairs, table, config.preset == "thesis", str(source)
+                )
                 vectors[source] = results.vectors[str(source)] = trained
     return vectors
 
 
 def _corpora(runner: Runner, table: CorpusConfig, name: str) -> list[Artifact]:
-    corpora = [import_corpus(runner, table.files, table, table.classes, name)] if table.files else []
+    corpora = (
+        [import_corpus(runner, table.files, table, table.classes, name)] if table.files else []
+    )
     if table.collect:
         collected = collect_corpus(runner, table.collect, table, name)
         if collected.shortfall:

@@ -18,7 +18,9 @@ class DamagedError(Exception):
     """The rest of an archive cannot be read."""
 
 
-def read_chunks(path: Path, progress: Callable[[float], None] = lambda share: None) -> Iterator[bytes]:
+def read_chunks(
+    path: Path, progress: Callable[[float], None] = lambda share: None
+) -> Iterator[bytes]:
     """Compression is known by the file's suffix."""
     size, pieces, waiting = path.stat().st_size, [], 0
     with path.open("rb") as raw:

@@ -28,7 +28,11 @@ def detect_format(reading: Reading) -> str:
         return "wikipedia"
     if re.match(rb"(<\?xml[^>]*>\s*)?<rsp\s", start):
         return "flickr-xml"
-    if start.startswith(b"{") and (second_line.startswith(b"{") or first_line.endswith(b"}")) and second_line:
+    if (
+        start.startswith(b"{")
+        and (second_line.startswith(b"{") or first_line.endswith(b"}"))
+        and second_line
+    ):
         return "jsonl"
     if JSON_START.match(start):
         return "json"

@@ -28,11 +28,13 @@ RANKING = """
     ),
     links AS (
         SELECT DISTINCT source, article
-        FROM (SELECT hash(title) AS source, unnest(links) AS name FROM pages) JOIN names USING (name)
+        FROM (SELECT hash(title) AS source, unnest(links) AS name FROM pages)
+        JOIN names USING (name)
         WHERE source != article
     ),
     counts AS (SELECT article, count(*) AS links FROM links GROUP BY article)
-    SELECT title, coalesce(links, 0) AS links FROM articles LEFT JOIN counts ON hash(title) = article
+    SELECT title, coalesce(links, 0) AS links
+    FROM articles LEFT JOIN counts ON hash(title) = article
     ORDER BY links DESC, title
 """
 

@@ -94,14 +94,20 @@ def _remote_files(url: str) -> list[SourceFile]:
         return [SourceFile(url, digest([url, remote.size, remote.version]), remote.size or 0)]
     with _remote_errors(url):
         fs, pattern = fsspec.core.url_to_fs(url, use_listings_cache=False)
-        found = fs.glob(pattern, detail=True) if glob.has_magic(pattern) else {pattern: fs.info(pattern)}
+        found = (
+            fs.glob(pattern, detail=True)
+            if glob.has_magic(pattern)
+            else {pattern: fs.info(pattern)}
+        )
         protocol, (_, *outer) = url.partition("://")[0], url.split("::")
         files = []
         for path in sorted(found, key=_natural_order):
             if (info := found[path])["type"] == "file":
                 location = "::".join([f"{protocol}://{path}", *outer])
                 version = info.get("ETag") or info.get("mtime") or fs.ukey(path)
-                files.append(SourceFile(location, digest([location, info["size"], version]), info["size"]))
+                files.append(
+                    SourceFile(location, digest([location, info["size"], version]), info["size"])
+                )
     if not files:
         raise InputError(f"no file matches {url}")
     return files

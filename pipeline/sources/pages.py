@@ -4,7 +4,13 @@ import codecs
 import re
 import zlib
 
-from pipeline.sources.warc import BLANK_LINE, MAX_HEADER_BYTES, MAX_PAGE_BYTES, WarcRecord, header_fields
+from pipeline.sources.warc import (
+    BLANK_LINE,
+    MAX_HEADER_BYTES,
+    MAX_PAGE_BYTES,
+    WarcRecord,
+    header_fields,
+)
 
 MAX_TAGS = 200_000  # bounds the parser's time and memory; long Wikipedia articles have 40,000
 META_WITHIN_BYTES = 1 << 15
@@ -13,7 +19,12 @@ TOO_LARGE = f"pages over {MAX_PAGE_BYTES >> 20} MiB"
 CHUNK_SIZE = re.compile(rb"(?:\r?\n)?([0-9a-fA-F]{1,8})[ \t]*(?:;[^\r\n]{0,200})?\r?\n")
 CHARSET = re.compile(rb"""charset\s*=\s*["']?\s*([\w:.-]{1,40})""", re.IGNORECASE)
 META_CHARSET = re.compile(rb"<meta[^<>]{1,200}?" + CHARSET.pattern, re.IGNORECASE)
-BYTE_ORDER_MARKS = {codecs.BOM_UTF8: "utf-8", codecs.BOM_UTF16_LE: "utf-16", codecs.BOM_UTF16_BE: "utf-16"}
+BYTE_ORDER_MARKS = {
+    codecs.BOM_UTF8: "utf-8",
+    codecs.BOM_UTF16_LE: "utf-16",
+    codecs.BOM_UTF16_BE: "utf-16",
+}
+SUPERSETS = {"shift_jis": "cp932", "euc_kr": "cp949", "gbk": "gb18030", "big5": "big5hkscs"}
 
 
 class NoPageError(Exception):
@@ -42,7 +53,9 @@ def page_text(record: WarcRecord) -> str:
     if body.count(b"<") > MAX_TAGS:
         raise NoPageError(f"pages with over {MAX_TAGS:,} tags")
     # ClueWeb22 was converted to UTF-8, whatever its pages still declare.
-    return body.decode("utf-8" if b"clueweb22-id" in record.fields else _charset(body, kind), "replace")
+    return body.decode(
+        "utf-8" if b"clueweb22-id" in record.fields else _charset(body, kind), "replace"
+    )
 
 
 def _unchunked(body: bytes) -> bytes:
@@ -75,11 +88,12 @@ def _charset(body: bytes, content_type: bytes) -> str:
     """In the order that browsers follow, and with their reading of each name."""
     from resiliparse.parse.encoding import detect_encoding, map_encoding_to_html5
 
-    for mark, charset in BYTE_ORDER_MARKS.items():
+    for mark, marked in BYTE_ORDER_MARKS.items():
         if body.startswith(mark):
-            return charset
+            return marked
     for label in (CHARSET.search(content_type), META_CHARSET.search(body, 0, META_WITHIN_BYTES)):
         if label and (charset := map_encoding_to_html5(label[1].decode(), fallback_utf8=False)):
             # A page that is really UTF-16 has zero bytes, and no readable <meta>.
-            return "utf-8" if charset.startswith("utf-16") and b"\0" not in body else charset
+            is_false = charset.startswith("utf-16") and b"\0" not in body
+            return "utf-8" if is_false else SUPERSETS.get(charset, charset)
     return detect_encoding(body)

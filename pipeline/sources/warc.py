@@ -19,9 +19,7 @@ RECORD_START = re.compile(rb"WARC/\d\.\d\d?\r?\n(?=[A-Za-z][\w-]{1,40}:)")
 BLANK_LINE = re.compile(rb"\n\r?\n")
 FIELD = re.compile(rb"^([\w-]+):[ \t]*([^\r\n]*)", re.MULTILINE)
 # ClueWeb09 has blank lines within headers, so the length may come after one.
-LENGTH_OR_CONTENT = re.compile(
-    rb"\n(?:(?i:content-length):[ \t]*(\d{1,15})|HTTP/\d|WARC/\d|[<{])"
-)
+LENGTH_OR_CONTENT = re.compile(rb"\n(?:(?i:content-length):[ \t]*(\d{1,15})|HTTP/\d|WARC/\d|[<{])")
 
 
 @dataclass(frozen=True)
@@ -81,7 +79,11 @@ class WarcReader:
 
         content, found = self._take_to_next_record()
         oversized = len(content) > MAX_PAGE_BYTES
-        is_short = not oversized and len(content) < (length or 0) and not content.endswith((b"\n\n", b"\n\r\n"))
+        is_short = (
+            not oversized
+            and len(content) < (length or 0)
+            and not content.endswith((b"\n\n", b"\n\r\n"))
+        )
         if not found and (self._damage or is_short):
             raise self._damage or DamagedError("it ends within a record")
         return WarcRecord(fields, content, oversized, repaired=not oversized)

@@ -46,7 +46,9 @@ def _records(reading: Reading) -> Iterator[Record]:
             raise InputError(f"{reading.path} is not a readable WARC file: {error}") from None
         reading.damaged(f"after record {number:,}: {error}")
     if repaired:
-        reading.notice("archives whose wrong or missing lengths were repaired", f"{repaired:,} pages")
+        reading.notice(
+            "archives whose wrong or missing lengths were repaired", f"{repaired:,} pages"
+        )
     if stretches := archive.unreadable_stretches:
         reading.drop("unreadable stretches between records", stretches)
         reading.notice("archives with unreadable stretches", f"{stretches:,}")
@@ -71,7 +73,8 @@ def _images_in_html(text: str) -> Images:
 
     if not IMAGE_TAG.search(text):
         return []
-    images = HTMLTree.parse(text).document.get_elements_by_tag_name("img")
+    document: Any = HTMLTree.parse(text).document
+    images = document.get_elements_by_tag_name("img")
     return [(image.getattr("alt", ""), image.getattr("title", "")) for image in images]
 
 
@@ -99,8 +102,12 @@ def _wat_text(value: Any) -> str:
     return html.unescape(value).encode(errors="replace").decode() if isinstance(value, str) else ""
 
 
-def _image_records(images: Images, page: WarcRecord, default_id: str, reading: Reading) -> Iterator[Record]:
-    names = (page.fields[name].decode(errors="replace") for name in ID_FIELDS if name in page.fields)
+def _image_records(
+    images: Images, page: WarcRecord, default_id: str, reading: Reading
+) -> Iterator[Record]:
+    names = (
+        page.fields[name].decode(errors="replace") for name in ID_FIELDS if name in page.fields
+    )
     page_id = next(names, default_id).strip("<>")[:200]
     host = reading.host_as_owner and HOST.match(page.fields.get(b"warc-target-uri", b"").lower())
     owner = host[1].decode(errors="replace") if host else None

@@ -117,7 +117,9 @@ def _paragraphs(reading: Reading) -> Iterator[Record]:
         paragraphs = (
             piece
             for text in wikitext.paragraphs(page.text, dump.hidden_prefixes)
-            for piece in (textwrap.wrap(text, MAX_PARAGRAPH) if len(text) > MAX_PARAGRAPH else [text])
+            for piece in (
+                textwrap.wrap(text, MAX_PARAGRAPH) if len(text) > MAX_PARAGRAPH else [text]
+            )
         )
         for number, text in enumerate(paragraphs, start=1):
             yield Record(f"{page.id}#{number}", None, text, [], None, "wikipedia")

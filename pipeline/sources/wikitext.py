@@ -82,6 +82,8 @@ def _without_brackets(text: str, hidden_prefixes: Collection[str]) -> str:
 def _label(link: str, hidden_prefixes: Collection[str]) -> str:
     target, _, label = link.partition("|")
     prefix, colon, _ = target.strip().partition(":")
-    if colon and (prefix.lower() in hidden_prefixes or (OTHER_LANGUAGE.fullmatch(prefix) and not label)):
+    if colon and (
+        prefix.lower() in hidden_prefixes or (OTHER_LANGUAGE.fullmatch(prefix) and not label)
+    ):
         return ""
     return label or target.lstrip(":")

@@ -110,7 +110,9 @@ def _text_rows(reading: Reading) -> Iterator[pa.Table]:
             if block.isspace():
                 first_line += block.count(b"\n")
                 continue
-            layout = layout or layout_of(block.removeprefix(b"\xef\xbb\xbf").lstrip().partition(b"\n")[0])
+            layout = layout or layout_of(
+                block.removeprefix(b"\xef\xbb\xbf").lstrip().partition(b"\n")[0]
+            )
             if not layout:
                 raise InputError(f"{reading.path} does not start with YFCC100M's 23 or 25 columns")
             yield _parse(block, layout, first_line, reading)
@@ -145,9 +147,13 @@ def _parse(block: bytes, layout: Layout, first_line: int, reading: Reading) -> p
     try:
         return csv.read_csv(
             pa.py_buffer(block),
-            csv.ReadOptions(column_names=list(map(str, range(width))), block_size=2 * MAX_LINE_LENGTH),
+            csv.ReadOptions(
+                column_names=list(map(str, range(width))), block_size=2 * MAX_LINE_LENGTH
+            ),
             csv.ParseOptions(delimiter="\t", quote_char=False),
-            csv.ConvertOptions(include_columns=wanted, column_types=dict.fromkeys(wanted, pa.binary())),
+            csv.ConvertOptions(
+                include_columns=wanted, column_types=dict.fromkeys(wanted, pa.binary())
+            ),
         ).rename_columns(Layout._fields)
     except pa.ArrowInvalid:  # Arrow does not say which line
         rows = []

@@ -81,7 +81,9 @@ class ImportStage(Stage):
         # A search that found nothing is a fact, not a fault in the file.
         found_nothing = outcome.counted["replies"] and not outcome.dropped.total()
         if not outcome.counted["records with text"] and not found_nothing:
-            names = ", ".join(file.location for file in self.files[:5]) + ", ..." * (len(self.files) > 5)
+            names = ", ".join(file.location for file in self.files[:5]) + ", ..." * (
+                len(self.files) > 5
+            )
             reasons = ", ".join(f"{count:,} {why}" for why, count in (+outcome.dropped).items())
             raise InputError(
                 f"the corpus is empty: no record in {names} has a title or tags"

@@ -64,7 +64,9 @@ class PairsStage(Stage):
         with pq.ParquetWriter(
             work.scratch / f"{part}.parquet", SCHEMA, use_dictionary=False
         ) as out:
-            for block in count_pairs(shard, ids, len(vocabulary), self.options.user_filter, self.window):
+            for block in count_pairs(
+                shard, ids, len(vocabulary), self.options.user_filter, self.window
+            ):
                 out.write_table(pa.table(list(block), SCHEMA.names).cast(SCHEMA))
         if self.window:
             write_sentences(shard, ids, work.scratch / f"{part}.sentences")

@@ -9,7 +9,11 @@ from typing import Protocol
 from pipeline.errors import InputError
 from pipeline.store.manifest import MANIFEST, Manifest
 
-MADE_BY = {"corpus": "tagvec import` or `collect", "pairs": "tagvec pairs", "vectors": "tagvec train"}
+MADE_BY = {
+    "corpus": "tagvec import` or `collect",
+    "pairs": "tagvec pairs",
+    "vectors": "tagvec train",
+}
 
 
 class Input(Protocol):

@@ -94,7 +94,7 @@ class Store:
                 pass
 
     def commit(self, manifest: Manifest, replace: bool = False) -> Artifact:
-        """Finish an attempt, and return the winner: the first to finish, unless this `replace`s it."""
+        """Finish an attempt and return the winner: the first to finish, unless `replace`."""
         home = home_of(manifest.kind, manifest.fingerprint)
         (self.write if replace else self.create)(f"{home}/{MANIFEST}", manifest.to_bytes())
         winner = self.find(manifest.kind, manifest.fingerprint)

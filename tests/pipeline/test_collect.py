@@ -89,7 +89,11 @@ def test_faults_and_a_kill_change_nothing(tagvec, flickr, monkeypatch):
         """Every page fails twice. The run is killed halfway through the large query."""
         request = tuple(sorted(form.items()))
         seen[request] += 1
-        if (form["text"], form["page"], seen[request]) == ("whale", "6", 1) and doomed.poll() is None:
+        if (form["text"], form["page"], seen[request]) == (
+            "whale",
+            "6",
+            1,
+        ) and doomed.poll() is None:
             doomed.kill()
         name = next(faults) if seen[request] <= 2 else None
         served[name] += 1
@@ -319,7 +323,8 @@ def test_any_listing_gives_its_limit_or_all(size, limit, seconds, dated, reranke
 
 def test_a_config_collects_and_counts(tagvec, flickr):
     Path("run.toml").write_text(
-        f'[corpora.fl]\ncollect = "classes.txt"\nendpoint = "{flickr.url}"\ncalls_per_hour = 9000000'
+        f'[corpora.fl]\ncollect = "classes.txt"\nendpoint = "{flickr.url}"\n'
+        "calls_per_hour = 9000000"
     )
     assert "photos 2,060" in tagvec("run run.toml").err
     assert "0 run, 3 reused" in tagvec("run run.toml").err

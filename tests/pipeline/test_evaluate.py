@@ -49,7 +49,12 @@ def test_scores_as_text_and_json(tagvec):
 
 
 def test_stochastic_models_run_five_seeds(tagvec):
-    change("features.npz", features=lambda x: x + np.random.default_rng(0).normal(0, 9, x.shape))
+    noise = np.random.default_rng(0).normal(0, 5, (2000, 24))  # several batches, so order matters
+    change(
+        "features.npz",
+        features=lambda x: np.tile(x, (10, 1)) + noise,
+        labels=lambda y: np.tile(y, 10),
+    )
     scores = tagvec(EVALUATE, "--model devise --json").json()
     assert len(scores["top1_runs"]) == 5
     assert scores["top1"] == pytest.approx(np.mean(scores["top1_runs"]))

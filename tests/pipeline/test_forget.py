@@ -1,3 +1,4 @@
+import io
 import shutil
 from dataclasses import dataclass
 from pathlib import Path
@@ -48,7 +49,10 @@ def built(tagvec):
 def traces(folder="."):
     """The files that still have the owner's hash or private word."""
     marks = owner_key(open_store(None)).hash(OWNER), "privateword"
-    tables = {path: str(pq.ParquetFile(path).read().to_pylist()) for path in Path(folder).rglob("*.parquet")}
+    tables = {
+        path: str(pq.ParquetFile(path).read().to_pylist())
+        for path in Path(folder).rglob("*.parquet")
+    }
     return {path for path, text in tables.items() if any(mark in text for mark in marks)}
 
 
@@ -105,7 +109,8 @@ def test_they_leave_the_cache_and_stay_out_of_harvests(tagvec, flickr):
     Path("classes.txt").write_text("tiger\nhorse")
     collect = f"collect classes.txt --out corpus {flickr.flags}"
     tagvec(collect)
-    tagvec.error(collect, "--max-age 0 --max-calls 1")
+    tagvec(collect, "--max-age 0 --max-calls 1")
+    assert Path("tagvec-store/state/flickr-drafts/1").exists()
     assert traces("tagvec-store/state")
     assert "stored queries rewritten: 2" in tagvec("forget", OWNER).out
     assert not Path("tagvec-store/state/flickr-drafts/1").exists()
@@ -114,6 +119,27 @@ def test_they_leave_the_cache_and_stay_out_of_harvests(tagvec, flickr):
         flickr.calls.clear()
         tagvec(collect, flags)
         assert (traces(), len(read_corpus()), len(flickr.calls)) == (set(), others, calls)
+
+
+def test_they_leave_a_store_on_s3(tagvec, flickr, bucket):
+    Path("classes.txt").write_text("tiger\nhorse")
+    collect = f"collect classes.txt --out corpus {flickr.flags} --store s3://bucket/store"
+    tagvec(collect)
+    theirs = sum(p["owner"] == OWNER for word in ("tiger", "horse") for p in flickr.matches(word))
+    hashed = owner_key(open_store("s3://bucket/store")).hash(OWNER)
+
+    def records_left():
+        files = bucket.glob("bucket/**/*.parquet")
+        tables = (pq.read_table(io.BytesIO(bucket.cat_file(file))) for file in files)
+        return sum(table["owner"].to_pylist().count(hashed) for table in tables)
+
+    assert records_left() == 2 * theirs > 0  # in the cache and in the corpus
+    tagvec("forget", OWNER, "--store s3://bucket/store")
+    assert records_left() == 0
+    shutil.rmtree("cache")  # as on another machine
+    flickr.calls.clear()
+    tagvec(collect)
+    assert (len(read_corpus()), flickr.calls) == (2000 - theirs, [])
 
 
 def test_an_interrupted_forget_is_finished_by_the_next(tagvec, built, monkeypatch):

@@ -15,9 +15,9 @@ from hypothesis import strategies as st
 from pipeline.sources import yfcc
 from tests.support import read_corpus, read_manifest, write_jsonl
 
-YFCC_NAMES = """photoid uid unickname datetaken dateuploaded capturedevice title description usertags
-machinetags longitude latitude accuracy pageurl downloadurl licensename licenseurl serverid farmid
-secret secretoriginal ext marker""".split()  # noqa: SIM905
+YFCC_NAMES = """photoid uid unickname datetaken dateuploaded capturedevice title description
+usertags machinetags longitude latitude accuracy pageurl downloadurl licensename licenseurl serverid
+farmid secret secretoriginal ext marker""".split()  # noqa: SIM905
 PHOTO = {"id": "7", "owner": "1@N00", "title": "Église", "tags": "ivorygull geo:x=1,2"}
 REPLY = {"photos": {"page": 1, "total": "1", "photo": [PHOTO]}, "stat": "ok"}
 
@@ -135,4 +135,6 @@ def test_classes_keep_the_records_that_mention_one(tagvec):
     assert queries == ["ivory gull"] * 3 + ["Panthera tigris", "café"]
     assert read_manifest()["dropped"] == {"records that mention no class": 2}
     Path("c.csv").write_text("unicorn")
-    assert "7 records that mention no class" in tagvec.error("import p.jsonl --classes c.csv --out x")
+    assert "7 records that mention no class" in tagvec.error(
+        "import p.jsonl --classes c.csv --out x"
+    )

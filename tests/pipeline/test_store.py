@@ -10,29 +10,6 @@ from pipeline.store import checksums, open_store
 from pipeline.store.copies import UNFINISHED
 
 
-@pytest.fixture
-def bucket(monkeypatch, tmp_path):
-    """A new bucket on an S3 server on loopback."""
-    import s3fs
-    from moto.server import ThreadedMotoServer
-
-    server = ThreadedMotoServer("127.0.0.1", 0, verbose=False)
-    server.start()
-    for name, value in {
-        "AWS_ENDPOINT_URL": f"http://127.0.0.1:{server.get_host_and_port()[1]}",
-        "AWS_ACCESS_KEY_ID": "test",
-        "AWS_SECRET_ACCESS_KEY": "test",
-        "AWS_EC2_METADATA_DISABLED": "true",
-        "XDG_CACHE_HOME": str(tmp_path / "cache"),
-    }.items():
-        monkeypatch.setenv(name, value)
-    fs = s3fs.S3FileSystem(skip_instance_cache=True, use_listings_cache=False)
-    fs.mkdir("bucket")
-    yield fs
-    fs.rm("bucket", recursive=True)
-    server.stop()
-
-
 def test_the_first_writer_wins_locally_and_on_s3(bucket):
     for store in (open_store("local"), open_store("s3://bucket/prefix")):
         assert store.read("state/x") is None

@@ -4,10 +4,11 @@ import random
 import zipfile
 import zlib
 from html.parser import HTMLParser
+from itertools import accumulate
 from pathlib import Path
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 from warcio import ArchiveIterator
 
@@ -72,7 +73,8 @@ def test_alt_and_title_of_images_only(imported):
         ("EUC-JP", "euc_jp", "東京の猫"),
         ("windows-1256", "cp1256", "قطة"),
         ("Shift_JIS", "cp932", "猫①"),
-        ("gb2312", "gbk", "熊猫"),
+        ("gb2312", "gb18030", "熊猫€"),
+        ("EUC-KR", "cp949", "똠 고양이"),
         ("KOI8-R", "koi8_r", "кошка"),
         ("ISO-8859-1", "cp1252", "œuf café"),
         ("utf-16", "utf-16", "chat noir"),
@@ -108,7 +110,12 @@ def test_true_and_false_labels(imported, header, encode):
 
 @pytest.mark.parametrize("end", [b"\n", b"\r\n"])
 def test_clueweb09_defects_lose_no_page(tagvec, end):
-    addresses = [b"http://a/\x01\xff\xfe", b"http://a/line\nbreak", b"http://a/" + end, b"http://a/"]
+    addresses = [
+        b"http://a/\x01\xff\xfe",
+        b"http://a/line\nbreak",
+        b"http://a/" + end,
+        b"http://a/",
+    ]
     records = [
         warc_record(
             response(page(f"cat {n}"), "Content-Encoding: gzip", end=b"\n"),
@@ -180,7 +187,12 @@ def test_a_truncated_archive_keeps_its_good_records(tagvec, packing):
 def test_records_survive_any_lengths_and_chunks(pages, end, chunk):
     bodies = [b"<html>%-30d%s</html>" % (n, noise) for n, (noise, _) in enumerate(pages)]
     errors = [error for _, error in pages]
-    data = b"".join(warc_record(b, end=end, error=e) for b, e in zip(bodies, errors, strict=True))
+    records = [warc_record(b, end=end, error=e) for b, e in zip(bodies, errors, strict=True)]
+    data = b"".join(records)
+    # A length that ends just where a later record does is that of a page which quotes it.
+    for number, error in enumerate(errors):
+        later = accumulate(map(len, records[number + 1 :]))
+        assume(not any(-1 <= (error or 0) - size <= 2 * len(end) + 5 for size in later))
     chunks = (data[start : start + chunk] for start in range(0, len(data), chunk))
     assert [record.content.strip() for record in WarcReader(chunks)] == bodies
 

@@ -100,7 +100,7 @@ def test_a_truncated_dump_keeps_its_pages(tagvec):
 @given(st.integers(0, 1000), st.integers(1, 12), st.integers(1, 4))
 def test_running_text_equals_a_brute_force_count(tagvec, seed, window, shards):
     rng = np.random.default_rng(seed)
-    words = ["the", *(f"w{letter}" for letter in "abcdefgh")]
+    words = ["the", *(f"w{letter}" for letter in "abcdfghi")]
     lines = {" ".join([*rng.choice(words, rng.integers(1, 30)), f"rare{n}"]) for n in range(12)}
     Path("d.xml").write_text(dump({"A": "\n".join(sorted(lines))}))
     tagvec("import d.xml --out corpus")

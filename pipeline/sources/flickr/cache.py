@@ -47,7 +47,7 @@ class QueryCache:
 
     @classmethod
     def of(cls, store: Store, endpoint: str, key: OwnerKey) -> "QueryCache":
-        """A test server's answers must never pass for Flickr's, nor one key's hashes for another's."""
+        """Each endpoint and owner key has its own, so test answers never pass for Flickr's."""
         return cls(store, f"{digest(endpoint.rstrip('/'))[:12]}-{key.id}")
 
     @cached_property

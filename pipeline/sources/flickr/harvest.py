@@ -69,7 +69,9 @@ class Harvest:
             self.quota.stopped.set()
             raise
         else:
-            records = [photo.record for photo in photos if photo.record.owner not in self._forgotten]
+            records = [
+                photo.record for photo in photos if photo.record.owner not in self._forgotten
+            ]
             covers = limit if len(photos) == limit else EVERYTHING
             self._cache.put(Entry(hashed(query), int(time.time()), covers, ""), to_table(records))
             drafts.clear()

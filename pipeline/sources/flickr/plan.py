@@ -24,7 +24,9 @@ class Plan:
         oldest_fresh = time.time() - options.max_age * 86_400
         stale = [query for query, when in fetched.items() if when < oldest_fresh]
         missing = [query for query in queries if query not in fetched]
-        return cls(len(fetched) - len(stale), missing, sorted(stale, key=fetched.__getitem__), options)
+        return cls(
+            len(fetched) - len(stale), missing, sorted(stale, key=fetched.__getitem__), options
+        )
 
     @property
     def queries(self) -> list[str]:

@@ -37,7 +37,7 @@ class Quota:
         """Stamp this moment as the last call's, or say how long to wait for that."""
         with FileLock(self._stamp.with_suffix(".lock"), poll_interval=0.005):
             now = time.time()
-            last = float(self._stamp.exists() and self._stamp.read_text() or 0)
+            last = float((self._stamp.exists() and self._stamp.read_text()) or 0)
             if 0 <= now - last < self.interval:  # a stamp in the future is from a corrected clock
                 return last + self.interval - now
             self._stamp.write_text(repr(now))

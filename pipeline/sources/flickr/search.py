@@ -81,7 +81,9 @@ class Search:
         """A page, and whether it brought a new photo. One that should have is asked for again."""
         for ask in range(ASKS_PER_PAGE):
             page, is_new = self._add(Request(window, number, ask))
-            is_past_the_end = not page.photos and (number > max(pages, page.pages) or not page.total)
+            is_past_the_end = not page.photos and (
+                number > max(pages, page.pages) or not page.total
+            )
             if is_new or page.total == parent_total or (is_past_the_end and number > pages):
                 break
         return page, is_new

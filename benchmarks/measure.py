@@ -1,0 +1,61 @@
+"""Timing a whole `tagvec` command, start-up included."""
+
+import argparse
+import os
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import NamedTuple, TypeVar
+
+DATA = Path(__file__).parent.parent.parent / "shared" / "data"
+# A child's peak starts at its parent's size, so a small process starts the command.
+LAUNCHER = """
+import resource, subprocess, sys
+code = subprocess.call(sys.argv[2:])
+open(sys.argv[1], "w").write(str(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss))
+sys.exit(code)
+"""
+
+Result = TypeVar("Result")
+
+
+class Cost(NamedTuple):
+    seconds: float
+    megabytes: float  # the largest process's peak, resident
+
+    def __str__(self) -> str:
+        return f"{self.seconds:.1f} s, {self.megabytes:,.0f} MB"
+
+
+def parser_for(description: str | None) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        description=description, formatter_class=argparse.RawTextHelpFormatter
+    )
+    parser.add_argument("--threads", type=int, default=2)
+    return parser
+
+
+def tagvec(folder: Path, *arguments: object, env: Mapping[str, str] | None = None) -> Cost:
+    """Run a command in `folder`, which holds its store and gets its output as `stdout`."""
+    folder.mkdir(parents=True, exist_ok=True)
+    command = [sys.executable, "-m", "pipeline", *map(str, arguments)]
+    settings = os.environ | {"TAGVEC_STORE": "store", **(env or {})}
+    started = time.perf_counter()
+    with (folder / "stdout").open("w") as out:
+        launcher = [sys.executable, "-c", LAUNCHER, "peak"]
+        subprocess.run([*launcher, *command], cwd=folder, env=settings, stdout=out, check=True)
+    seconds = time.perf_counter() - started
+    bytes_per_unit = 1 if sys.platform == "darwin" else 1024
+    return Cost(seconds, int((folder / "peak").read_text()) * bytes_per_unit / 1e6)
+
+
+def timed(work: Callable[[], Result]) -> tuple[Result, float]:
+    started = time.perf_counter()
+    return work(), time.perf_counter() - started
+
+
+def verdict(peer_seconds: float, own_seconds: float, target: float) -> bool:
+    print(f"{peer_seconds / own_seconds:.1f} times faster (target: {target})")
+    return peer_seconds / own_seconds >= target
