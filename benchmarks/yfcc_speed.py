@@ -1,6 +1,6 @@
 """`tagvec import` of an uncompressed YFCC100M file against a plain loop with `unquote_plus`.
 
-    python -m benchmarks.yfcc_speed [--rows 1000000]
+    python -m benchmarks.yfcc_speed [--rows 2000000]
 
 The file is constructed: real YFCC100M rows, given the owners, titles and tags of the Flickr sample.
 The loop decodes titles and tags and writes JSON Lines; it hashes neither owners nor the file.
@@ -48,7 +48,7 @@ def plain_loop(path: Path) -> None:
 
 def main() -> None:
     parser = parser_for(__doc__)
-    parser.add_argument("--rows", type=int, default=1_000_000)
+    parser.add_argument("--rows", type=int, default=2_000_000)
     arguments = parser.parse_args()
     command = "import", "yfcc.tsv", "--out=corpus", f"--threads={arguments.threads}"
     with TemporaryDirectory() as scratch:

@@ -3,8 +3,9 @@
 import hmac
 import os
 import secrets
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
+from functools import lru_cache
 
 import pyarrow as pa
 
@@ -15,6 +16,7 @@ KEY_FILE = "state/owner-key"
 KEY_VARIABLE = "TAGVEC_OWNER_KEY"
 FORGOTTEN = "state/forgotten"  # a file for each hash
 FORGOTTEN_RECORDS = "records of forgotten owners"
+HASHES_REMEMBERED = 1 << 17  # the same people upload again and again
 
 
 @dataclass(frozen=True)
@@ -31,8 +33,13 @@ class OwnerKey:
 
     def hash_owners(self, table: pa.Table) -> pa.Table:
         owners = table["owner"].combine_chunks().dictionary_encode()
-        hashes = pa.array(map(self.hash, owners.dictionary.to_pylist()), pa.string())
+        hashes = pa.array(map(_hasher(self.secret), owners.dictionary.to_pylist()), pa.string())
         return with_column(table, "owner", hashes.take(owners.indices))
+
+
+@lru_cache(1)
+def _hasher(secret: bytes) -> Callable[[str], str]:
+    return lru_cache(HASHES_REMEMBERED)(OwnerKey(secret).hash)
 
 
 def owner_key(store: Store) -> OwnerKey:

@@ -12,7 +12,6 @@ from pipeline.sources.warc import (
     header_fields,
 )
 
-MAX_TAGS = 200_000  # bounds the parser's time and memory; long Wikipedia articles have 40,000
 META_WITHIN_BYTES = 1 << 15
 TOO_LARGE = f"pages over {MAX_PAGE_BYTES >> 20} MiB"
 
@@ -50,8 +49,6 @@ def page_text(record: WarcRecord) -> str:
         body = _unchunked(body)
     if headers.get(b"content-encoding") or body.startswith(b"\x1f\x8b"):
         body = _decompressed(body, headers.get(b"content-encoding", b"").lower())
-    if body.count(b"<") > MAX_TAGS:
-        raise NoPageError(f"pages with over {MAX_TAGS:,} tags")
     # ClueWeb22 was converted to UTF-8, whatever its pages still declare.
     return body.decode(
         "utf-8" if b"clueweb22-id" in record.fields else _charset(body, kind), "replace"
@@ -96,4 +93,4 @@ def _charset(body: bytes, content_type: bytes) -> str:
             # A page that is really UTF-16 has zero bytes, and no readable <meta>.
             is_false = charset.startswith("utf-16") and b"\0" not in body
             return "utf-8" if is_false else SUPERSETS.get(charset, charset)
-    return detect_encoding(body)
+    return detect_encoding(body) or "utf-8"

@@ -72,7 +72,8 @@ class WarcReader:
         if length is not None and length <= MAX_PAGE_BYTES:
             self._fill(length + LOOKAHEAD)
             following = bytes(self._buffer[length : length + LOOKAHEAD]).lstrip()
-            if len(self._buffer) >= length and b"WARC/".startswith(following[:5]):
+            is_cut = b"WARC/1.".startswith(following)
+            if len(self._buffer) >= length and (is_cut or re.match(rb"WARC/\d\.\d", following)):
                 content = bytes(memoryview(self._buffer)[:length])
                 del self._buffer[:length]
                 return WarcRecord(fields, content)

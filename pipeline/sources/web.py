@@ -12,13 +12,13 @@ from pipeline.corpus.schema import Record, to_tables
 from pipeline.errors import InputError
 from pipeline.sources.archives import DamagedError, read_chunks
 from pipeline.sources.base import Reading
+from pipeline.sources.markup import image_texts
 from pipeline.sources.pages import TOO_LARGE, NoPageError, page_text
 from pipeline.sources.warc import WarcReader, WarcRecord
 
 ID_FIELDS = (b"warc-trec-id", b"clueweb22-id", b"warc-record-id")
 WAT_PAGE = ("Envelope", "Payload-Metadata", "HTTP-Response-Metadata", "HTML-Metadata")
 HOST = re.compile(rb"<?\w+://(?:[^/@]*@)?(?:www\.)?([^/:?#>\s]+)")
-IMAGE_TAG = re.compile(r"<im(?:g|age)[\s/]", re.IGNORECASE)
 
 Images = list[tuple[str, str]]  # each one's alt and title
 
@@ -58,7 +58,7 @@ def _images(record: WarcRecord) -> Images | None:
     """None for a record that does not stand for a page, such as a request."""
     kind = record.fields.get(b"warc-type", b"response").lower()
     if kind in (b"response", b"resource"):
-        return _images_in_html(page_text(record))
+        return list(image_texts(page_text(record)))
     if kind == b"metadata" and record.content[:100].lstrip().startswith(b"{"):
         return _images_in_wat(record)
     if kind == b"conversion":
@@ -66,16 +66,6 @@ def _images(record: WarcRecord) -> Images | None:
     if kind not in (b"warcinfo", b"request", b"metadata"):
         raise NoPageError("revisits and other records without a page")
     return None
-
-
-def _images_in_html(text: str) -> Images:
-    from resiliparse.parse.html import HTMLTree
-
-    if not IMAGE_TAG.search(text):
-        return []
-    document: Any = HTMLTree.parse(text).document
-    images = document.get_elements_by_tag_name("img")
-    return [(image.getattr("alt", ""), image.getattr("title", "")) for image in images]
 
 
 def _images_in_wat(record: WarcRecord) -> Images | None:

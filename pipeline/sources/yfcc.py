@@ -2,6 +2,7 @@
 
 import sqlite3
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from typing import NamedTuple
 
@@ -42,6 +43,16 @@ def layout_of(line: bytes) -> Layout | None:
 
 
 def read_yfcc(reading: Reading) -> Iterator[pa.Table]:
+    """Each block is read on a second thread, while the caller stores the one before."""
+    tables = _tables(reading)
+    with ThreadPoolExecutor(1) as reader:
+        coming = reader.submit(next, tables, None)
+        while (table := coming.result()) is not None:
+            coming = reader.submit(next, tables, None)
+            yield table
+
+
+def _tables(reading: Reading) -> Iterator[pa.Table]:
     import pyarrow.compute as pc
 
     is_database = first_bytes(reading.path).startswith(SQLITE_MAGIC)
@@ -107,8 +118,9 @@ def _text_rows(reading: Reading) -> Iterator[pa.Table]:
     layout, first_line = None, 1
     try:
         for block in _whole_lines(reading):
+            lines = int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n")))
             if block.isspace():
-                first_line += block.count(b"\n")
+                first_line += lines
                 continue
             layout = layout or layout_of(
                 block.removeprefix(b"\xef\xbb\xbf").lstrip().partition(b"\n")[0]
@@ -116,7 +128,7 @@ def _text_rows(reading: Reading) -> Iterator[pa.Table]:
             if not layout:
                 raise InputError(f"{reading.path} does not start with YFCC100M's 23 or 25 columns")
             yield _parse(block, layout, first_line, reading)
-            first_line += block.count(b"\n")
+            first_line += lines
     except DamagedError as error:
         reading.damaged(f"after line {first_line - 1}: {error}")
 
@@ -171,7 +183,7 @@ def _database_rows(reading: Reading) -> Iterator[pa.Table]:
     columns = ", ".join(f"coalesce(CAST({name} AS BLOB), x'')" for name in Layout._fields)
     address = f"{reading.path.resolve().as_uri()}?immutable=1"
     try:
-        with closing(sqlite3.connect(address, uri=True)) as database:
+        with closing(sqlite3.connect(address, uri=True, check_same_thread=False)) as database:
             database.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, MAX_LINE_LENGTH)
             cursor = database.execute(f"SELECT {columns} FROM yfcc100m_dataset")
             while rows := cursor.fetchmany(ROWS_AT_ONCE):

@@ -43,7 +43,11 @@ def test_pages():
     bomb = b"".join(zipper.compress(bytes(10**7)) for _ in range(250)) + zipper.flush()
     pages = [
         response(bomb[: 7 << 20], "Content-Encoding: gzip"),
-        response("<div>" * 1_000_000),
+        *(
+            response(piece * (8_000_000 // len(piece)))
+            for piece in ("<", "<a b='", "<!--", "<style>")
+        ),
+        response("<img>" * 1_000_000),
         response("<b>" * 190_000 + page("deep")),
         response(page("long " * 20_000, "kept")),
     ]
@@ -53,7 +57,7 @@ def test_pages():
     assert sorted(record["title"] for record in read_corpus()) == ["deep", "kept"]
     assert read_manifest()["dropped"] == {
         "pages over 8 MiB": 2,
-        "pages with over 200,000 tags": 1,
+        "images without text": 1_000_000,
         "records with over 64 KiB of text": 1,
     }
 

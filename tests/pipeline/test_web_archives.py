@@ -10,9 +10,11 @@ from pathlib import Path
 import pytest
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
+from resiliparse.parse.html import HTMLTree
 from warcio import ArchiveIterator
 
 from pipeline.sources import locations
+from pipeline.sources.markup import image_texts
 from pipeline.sources.warc import WarcReader
 from tests.archives import page, response, warc_record, wat_record
 from tests.support import read_corpus, read_counts, read_manifest
@@ -64,6 +66,22 @@ def test_alt_and_title_of_images_only(imported):
         "images without text": 1,
         "repeated texts": 1,
     }
+
+
+PIECES = [
+    *("<img", "<IMG ", "<image ", "<imgs ", "<a ", "<p>", "</p>", "<span ", "<b>", "<!--", "-->"),
+    *("<script>", "</script>", "<style ", "</STYLE>", "<textarea>", "</textarea>", "< "),
+    *(" alt=", " ALT = ", " title=", " src=", " alt", "'", '"', ">", "/>", " ", "\n"),
+    *("cat", "é", "&amp;", "&#233;", "<img alt=fox>", '<img title="a>b" alt=\'c"d\'>'),
+]
+
+
+@settings(max_examples=1000)
+@given(st.lists(st.sampled_from(PIECES), max_size=25).map("".join))
+def test_images_are_those_that_an_html5_parser_finds(markup):
+    images = HTMLTree.parse(markup).document.get_elements_by_tag_name("img")
+    expected = [(image.getattr("alt", ""), image.getattr("title", "")) for image in images]
+    assert list(image_texts(markup)) == expected
 
 
 @pytest.mark.parametrize("declared", ["http", "meta", "http-equiv"])
