@@ -42,6 +42,7 @@ def tagvec(folder: Path, *arguments: object, env: Mapping[str, str] | None = Non
     folder.mkdir(parents=True, exist_ok=True)
     command = [sys.executable, "-m", "pipeline", *map(str, arguments)]
     settings = os.environ | {"TAGVEC_STORE": "store", **(env or {})}
+    os.sync()  # or writing out a generated input would be timed too
     started = time.perf_counter()
     with (folder / "stdout").open("w") as out:
         launcher = [sys.executable, "-c", LAUNCHER, "peak"]
@@ -52,6 +53,7 @@ def tagvec(folder: Path, *arguments: object, env: Mapping[str, str] | None = Non
 
 
 def timed(work: Callable[[], Result]) -> tuple[Result, float]:
+    os.sync()
     started = time.perf_counter()
     return work(), time.perf_counter() - started
 

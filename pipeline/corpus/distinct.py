@@ -11,9 +11,9 @@ from pipeline.corpus.schema import SCHEMA
 from pipeline.pairs.database import database, literal
 from pipeline.stages.base import Workspace
 
-BYTES_PER_PILE = 16 << 20
+BYTES_PER_PILE = 8 << 20
 RECORDS_PER_TABLE = 10_000
-MEMORY = 256 << 20
+MEMORY = 128 << 20
 
 
 def distinct_records(files: Sequence[Path], key: str, work: Workspace) -> Iterator[pa.Table]:

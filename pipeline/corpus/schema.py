@@ -54,7 +54,12 @@ def to_tables(records: Iterable[Record]) -> Iterator[pa.Table]:
 
 def write_tables(tables: Iterable[pa.Table], path: Path) -> None:
     with pq.ParquetWriter(
-        path, SCHEMA, compression="zstd", use_dictionary=False, write_statistics=False
+        path,
+        SCHEMA,
+        compression="zstd",
+        use_dictionary=False,
+        write_statistics=False,
+        write_batch_size=1 << 14,
     ) as writer:
         waiting, size = [], 0
         for table in tables:
@@ -82,9 +87,9 @@ def text_bytes(table: pa.Table) -> Integers:
     import pyarrow.compute as pc
 
     tags = pc.binary_length(pc.list_flatten(table["tags"])).to_numpy()
-    rows = pc.list_parent_indices(table["tags"]).to_numpy()
-    titles = pc.binary_length(table["title"]).fill_null(0).to_numpy()
-    return titles + np.bincount(rows, tags, len(table)).astype(np.int64)
+    ends = np.cumsum(pc.list_value_length(table["tags"]).fill_null(0).to_numpy())
+    totals = np.concatenate([[0], np.cumsum(tags)])[ends]
+    return pc.binary_length(table["title"]).fill_null(0).to_numpy() + np.diff(totals, prepend=0)
 
 
 def census(table: pa.Table) -> dict[str, int]:

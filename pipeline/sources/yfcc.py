@@ -69,17 +69,17 @@ def unquote_plus(texts: pa.BinaryArray) -> pa.StringArray:
     offsets = np.frombuffer(texts.buffers()[1], np.int32, len(texts) + 1, 4 * texts.offset)
     data = np.frombuffer(texts.buffers()[2] or b"", np.uint8)[offsets[0] : offsets[-1]].copy()
     offsets = offsets - offsets[0]
-    data[data == ord("+")] = ord(" ")
+    data -= (data == ord("+")).view(np.uint8) * np.uint8(ord("+") - ord(" "))
 
     escapes = np.flatnonzero(data == ord("%"))
-    escapes = escapes[escapes + 2 < offsets[np.searchsorted(offsets, escapes, "right")]]
-    high, low = HEX_DIGITS[data[escapes + 1]], HEX_DIGITS[data[escapes + 2]]
-    valid = (high >= 0) & (low >= 0)
+    following = np.searchsorted(offsets, escapes, "right")  # the number of the next text
+    high, low = (HEX_DIGITS[data.take(escapes + n, mode="clip")] for n in (1, 2))
+    valid = (high >= 0) & (low >= 0) & (escapes + 2 < offsets[following])
     escapes = escapes[valid]
     data[escapes] = (16 * high + low)[valid]
     kept = np.ones(len(data), bool)
     kept[escapes + 1] = kept[escapes + 2] = False
-    offsets -= 2 * np.searchsorted(escapes, offsets).astype(np.int32)
+    offsets -= 2 * np.bincount(following[valid], minlength=len(offsets)).cumsum(dtype=np.int32)
 
     buffers = [None, pa.py_buffer(offsets), pa.py_buffer(data[kept])]
     return _as_text(pa.Array.from_buffers(pa.binary(), len(texts), buffers))
