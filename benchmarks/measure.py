@@ -2,6 +2,7 @@
 
 import argparse
 import os
+import shutil
 import subprocess
 import sys
 import time
@@ -17,6 +18,8 @@ code = subprocess.call(sys.argv[2:])
 open(sys.argv[1], "w").write(str(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss))
 sys.exit(code)
 """
+
+REPEATS = 3
 
 Result = TypeVar("Result")
 
@@ -50,6 +53,15 @@ def tagvec(folder: Path, *arguments: object, env: Mapping[str, str] | None = Non
     seconds = time.perf_counter() - started
     bytes_per_unit = 1 if sys.platform == "darwin" else 1024
     return Cost(seconds, int((folder / "peak").read_text()) * bytes_per_unit / 1e6)
+
+
+def fastest(folder: Path, *arguments: object) -> Cost:
+    """Of three runs, each with an empty store."""
+    costs = []
+    for _ in range(REPEATS):
+        shutil.rmtree(folder / "store", ignore_errors=True)
+        costs.append(tagvec(folder, *arguments))
+    return min(costs)
 
 
 def timed(work: Callable[[], Result]) -> tuple[Result, float]:

@@ -5,6 +5,7 @@
 The archives are constructed: one real Common Crawl page, repeated with other real alt texts.
 The peer uses lxml, builds only the <img> elements, runs a process per file and writes nothing.
 tagvec is timed as the whole command, and again on ten times the pages for its memory.
+Each side counts its best of three runs.
 """
 
 import gzip
@@ -21,7 +22,7 @@ from bs4 import BeautifulSoup
 from bs4.filter import SoupStrainer
 from warcio import ArchiveIterator
 
-from benchmarks.measure import DATA, parser_for, tagvec, timed, verdict
+from benchmarks.measure import DATA, REPEATS, fastest, parser_for, tagvec, timed, verdict
 
 TARGET = 5
 HTTP_HEADER = "HTTP/1.1 200 OK\r\nContent-Type: text/html; charset=utf-8\r\n\r\n"
@@ -69,9 +70,10 @@ def main() -> None:
         with Pool(threads) as pool:
             pool.starmap(write_archive, [(path, pages) for path in paths])
             pool.starmap(write_archive, [(large / path.name, 10 * pages) for path in paths])
-            found, peer = timed(lambda: set().union(*pool.map(peer_texts, paths)))
+            runs = [timed(lambda: pool.map(peer_texts, paths)) for _ in range(REPEATS)]
+        found, peer = set().union(*runs[0][0]), min(seconds for _, seconds in runs)
         command = "import", "*.warc.gz", "--out=corpus", f"--threads={threads}"
-        own = tagvec(small, *command)
+        own = fastest(small, *command)
         titles = pq.read_table(list(small.glob("corpus/*.parquet")))["title"].to_pylist()
         assert set(titles) == found, "the two sides found different texts"
         tenfold = tagvec(large, *command)

@@ -5,6 +5,7 @@
 The file is constructed: real YFCC100M rows, given the owners, titles and tags of the Flickr sample.
 The loop decodes titles and tags and writes JSON Lines; it hashes neither owners nor the file.
 tagvec is timed as the whole command, and again on ten times the rows for its memory.
+Each side counts its best of three runs.
 """
 
 import gzip
@@ -15,7 +16,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from urllib.parse import quote_plus, unquote_plus
 
-from benchmarks.measure import DATA, parser_for, tagvec, timed, verdict
+from benchmarks.measure import DATA, REPEATS, fastest, parser_for, tagvec, timed, verdict
 
 TARGET = 3
 OWNER, TITLE, TAGS, MARKER = 1, 6, 8, 22
@@ -54,8 +55,8 @@ def main() -> None:
     with TemporaryDirectory() as scratch:
         small, large = Path(scratch, "small"), Path(scratch, "large")
         write_dataset(small / "yfcc.tsv", arguments.rows)
-        _, peer = timed(lambda: plain_loop(small / "yfcc.tsv"))
-        own = tagvec(small, *command)
+        peer = min(timed(lambda: plain_loop(small / "yfcc.tsv"))[1] for _ in range(REPEATS))
+        own = fastest(small, *command)
         manifest = json.loads((small / "corpus/manifest.json").read_text())
         assert manifest["facts"]["records"] == arguments.rows
         write_dataset(large / "yfcc.tsv", 10 * arguments.rows)

@@ -20,13 +20,19 @@ NEXT_IMAGE = re.compile(
     )[^<]*+)*+(?:<{IMAGE}({TAG_REST})>|.*)""",
     re.VERBOSE | re.DOTALL | re.ASCII,
 )
-ATTRIBUTE = re.compile(r"""([^\s/=]++)(?:\s*+=\s*+(?:"([^"]*+)"|'([^']*+)'|(\S*+)))?""", re.ASCII)
+# Skips other attributes within the pattern, which is much quicker than listing them.
+VALUE = r"""(?:\s*+=\s*+(?:"[^"]*+"|'[^']*+'|\S*+))?"""
+NEXT_TEXT = re.compile(
+    rf"""(?:[\s/]++|(?!(?i:alt|title)(?![^\s/=])).[^\s/=]*+{VALUE})*+
+    (?:((?i:alt|title))(?:\s*+=\s*+(?:"([^"]*+)"|'([^']*+)'|(\S*+)))?|\Z)""",
+    re.VERBOSE | re.DOTALL | re.ASCII,
+)
 
 
 def image_texts(page: str) -> Iterator[tuple[str, str]]:
     """Each image's `alt` and `title`."""
     for image in NEXT_IMAGE.finditer(page):
         if image[1] is not None:
-            attributes = reversed(ATTRIBUTE.findall(image[1]))  # the first of a name counts
+            attributes = reversed(NEXT_TEXT.findall(image[1]))  # the first of a name counts
             values = {name.lower(): a or b or c for name, a, b, c in attributes}
             yield html.unescape(values.get("alt", "")), html.unescape(values.get("title", ""))
