@@ -1,9 +1,12 @@
 import json
+import os
 from dataclasses import dataclass
+from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
 
+from pipeline.classes import wordnet
 from pipeline.cli import main
 from tests.file_server import FileServer
 from tests.flickr_server import FlickrServer, generated
@@ -32,6 +35,14 @@ def shared():
     if not SHARED.is_dir():
         unavailable("the real data in ../shared/data is absent")
     return SHARED
+
+
+@pytest.fixture
+def wordnet_folder():
+    folder = Path(os.environ.get(wordnet.VARIABLE, wordnet.INSTALLED))
+    if not folder.is_dir():
+        unavailable("WordNet is absent; install Debian's wordnet-base, or set TAGVEC_WORDNET")
+    return folder
 
 
 @pytest.fixture

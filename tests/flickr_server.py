@@ -1,6 +1,6 @@
 """A stand-in for Flickr's search API on loopback, with its documented quirks.
 
-    python -m tests.flickr_server [PHOTOS.jsonl.gz ...] [--port 8765]
+    python -m tests.flickr_server [PHOTOS.jsonl.gz ...] [--images FOLDER] [--port 8765]
 
 It serves the given records, or generated ones, to the key `test-key`.
 """
@@ -16,6 +16,7 @@ import zlib
 from collections import defaultdict
 from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
 from urllib.parse import parse_qsl
 
 KEY = "test-key"
@@ -60,6 +61,9 @@ class FlickrServer(ThreadingHTTPServer):
         self.edit = lambda listing, form: None
         self.stall = 1.0
         self.by_word = defaultdict(list)
+        self.images = {}  # by path: the content, an HTTP status, or where to redirect
+        self.downloads = []
+        self.throttled = lambda: False
         self.add(photos)
 
     def __enter__(self):
@@ -82,6 +86,15 @@ class FlickrServer(ThreadingHTTPServer):
             shown |= {"title": photo["title"] or "", "tags": " ".join(tags)}
             for word in {*words_of(shown["title"]), *tags}:
                 self.by_word[word].append(shown)
+
+    def add_images(self, word, images):
+        for image in images:
+            number = len(self.by_word[word])
+            path = f"/{word}-{number}.jpg"
+            self.images[path] = image
+            photo = {"id": path, "owner": f"{number}@N01", "title": "", "tags": [word]}
+            size = "url_m" if number % 2 else "url_z"  # any size may be missing
+            self.add([photo | {size: f"http://127.0.0.1:{self.server_port}{path}"}])
 
     def matches(self, text):
         """By relevance, which here is the order in which the photos were added."""
@@ -131,10 +144,21 @@ class Handler(BaseHTTPRequestHandler):
         elif fault != "reset":
             self.reply(json.dumps(server.search(form, fault == "repeat")).encode())
 
-    def reply(self, body, status=200):
+    def do_GET(self):
+        server, image = self.server, self.server.images.get(self.path, 404)
+        if server.throttled():
+            return self.reply(b"<html>429</html>", 429)
+        server.downloads.append(self.path)
+        if isinstance(image, str):
+            return self.reply(b"", 302, image)
+        return self.reply(b"", image) if isinstance(image, int) else self.reply(image)
+
+    def reply(self, body, status=200, location=None):
         with suppress(ConnectionError):  # the client was killed
             self.send_response(status)
             self.send_header("Content-Length", str(len(body)))
+            if location:
+                self.send_header("Location", location)
             self.end_headers()
             self.wfile.write(body)
 
@@ -146,9 +170,12 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("files", nargs="*")
     parser.add_argument("--port", type=int, default=8765)
+    parser.add_argument("--images", type=Path, help="a folder of photos per word")
     arguments = parser.parse_args()
     photos = [photo for file in arguments.files for photo in read_photos(file)]
     sizes = {"tiger": 9000, "horse": 700, "eagle": 60}
     server = FlickrServer(photos or generated(sizes), port=arguments.port)
+    for folder in arguments.images.iterdir() if arguments.images else []:
+        server.add_images(folder.name, [path.read_bytes() for path in sorted(folder.iterdir())])
     print(f"FLICKR_API_KEY={KEY} FLICKR_API_SECRET=any, --endpoint {server.url}", flush=True)
     server.serve_forever()

@@ -53,6 +53,16 @@ def test_the_flickr_example_over_all_splits(shared):
         assert max(row["top1"] for row in rows) >= floor
 
 
+def test_definitions_and_parents_help(shared, wordnet_folder):
+    config = load_config(ROOT / "examples/recipes.toml")
+    recipes = ["name", "name+definition", "name+definition+parent"]
+    config = config.model_copy(update={"recipes": recipes, "models": ["ridge-s2v"]})
+    summary = run_grid(config, runner_for(config, None, None)).summary()
+    name, definition, parent = (row["top1"] for row in summary)
+    assert 23 <= name < definition
+    assert parent >= 26
+
+
 def test_general_vectors_open(shared):
     vectors = pipeline.load_vectors(shared / "vectors/general-300d.vec.gz")
     assert vectors.matrix.shape == (5078, 300)

@@ -1,9 +1,12 @@
 """The two ways to name images and their split: features with a class list, or an xlsa17 folder."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from pipeline.classes.class_list import ClassEntry, named, read_class_list, require_splits
+from pipeline.classes.class_list import ClassEntry, named, require_splits
+from pipeline.classes.sources import read_classes
+from pipeline.store.artifact import Input
 from pipeline.store.local import Store
 from pipeline.store.manifest import digest
 from zsl.datasets import xlsa17
@@ -27,14 +30,26 @@ class Benchmark(ABC):
 
 
 class FeaturesBenchmark(Benchmark):
-    def __init__(self, features: Path, classes: Path, store: Store) -> None:
-        self._features = store.input_file(features)
-        self._classes = read_class_list(store.input_file(classes).path)
-        require_splits(self._classes, classes)
+    """`id_of` renames the features' labels, or with None leaves their images out."""
+
+    def __init__(
+        self,
+        features: Sequence[Input],
+        classes: list[ClassEntry],
+        id_of: Mapping[str, str | None] | None = None,
+    ) -> None:
+        self._features, self._classes, self._id_of = features, classes, id_of
+
+    @classmethod
+    def of_list(cls, features: Sequence[Input], path: Path, store: Store) -> "FeaturesBenchmark":
+        classes = read_classes(path, store)
+        require_splits(classes, path)
+        return cls(features, classes)
 
     def checksums(self) -> dict[str, str]:
         classes = digest(sorted((entry.id, entry.label, entry.split) for entry in self._classes))
-        return {"features": self._features.checksum, "classes": classes}
+        files = {f"features {n}": file.checksum for n, file in enumerate(self._features, 1)}
+        return files | {"classes": digest([classes, self._id_of])}
 
     def classes(self) -> list[ClassEntry]:
         return self._classes
@@ -43,8 +58,8 @@ class FeaturesBenchmark(Benchmark):
         def ids(*splits: str) -> list[str]:
             return [entry.id for entry in self._classes if entry.split in splits]
 
-        seen = ids("seen", "validation")
-        return load_dataset(self._features.path, seen, ids("unseen"), ids("validation"))
+        paths, seen = [file.path for file in self._features], ids("seen", "validation")
+        return load_dataset(paths, seen, ids("unseen"), ids("validation"), self._id_of)
 
     def prototypes(self, path: Path | None) -> Prototypes:
         assert path is not None, "a features file brings no attributes"

@@ -2,23 +2,25 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-from pipeline.classes import wordnet
+from pipeline.classes import imagenet
 from pipeline.errors import InputError
 from pipeline.sources.columns import Columns
 from pipeline.sources.delimited import Header, find_header, overflow, read_rows
 
 MAX_CLASSES = 200_000
+MAX_DEFINITION_LENGTH = 5000
 COLUMNS = Columns(
     {
         "id": ("id", "class id", "wnid", "synset"),
         "name": ("name", "class name", "class", "names"),
         "synonyms": ("synonyms", "synonym"),
         "split": ("split",),
-        "definition": ("definition",),
-        "parent": ("parent",),
+        "definition": ("definition", "description", "gloss"),
+        "parent": ("parent", "hypernym", "superclass"),
+        "wordnet": ("wordnet", "wordnet id", "wnid", "synset"),
     }
 )
 SPLITS = {
@@ -31,7 +33,7 @@ SPLITS = {
 }
 SYNONYM = re.compile(r"(?:\([^()]*\)|\[[^\[\]]*\]|[^,;|])+")  # ends at a separator outside brackets
 FOLDER_NUMBER = re.compile(r"^\d{3}\.(?=\D)")  # as in CUB's 009.Brewer_Blackbird
-ID_THEN_NAME = re.compile(rf"({wordnet.WORDNET_ID.pattern})(?:[\s,;:]+(.*))?", re.IGNORECASE)
+ID_THEN_NAME = re.compile(rf"({imagenet.WORDNET_ID.pattern})(?:[\s,;:]+(.*))?", re.IGNORECASE)
 ENDS_IN_SPLIT = re.compile(r"[,;|]\s*(un)?seen$", re.IGNORECASE)
 
 
@@ -40,6 +42,13 @@ class ClassEntry:
     id: str
     synonyms: tuple[str, ...]
     split: str | None = None
+    definition: str | None = None
+    parent: str | None = None  # a name, a WordNet id, or the id of a class in the same list
+    wordnet: str | None = None
+
+    @property
+    def synset(self) -> str | None:
+        return self.wordnet or (self.id if imagenet.WORDNET_ID.fullmatch(self.id) else None)
 
     @property
     def label(self) -> str:
@@ -109,17 +118,29 @@ def _plain_rows(path: Path) -> Iterator[tuple[int, dict[str, str]]]:
 def _entry(row: dict[str, str]) -> ClassEntry:
     name = row.get("name", "")
     class_id = row.get("id") or name
-    if wordnet.WORDNET_ID.fullmatch(name or class_id):
+    synset = row.get("wordnet", "").lower()
+    if synset and not imagenet.WORDNET_ID.fullmatch(synset):
+        if row["wordnet"] != class_id:
+            raise InputError(f"{synset!r} is not a WordNet id, such as n01440764")
+        synset = ""
+    if imagenet.WORDNET_ID.fullmatch(name or class_id):
         synset = name or class_id
-        if synset not in wordnet.lemmas():
+        if synset not in imagenet.lemmas():
             raise InputError(f"{synset} is not an ImageNet synset; give its name beside it")
-        name = wordnet.lemmas()[synset]
+        name = imagenet.lemmas()[synset]
     if not name:
         raise InputError(f"the class {class_id!r} has nothing in a column 'name'")
     split = row.get("split", "").lower()
     if split and split not in SPLITS:
         raise InputError(f"the split {split!r} is not seen, unseen or validation")
-    return named(class_id, f"{name},{row.get('synonyms', '')}", SPLITS.get(split))
+    if len(row.get("definition", "")) > MAX_DEFINITION_LENGTH:
+        raise InputError(f"a definition holds at most {MAX_DEFINITION_LENGTH:,} characters")
+    return replace(
+        named(class_id, f"{name},{row.get('synonyms', '')}", SPLITS.get(split)),
+        definition=row.get("definition") or None,
+        parent=row.get("parent") or None,
+        wordnet=synset if synset not in ("", class_id) else None,
+    )
 
 
 def _repetition(entry: ClassEntry, first_line: int, first: ClassEntry) -> str:

@@ -1,29 +1,54 @@
 """Matching class names with the words of any vectors."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 from pathlib import Path
 
-from embeddings.recipes.base import ClassText, Phrase
-from embeddings.recipes.name import NameRecipe
+from embeddings.recipes.encoder import EncoderLexicon
+from embeddings.recipes.lexicon import Lexicon, WordLexicon
+from embeddings.recipes.text import ClassText, Phrase
 from embeddings.vectors.formats import read_vectors
 from embeddings.vectors.table import WordVectors
-from pipeline.corpus.words import STOP_WORDS, joined, split_words
+from pipeline.corpus.words import STOP_WORDS, WORD, joined, normalise, split_words
 from pipeline.errors import InputError
+from pipeline.store.artifact import Input
 
 
-def class_text(synonyms: Iterable[str]) -> ClassText:
-    phrases = []
-    for synonym in synonyms:
-        if words := split_words(synonym):
-            telling = [word for word in words if word not in STOP_WORDS]
-            phrases.append(Phrase(tuple(telling or words), "".join(words)))
-    return ClassText(tuple(dict.fromkeys(phrases)))
+@dataclass(frozen=True)
+class Encoder:
+    """A model's name on Hugging Face, or its folder, in the place of vectors."""
+
+    model: str
+    checksum: str
+
+    @property
+    def path(self) -> Path:
+        return Path(self.model)
 
 
-def vectors_for(texts: Iterable[ClassText], path: Path) -> WordVectors:
-    """Read just the words of `texts`, under their normalised spellings."""
+def class_text(
+    synonyms: Iterable[str], definition: str | None = None, parent: ClassText | None = None
+) -> ClassText:
+    phrases = (_phrase(text.replace("_", " "), joined(text)) for text in synonyms)
+    return ClassText(tuple(dict.fromkeys(filter(None, phrases))), _phrase(definition or ""), parent)
+
+
+def _phrase(text: str, as_tag: str = "") -> Phrase | None:
+    words = split_words(text)
+    telling = [word for word in words if word not in STOP_WORDS]
+    return Phrase(tuple(telling or words), as_tag, text.strip()) if words else None
+
+
+def lexicon_for(texts: Iterable[ClassText], vectors: Input) -> Lexicon:
+    """Of a file, just the words of `texts` are read, under their normalised spellings."""
+    if isinstance(vectors, Encoder):
+        return EncoderLexicon(vectors.model, _located_words)
     wanted = {form for text in texts for form in text.forms}
-    return respelled(read_vectors(path, lambda word: joined(word) in wanted))
+    return WordLexicon(respelled(read_vectors(vectors.path, lambda word: joined(word) in wanted)))
+
+
+def _located_words(text: str) -> Iterator[tuple[str, int, int]]:
+    return ((normalise(word[0]), word.start(), word.end()) for word in WORD.finditer(text))
 
 
 def respelled(vectors: WordVectors) -> WordVectors:
@@ -46,7 +71,7 @@ def nearest_words(
         text = class_text([query])
         forms = text.forms
         matching = vectors.select(lambda word: joined(word) in forms)
-        [embedded] = NameRecipe().fit(respelled(matching)).transform([text])
+        [embedded] = WordLexicon(respelled(matching)).names([text])
         vector, own, missing = embedded.vector, set(matching.words), embedded.missing
     if not vector.any():
         raise InputError(f"the vectors do not know {query!r}")

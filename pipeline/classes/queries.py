@@ -3,11 +3,13 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from pipeline.classes.class_list import COLUMNS, read_class_list
+from pipeline.classes.class_list import COLUMNS
+from pipeline.classes.sources import read_classes
 from pipeline.corpus.words import normalise
 from pipeline.errors import InputError
 from pipeline.sources.columns import Columns
 from pipeline.sources.delimited import find_header, overflow, read_rows
+from pipeline.store.local import Store
 
 MAX_QUERIES = 1_000_000
 MAX_QUERY_LENGTH = 500
@@ -24,9 +26,9 @@ def query_key(query: str) -> str:
     return normalise(query)
 
 
-def read_queries(path: Path) -> list[str]:
+def read_queries(path: Path, store: Store) -> list[str]:
     queries: dict[str, str] = {}
-    for place, name in _names(path):
+    for place, name in _names(path, store):
         query = as_query(name)
         if not any(map(str.isalnum, query)):
             raise InputError(f"{path}, {place}: {name!r} has no word to search for")
@@ -40,11 +42,11 @@ def read_queries(path: Path) -> list[str]:
     return list(queries.values())
 
 
-def _names(path: Path) -> Iterator[tuple[str, str]]:
-    header = find_header(path, QUERY_COLUMNS)
+def _names(path: Path, store: Store) -> Iterator[tuple[str, str]]:
+    header = find_header(path, QUERY_COLUMNS) if path.is_file() else None
     position = QUERY_COLUMNS.locate(header.cells).get("query") if header else None
     if header is None or position is None:
-        for entry in read_class_list(path):
+        for entry in read_classes(path, store):
             yield from ((f"class {entry.id[:40]!r}", synonym) for synonym in entry.synonyms)
         return
     for line, cells in read_rows(path, header.separator, header.line):

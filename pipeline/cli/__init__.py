@@ -8,7 +8,17 @@ from typing import Annotated
 import typer
 
 from embeddings.errors import EmbeddingError
-from pipeline.cli import corpus, downloads, flickr, runs, scoring, vectors
+from pipeline.cli import (
+    classes,
+    classifier,
+    corpus,
+    downloads,
+    flickr,
+    images,
+    runs,
+    scoring,
+    vectors,
+)
 from pipeline.cli.console import say
 from pipeline.errors import InputError
 from zsl.errors import DatasetError
@@ -31,8 +41,13 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "train": vectors.train,
     "export": vectors.export,
     "neighbours": vectors.neighbours,
-    "prototypes": scoring.prototypes,
+    "resolve": classes.resolve,
+    "visualness": images.visualness,
+    "prototypes": classes.prototypes,
+    "features": images.features,
     "evaluate": scoring.evaluate,
+    "fit": classifier.fit,
+    "classify": classifier.classify,
     "forget": flickr.forget,
 }
 for name, command in COMMANDS.items():

@@ -28,7 +28,7 @@ def download(
     dry_run: Annotated[bool, Option("--dry-run", help="Only show the size.")] = False,
     store: StoreFlag = None,
 ) -> None:
-    """Fetch a public corpus or pretrained vectors."""
+    """Fetch a public corpus, pretrained vectors or class lists."""
     if name is None:
         echo(aligned([[key, item.description] for key, item in CATALOGUE.items()]))
         return
@@ -45,9 +45,10 @@ def download(
     remotes = remote_files(item, crawl, files)
     sizes = [remote.size for remote in remotes if remote.size is not None]
     size = decimal(sum(sizes)) if len(sizes) == len(remotes) else "size unknown"
-    checked = f"checked against {item.checksum}" if item.checksum else "no checksum is known"
+    known = "pinned checksums" if item.files else item.checksum
+    checked = f"checked against {known}" if known else "no checksum is known"
     count = f" in {len(remotes):,} files" * (len(remotes) > 1)
     (echo if dry_run else say)(f"{name}: {size}{count} from {item.url}; {checked}")
     for remote in [] if dry_run else remotes:
-        for path in fetch(remote, item.checksum, out, ConsoleReporter()):
+        for path in fetch(remote, item, out, ConsoleReporter()):
             echo(printable(str(path)))

@@ -41,10 +41,7 @@ def collect(
     store: StoreFlag = None,
 ) -> None:
     """Search Flickr for each synonym of each class. Reads FLICKR_API_KEY and FLICKR_API_SECRET."""
-    flags = locals()
-    options = CollectOptions.from_flags(
-        **{name: flags[name] for name in CollectOptions.model_fields}
-    )
+    options = CollectOptions.among(locals())
     runner = make_runner(store)
     if dry_run:
         echo(plan_harvest(runner.store, classes, options))

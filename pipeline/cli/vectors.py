@@ -57,8 +57,7 @@ def train(
     store: StoreFlag = None,
 ) -> None:
     """Train word vectors on pair counts."""
-    flags = locals()
-    options = TrainOptions.from_flags(**{name: flags[name] for name in TrainOptions.model_fields})
+    options = TrainOptions.among(locals())
     check_destination(out, "vectors")
     runner = make_runner(store, threads)
     counts = runner.store.input_artifact(pairs, "pairs")

@@ -1,5 +1,6 @@
 """The public inputs that `tagvec download` knows."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 DEFAULT_CRAWL = "CC-MAIN-2024-22"
@@ -12,6 +13,7 @@ class Item:
     url: str
     checksum: str | None = None
     index: str | None = None  # a gzipped list of the files; both it and they are under `url`
+    files: Mapping[str, str] | None = None  # or their names, with their checksums
 
 
 CATALOGUE = {
@@ -45,5 +47,18 @@ CATALOGUE = {
     "fasttext": Item(
         "fastText trained on 600 billion tokens of Common Crawl",
         "https://dl.fbaipublicfiles.com/fasttext/vectors-english/crawl-300d-2M.vec.zip",
+    ),
+    "wordnet": Item(
+        "Princeton's WordNet 3.0 database, as NLTK packs it",
+        "https://raw.githubusercontent.com/nltk/nltk_data/gh-pages/packages/corpora/wordnet.zip",
+    ),
+    "imagenet-500": Item(
+        "the class lists of Hascoet et al.'s ImageNet-500 protocol",
+        "https://raw.githubusercontent.com/TristHas/GOZ/"
+        "d53cf286696301f4e0b3811c3828281368f99cbd/data/splits/",
+        files={
+            "train": "sha256:ac621549bfd110aded32fb0ef61175e5260f3a791cf0fd890c63906e4aad712f",
+            "goz_v1": "sha256:d24d4270764035508a24e67b9c3cd03b005dd5a429e05f1dda62034c967e32bf",
+        },
     ),
 }

@@ -17,9 +17,11 @@ from pipeline.store.copies import replacing
 
 
 def remote_files(item: Item, crawl: str, count: int) -> list[Remote]:
+    base = item.url.rstrip("/")
+    if item.files:
+        return [describe(f"{base}/{name}") for name in item.files]
     if not item.index:
         return [describe(item.url)]
-    base = item.url.rstrip("/")
     with TemporaryDirectory(prefix="tagvec-") as folder:
         index = Path(folder, "paths.gz")
         download(describe(f"{base}/{item.index.format(crawl=crawl)}"), index)
@@ -27,8 +29,16 @@ def remote_files(item: Item, crawl: str, count: int) -> list[Remote]:
     return [describe(f"{base}/{path}") for path in paths]
 
 
-def fetch(remote: Remote, checksum: str | None, folder: Path, reporter: Reporter) -> list[Path]:
+def fetch_missing(item: Item, folder: Path) -> None:
+    """For an item that names its files. Once they are there, no server is asked."""
+    if not all((folder / name).exists() for name in item.files or []):
+        for remote in remote_files(item, "", 0):
+            fetch(remote, item, folder, Reporter())
+
+
+def fetch(remote: Remote, item: Item, folder: Path, reporter: Reporter) -> list[Path]:
     path = folder / file_name(remote.url)
+    checksum = item.files[path.name] if item.files else item.checksum
     if not path.exists():
         with reporter.running(path.name) as progress:
             download(remote, path, checksum, progress)

@@ -16,10 +16,12 @@ from pydantic import (
 )
 
 from embeddings.trainers import TRAINERS
+from pipeline.classes import imagenet500
 from pipeline.errors import InputError, one_of, suggest
 from pipeline.runner.options import (
     CollectOptions,
     EvaluateOptions,
+    FeatureOptions,
     ImportOptions,
     MachineOptions,
     ModelName,
@@ -27,7 +29,9 @@ from pipeline.runner.options import (
     PairOptions,
     Preset,
     RecipeName,
+    RecipeOptions,
     TrainOptions,
+    VisualnessOptions,
 )
 from pipeline.sources.locations import matching_paths
 from pipeline.sources.text import read_lines
@@ -57,6 +61,22 @@ def _expand_paths(locations: list[str], info: ValidationInfo) -> list[str]:
     return list(dict.fromkeys(str(location) for group in expanded for location in group))
 
 
+def _class_list(path: Path) -> Path:
+    """ImageNet-500's lists are downloaded if they are not there."""
+    return path if path.name == imagenet500.NAME else _existing(path)
+
+
+def _class_lists(paths: list[Path], info: ValidationInfo) -> list[Path]:
+    if [path.name for path in paths] == [imagenet500.NAME]:
+        return [_beside_config(paths[0], info)]
+    return _expand(paths, info)
+
+
+def _folder_or_name(model: str, info: ValidationInfo) -> str:
+    folder = _beside_config(Path(model), info)
+    return str(folder) if folder.is_dir() else model
+
+
 def _plain_name(name: str) -> str:
     if not re.fullmatch(r"\w[\w.+-]{0,99}", name):
         raise ValueError("a name holds up to 100 letters, digits and . + - _")
@@ -65,6 +85,7 @@ def _plain_name(name: str) -> str:
 
 Name = Annotated[str, AfterValidator(_plain_name)]  # names become folders under --out
 Existing = Annotated[Path, AfterValidator(_beside_config), AfterValidator(_existing)]
+ClassList = Annotated[Path, AfterValidator(_beside_config), AfterValidator(_class_list)]
 Several = Annotated[
     list[Item],
     BeforeValidator(lambda value: [value] if isinstance(value, str) else value),
@@ -76,8 +97,8 @@ Files = Annotated[Several[Path], AfterValidator(_expand)]
 
 class CorpusConfig(ImportOptions, CollectOptions, PairOptions):
     files: Annotated[Several[str], AfterValidator(_expand_paths)] | None = None
-    classes: Existing | None = None  # the files' records must mention one
-    collect: Existing | None = None  # the class list to search Flickr for
+    classes: ClassList | None = None  # the files' records must mention one
+    collect: ClassList | None = None  # the class list to search Flickr for
 
     @model_validator(mode="after")
     def _has_a_source(self) -> Self:
@@ -89,33 +110,51 @@ class CorpusConfig(ImportOptions, CollectOptions, PairOptions):
 
 
 class EmbeddingConfig(TrainOptions):
-    """A model to train on every corpus, or the `file` of ready vectors."""
+    """A model to train on every corpus, the `file` of ready vectors, or an `encoder`."""
 
     file: Existing | None = None
+    encoder: Annotated[str, AfterValidator(_folder_or_name)] | None = None
+
+    @property
+    def is_ready(self) -> bool:
+        return bool(self.file or self.encoder)
+
+
+class VisualnessConfig(VisualnessOptions):
+    """Scores come from a `file`, from folders of `images`, or else from Flickr."""
+
+    file: Existing | None = None
+    images: Existing | None = None
 
 
 class DatasetConfig(Options):
-    features: Existing | None = None
-    classes: Files | None = None  # one class list per split
+    features: Files | None = None
+    images: Files | None = None
+    classes: Annotated[Several[Path], AfterValidator(_class_lists)] | None = None  # one per split
     xlsa17: Existing | None = None
     attributes: bool = False
     models: Several[ModelName] | None = None
 
     @model_validator(mode="after")
     def _names_one_source(self) -> Self:
-        if bool(self.xlsa17) == bool(self.classes) or (self.features and self.xlsa17):
-            raise ValueError("give 'classes' (with 'features', to score them) or 'xlsa17'")
+        if bool(self.xlsa17) == bool(self.classes) or (
+            (self.features or self.images) and self.xlsa17
+        ):
+            raise ValueError("give 'classes' (with 'features' or 'images' to score) or 'xlsa17'")
         if self.attributes and not self.xlsa17:
             raise ValueError("'attributes' come only with 'xlsa17'")
         return self
 
 
-class Config(MachineOptions):
+class Config(MachineOptions, RecipeOptions):
     version: Literal[1] = 1
     store: str | None = None
     preset: Preset = "default"
     recipes: Several[RecipeName] = ["name"]  # noqa: RUF012
     models: Several[ModelName] = ["ridge-s2v"]  # noqa: RUF012
+    wordnet: Existing | None = None
+    features: FeatureOptions = FeatureOptions()
+    visualness: VisualnessConfig = VisualnessConfig()
     evaluation: EvaluateOptions = EvaluateOptions()
     corpora: dict[Name, CorpusConfig] = {}  # noqa: RUF012
     embeddings: dict[Name, EmbeddingConfig] = {}  # noqa: RUF012
@@ -130,9 +169,9 @@ class Config(MachineOptions):
     @classmethod
     def _models_from_names(cls, tables: dict[str, EmbeddingConfig]) -> dict[str, EmbeddingConfig]:
         for name, table in tables.items():
-            if table.file and table.model_fields_set != {"file"}:
-                raise ValueError(f"{name!r} names a 'file', so it takes no training settings")
-            if not table.file and not table.model:
+            if table.is_ready and len(table.model_fields_set) > 1:
+                raise ValueError(f"{name!r} names a 'file' or 'encoder', so it takes no other key")
+            if not table.is_ready and not table.model:
                 model = one_of(name, TRAINERS, "embedding model (set 'model' or 'file')")
                 tables[name] = table.model_copy(update={"model": model})
         return tables
@@ -140,7 +179,7 @@ class Config(MachineOptions):
     @model_validator(mode="after")
     def _can_run(self) -> Self:
         for name, table in self.embeddings.items():
-            if not table.file:
+            if not table.is_ready:
                 table.trainer(self.preset == "thesis")
                 if not self.corpora:
                     raise ValueError(f"there is no [corpora.NAME] to train {name!r} on")
@@ -157,6 +196,8 @@ TABLES: dict[str, type[Options]] = {
     "embeddings": EmbeddingConfig,
     "datasets": DatasetConfig,
     "evaluation": EvaluateOptions,
+    "features": FeatureOptions,
+    "visualness": VisualnessConfig,
 }
 
 
@@ -182,6 +223,6 @@ def _describe(error: Any) -> str:
     if error["type"] == "missing":
         return f"the key {where!r} is missing"
     if error["type"] in ("model_type", "dict_type"):
-        shape = f"{keys[0]}.NAME" if TABLES.get(keys[0]) not in (None, EvaluateOptions) else where
+        shape = f"{keys[0]}.NAME" if keys[0] in ("corpora", "embeddings", "datasets") else where
         return f"{where!r} should be a table, as in [{shape}]"
     return f"{where}: " * bool(where) + error["msg"].removeprefix("Value error, ")

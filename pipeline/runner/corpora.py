@@ -36,7 +36,7 @@ def import_corpus(
     label: str = "",
 ) -> Artifact:
     store = runner.store
-    names = read_queries(store.input_file(classes).path) if classes else []
+    names = read_queries(classes, store) if classes else []
     files = source_files(patterns, store)
     return runner.run(
         ImportStage(files, options, owner_key(store), forgotten_owners(store), names), label
@@ -44,7 +44,7 @@ def import_corpus(
 
 
 def plan_harvest(store: Store, classes: Path, options: CollectOptions) -> Plan:
-    queries = read_queries(store.input_file(classes).path)
+    queries = read_queries(classes, store)
     return Plan.of(queries, QueryCache.of(store, options.endpoint, owner_key(store)), options)
 
 
@@ -52,7 +52,7 @@ def collect_corpus(
     runner: Runner, classes: Path, options: CollectOptions, label: str = ""
 ) -> Collected:
     store, reporter = runner.store, runner.reporter
-    queries, key = read_queries(store.input_file(classes).path), owner_key(store)
+    queries, key = read_queries(classes, store), owner_key(store)
     cache = QueryCache.of(store, options.endpoint, key)
     plan, failures = Plan.of(queries, cache, options), {}
     if plan.queries and options.max_calls != 0:

@@ -2,14 +2,12 @@
 
 import csv
 import json
-import logging
 from importlib.metadata import version
 from typing import Any
 
 import numpy as np
 
-from pipeline.classes import wordnet
-from pipeline.errors import InputError
+from pipeline.classes import imagenet
 from pipeline.runner.config import Config
 from pipeline.stages.base import Outcome, Stage, Workspace
 from pipeline.store.artifact import Artifact
@@ -32,11 +30,11 @@ class DemoInputs(Stage):
         return {}
 
     def run_part(self, part: str, work: Workspace, outcome: Outcome) -> None:
-        lemmas, definitions, ids = wordnet.lemmas(), wordnet.definitions(), wordnet.ilsvrc_ids()
+        lemmas, definitions, ids = imagenet.lemmas(), imagenet.definitions(), imagenet.ilsvrc_ids()
         np.savez(work.out / FEATURES, features=_classifier_rows(), labels=ids)
 
         with (work.out / CORPUS).open("w", encoding="utf-8") as corpus:
-            for synset in wordnet.imagenet_ids():
+            for synset in imagenet.imagenet_ids():
                 text = {"title": definitions[synset], "tags": lemmas[synset].split(", ")}
                 corpus.write(
                     json.dumps({"id": synset, "owner": synset, "source": "wordnet"} | text) + "\n"
@@ -59,13 +57,6 @@ def demo_config(inputs: Artifact) -> Config:
 
 
 def _classifier_rows() -> Any:
-    import timm
+    from zsl.features.backbone import load_model
 
-    logging.getLogger("huggingface_hub").setLevel(logging.ERROR)  # its advice to log in
-    try:
-        model = timm.create_model(BACKBONE, pretrained=True)
-    except Exception as error:  # the hub's client raises its HTTP library's own errors
-        raise InputError(
-            f"the demo could not download {BACKBONE} (100 MB, once) from huggingface.co: {error}"
-        ) from None
-    return model.get_classifier().weight.detach().numpy()
+    return load_model(BACKBONE).get_classifier().weight.detach().numpy()

@@ -2,7 +2,7 @@
 
 import shutil
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -35,11 +35,28 @@ class Runner:
             self.reporter.finished(step.label, step.artifact, step.reused)
         return self.steps[fingerprint].artifact
 
+    def run_together(self, stages: Iterable[Stage], count: int, label: str) -> list[Artifact]:
+        """Run `count` pieces of one job, under one progress bar."""
+        artifacts: list[Artifact] = []
+        with self.reporter.running(label) as progress:
+
+            def piece_progress(share: float, remaining: str = "") -> None:
+                progress((len(artifacts) + share) / count)
+
+            for stage in stages:
+                found = self.store.find(stage.KIND, stage.fingerprint)
+                artifacts.append(found or self._attempt(stage, label, piece_progress).artifact)
+        return artifacts
+
     def _step(self, stage: Stage, label: str) -> Step:
-        key = stage.KIND, stage.fingerprint
-        if artifact := self.store.find(*key):
+        if artifact := self.store.find(stage.KIND, stage.fingerprint):
             return Step(label, artifact, reused=True)
-        with self.reporter.running(label) as progress, self.store.attempt(*key) as folder:
+        with self.reporter.running(label) as progress:
+            return self._attempt(stage, label, progress)
+
+    def _attempt(self, stage: Stage, label: str, progress: Progress) -> Step:
+        key = stage.KIND, stage.fingerprint
+        with self.store.attempt(*key) as folder:
             if artifact := self.store.find(*key):  # built while this process waited its turn
                 return Step(label, artifact, reused=True)
             manifest = self._build(stage, folder, progress)

@@ -15,6 +15,7 @@ from pipeline.store.copies import copy_artifact
 from pipeline.store.lineage import descendants, mark_stale
 from pipeline.store.local import Store, home_of
 from pipeline.store.manifest import MANIFEST, Manifest, digest
+from pipeline.visualness.cache import DRAFTS as VISUALNESS_DRAFTS
 
 COPIES = "state/copies"
 PER_USER_KIND = "words"
@@ -81,6 +82,7 @@ def _search(corpus: Artifact, key: OwnerKey, hashed: str, result: Forgotten) -> 
 
 def _clean_cache(store: Store, key: OwnerKey, hashed: str, result: Forgotten) -> int:
     store.delete(DRAFTS)
+    store.delete(VISUALNESS_DRAFTS)
     rewritten = 0
     for scope in store.names(CACHE):
         if not scope.endswith(key.id):

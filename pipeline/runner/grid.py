@@ -1,24 +1,26 @@
 """Expanding a config: every corpus, embedding, recipe and model, on every data set's splits."""
 
 from itertools import product
-from pathlib import Path
 
-from pipeline.classes.benchmarks import Benchmark, FeaturesBenchmark, Xlsa17Benchmark
-from pipeline.classes.class_list import ClassEntry, read_class_list
+from embeddings.recipes.recipe import Recipe
+from embeddings.recipes.visualness import Visualness
 from pipeline.errors import InputError
 from pipeline.report.results import Cell, Results, Source
-from pipeline.runner.config import Config, CorpusConfig, DatasetConfig
+from pipeline.runner.config import Config, CorpusConfig
 from pipeline.runner.corpora import collect_corpus, count_pairs, import_corpus
 from pipeline.runner.executor import Runner
+from pipeline.runner.inputs import ENCODER_PREFIX, make_recipe, vectors_input
 from pipeline.runner.options import MachineOptions, TrainOptions
 from pipeline.runner.reporter import Reporter
+from pipeline.runner.splits import Split, read_splits
 from pipeline.stages.prototypes import PROTOTYPES, PrototypesStage
 from pipeline.stages.scores import EvaluateStage, read_scores
 from pipeline.stages.vectors import TrainStage
 from pipeline.store import open_store
 from pipeline.store.artifact import Artifact, Input
 from pipeline.store.lineage import is_stale, mark_current
-from pipeline.store.local import Store
+from pipeline.visualness.measuring import from_flickr, from_folders
+from pipeline.visualness.table import read_visualness
 
 ATTRIBUTES = Source(corpus=None, embedding="attributes")
 
@@ -44,55 +46,79 @@ def train_vectors(
     return vectors
 
 
-def vectors_input(runner: Runner, path: Path) -> Input:
-    if not path.is_dir():
-        return runner.store.input_file(path)
-    vectors = runner.store.input_artifact(path, "vectors")
-    if is_stale(runner.store, vectors.manifest):
-        runner.reporter.warn(f"{path} is stale: it was trained on a forgotten owner's records")
-    return vectors
-
-
 def run_grid(config: Config, runner: Runner) -> Results:
-    # Class lists are read first, so that a mistake in one shows before any training.
-    splits = {name: _splits(table, runner.store) for name, table in config.datasets.items()}
-    thesis = config.preset == "thesis"
+    splits = read_splits(config, runner.store)  # first, so that a mistake shows before any training
     results = Results()
     vectors = _vectors(config, runner, results)
-
-    for name, table in config.datasets.items():
-        for split, classes, benchmark in splits[name]:
-            candidates: dict[tuple[Source, str | None], Input | None] = {}
-            if table.attributes:
-                candidates[ATTRIBUTES, None] = None
-            for source, recipe in product(vectors, config.recipes):
-                stage = PrototypesStage(classes, vectors[source], recipe)
-                artifact = runner.run(stage, f"{source} {recipe} {name}")
-                results.prototypes[f"{source}/{recipe}/{name}/{split}"] = artifact
-                candidates[source, recipe] = artifact.file(PROTOTYPES)
-            if benchmark is None:
-                continue
-            for (source, used), model in product(candidates, table.models or config.models):
-                scoring = EvaluateStage(
-                    benchmark, candidates[source, used], model, config.evaluation, thesis
-                )
-                label = " ".join(filter(None, [str(source), used, f"{name}/{split}", model]))
-                scores = read_scores(runner.run(scoring, label))
-                results.cells.append(Cell(name, split, source, used, scores))
+    visualness = _visualness(config, runner, splits)
+    recipes = {name: make_recipe(name, config, visualness) for name in config.recipes}
+    for split in splits:
+        _score_split(config, runner, split, vectors, recipes, results)
     results.steps = list(runner.steps.values())
     return results
 
 
+def _score_split(
+    config: Config,
+    runner: Runner,
+    split: Split,
+    vectors: dict[Source, Input],
+    recipes: dict[str, Recipe],
+    results: Results,
+) -> None:
+    name, table = split.dataset, config.datasets[split.dataset]
+    benchmark = split.benchmark(config, runner)
+    candidates: dict[tuple[Source, str | None], Input | None] = {}
+    if table.attributes:
+        candidates[ATTRIBUTES, None] = None
+    for source, recipe in product(vectors, recipes):
+        stage = PrototypesStage(
+            split.texts[recipe], vectors[source], recipes[recipe], benchmark, config.evaluation.seed
+        )
+        artifact = runner.run(stage, f"{source} {recipe} {name}")
+        results.prototypes[f"{source}/{recipe}/{name}/{split.name}"] = artifact
+        candidates[source, recipe] = artifact.file(PROTOTYPES)
+    if benchmark is None:
+        return
+    thesis = config.preset == "thesis"
+    for (source, used), model in product(candidates, table.models or config.models):
+        scoring = EvaluateStage(
+            benchmark, candidates[source, used], model, config.evaluation, thesis
+        )
+        label = " ".join(filter(None, [str(source), used, f"{name}/{split.name}", model]))
+        scores = read_scores(runner.run(scoring, label))
+        results.cells.append(Cell(name, split.name, source, used, scores))
+
+
+def _visualness(config: Config, runner: Runner, splits: list[Split]) -> Visualness | None:
+    table = config.visualness
+    weighted = [recipe for recipe in config.recipes if "visualness" in recipe]
+    if not weighted:
+        return None
+    if table.file:
+        return read_visualness(table.file)
+    texts = (
+        text for split, recipe in product(splits, weighted) for text in split.texts[recipe].texts
+    )
+    words = list(dict.fromkeys(word for text in texts for word in text.defining_words))
+    if table.images:
+        return from_folders(runner, table.images, words, table, config.features).visualness
+    measured = from_flickr(runner, words, table, config.features)
+    if measured.shortfall:
+        raise measured.shortfall
+    return measured.visualness
+
+
 def _vectors(config: Config, runner: Runner, results: Results) -> dict[Source, Input]:
     vectors = {
-        Source(None, name): vectors_input(runner, table.file)
+        Source(None, name): vectors_input(runner, table.file or f"{ENCODER_PREFIX}{table.encoder}")
         for name, table in config.embeddings.items()
-        if table.file
+        if table.is_ready
     }
     for corpus_name, corpus in config.corpora.items():
         pairs = count_pairs(runner, _corpora(runner, corpus, corpus_name), corpus, corpus_name)
         for name, table in config.embeddings.items():
-            if not table.file:
+            if not table.is_ready:
                 source = Source(corpus_name, name)
                 trained = train_vectors(
                     runner, pairs, table, config.preset == "thesis", str(source)
@@ -111,20 +137,3 @@ def _corpora(runner: Runner, table: CorpusConfig, name: str) -> list[Artifact]:
             raise collected.shortfall
         corpora += filter(None, [collected.corpus])
     return corpora
-
-
-def _splits(
-    table: DatasetConfig, store: Store
-) -> list[tuple[str, list[ClassEntry], Benchmark | None]]:
-    """Each split's name, its classes, and its images if there are any to score on."""
-    if table.xlsa17:
-        benchmark: Benchmark = Xlsa17Benchmark(table.xlsa17, store)
-        return [("proposed", benchmark.classes(), benchmark)]
-    paths = table.classes or []
-    stems = [path.stem for path in paths]
-    splits: list[tuple[str, list[ClassEntry], Benchmark | None]] = []
-    for number, path in enumerate(paths, start=1):
-        name = path.stem if stems.count(path.stem) == 1 else f"{path.stem}-{number}"
-        scored = FeaturesBenchmark(table.features, path, store) if table.features else None
-        splits.append((name, scored.classes() if scored else read_class_list(path), scored))
-    return splits

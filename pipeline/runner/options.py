@@ -1,7 +1,7 @@
 """Each stage's settings and their limits, shared by configs and the command line."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from functools import partial
 from typing import Annotated, Any, Literal, Self
 from urllib.parse import urlsplit
@@ -17,13 +17,15 @@ from pydantic import (
     field_validator,
 )
 
-from embeddings.recipes import RECIPES
+from embeddings.recipes.recipe import PARTS, WEIGHTINGS
+from embeddings.recipes.visualness import MAX_IMAGES, MIN_IMAGES
 from embeddings.trainers import TRAINERS, make_trainer
 from embeddings.trainers.base import Trainer
 from pipeline.errors import InputError, one_of
 from pipeline.sources import FORMATS
 from pipeline.sources.tables import USUAL_COLUMNS
 from pipeline.stages.base import Resources
+from zsl.devices import DEVICE
 from zsl.models import MODELS
 
 MIN_MEMORY = 256 * 10**6
@@ -35,10 +37,27 @@ def _choice(options: Iterable[str], what: str) -> AfterValidator:
     return AfterValidator(partial(one_of, options=options, what=what))
 
 
+def _device_name(name: str) -> str:
+    if not DEVICE.fullmatch(name.lower()):
+        raise ValueError("choose from auto, cpu, cuda, cuda:N, mps")
+    return name.lower()
+
+
+def recipe_name(text: str) -> str:
+    """A recipe's parts in their usual order. Either weighting implies `definition`."""
+    parts = {one_of(part.strip(), PARTS, "recipe") for part in text.split("+")}
+    if len(parts & WEIGHTINGS) > 1:
+        parts.discard("definition")
+    if len(parts & WEIGHTINGS) > 1:
+        raise InputError("a definition is weighted by visualness or by attention, not by both")
+    return "+".join(part for part in PARTS if part in parts)
+
+
 Preset = Annotated[str, _choice(PRESETS, "preset")]
-RecipeName = Annotated[str, _choice(RECIPES, "recipe")]
+RecipeName = Annotated[str, AfterValidator(recipe_name)]
 ModelName = Annotated[str, _choice(MODELS, "model")]
 TrainerName = Annotated[str, _choice(TRAINERS, "embedding model")]
+Device = Annotated[str, AfterValidator(_device_name)]
 Seed = Annotated[int, Field(ge=0, lt=2**31)]
 
 
@@ -54,6 +73,11 @@ class Options(BaseModel):
             error = failure.errors()[0]
             flag = "--" + str(error["loc"][0]).replace("_", "-")
             raise InputError(f"{flag}: {error['msg'].removeprefix('Value error, ')}") from None
+
+    @classmethod
+    def among(cls, flags: Mapping[str, Any]) -> Self:
+        """From all of a command's flags, those that are this class's fields."""
+        return cls.from_flags(**{name: flags[name] for name in cls.model_fields})
 
     def only(self, options: type["Options"]) -> dict[str, Any]:
         """The values of one base class's fields."""
@@ -83,12 +107,9 @@ class ImportOptions(Options):
     host_as_owner: bool = False
 
 
-class CollectOptions(Options):
+class FlickrOptions(Options):
     endpoint: str = "https://api.flickr.com/services/rest/"
-    limit: int = Field(default=5000, ge=1, le=100_000)
     calls_per_hour: int = Field(default=3500, ge=1)
-    max_calls: int | None = Field(default=None, ge=0)
-    max_age: float = Field(default=180, ge=0)  # days
     timeout: float = Field(default=30, gt=0, le=3600)
 
     @field_validator("endpoint")
@@ -106,6 +127,23 @@ class CollectOptions(Options):
         if rate > FLICKR_CALLS_PER_HOUR and f".{host}".endswith(".flickr.com"):
             raise ValueError(f"Flickr disables keys that pass {FLICKR_CALLS_PER_HOUR:,} an hour")
         return rate
+
+
+class CollectOptions(FlickrOptions):
+    limit: int = Field(default=5000, ge=1, le=100_000)
+    max_calls: int | None = Field(default=None, ge=0)
+    max_age: float = Field(default=180, ge=0)  # days
+
+
+class VisualnessOptions(FlickrOptions):
+    limit: int = Field(default=MAX_IMAGES, ge=2, le=500)
+    min_images: int = Field(default=MIN_IMAGES, ge=2, le=500)
+    max_downloads: int | None = Field(default=None, ge=0)
+    downloads_per_hour: int | None = Field(default=None, ge=1)
+
+    @property
+    def pace(self) -> int:
+        return self.downloads_per_hour or self.calls_per_hour
 
 
 class PairOptions(Options):
@@ -141,6 +179,19 @@ class TrainOptions(Options):
         if (model, engine) == ("glove", "reference"):
             given.setdefault("glove_python", os.environ.get("TAGVEC_GLOVE_PYTHON", ""))
         return make_trainer(model, engine, thesis, **given)
+
+
+class FeatureOptions(Options):
+    backbone: str = "resnet101.tv_in1k"
+    crops: Literal[1, 10] = 1
+    device: Device = "auto"
+
+
+class RecipeOptions(Options):
+    """None leaves a setting to be chosen on validation classes."""
+
+    mu: float | None = Field(default=None, ge=0, le=1)
+    tau: float | None = Field(default=None, ge=1e-6)
 
 
 class EvaluateOptions(Options):

@@ -5,6 +5,7 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 from pipeline.classes.benchmarks import Benchmark
+from pipeline.classes.overlap import overlap
 from pipeline.runner.options import EvaluateOptions
 from pipeline.stages.base import Outcome, Stage, Workspace
 from pipeline.store.artifact import Artifact, Input
@@ -63,6 +64,8 @@ class EvaluateStage(Stage):
         labels = {entry.id: entry.label for entry in self.benchmark.classes()}
         for key, message in GAPS.items():
             outcome.notice(message, [labels[class_id] for class_id in scores[key]])
+        unseen = [entry for entry in self.benchmark.classes() if entry.split == "unseen"]
+        outcome.notice(*overlap(unseen, dataset.backbone))
 
 
 def read_scores(artifact: Artifact) -> dict[str, Any]:

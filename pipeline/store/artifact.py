@@ -13,6 +13,7 @@ MADE_BY = {
     "corpus": "tagvec import` or `collect",
     "pairs": "tagvec pairs",
     "vectors": "tagvec train",
+    "model": "tagvec fit",
 }
 
 

@@ -59,6 +59,11 @@ def copy_artifact(artifact: Artifact, out: Path) -> None:
     (out / UNFINISHED).unlink()
 
 
+def write_text(out: Path, text: str) -> None:
+    with replacing(out) as draft:
+        draft.write_text(text, "utf-8", newline="")
+
+
 def copy_file(source: Path, out: Path) -> None:
     with replacing(out) as draft:
         shutil.copyfile(source, draft)

@@ -2,7 +2,7 @@ from pathlib import Path
 
 import pytest
 
-from pipeline.classes import wordnet
+from pipeline.classes import imagenet
 from pipeline.classes.class_list import ClassEntry, read_class_list
 from pipeline.errors import InputError
 
@@ -63,9 +63,9 @@ def test_wordnet_agrees_with_timms_own_reader():
     from timm.data import ImageNetInfo
 
     full = ImageNetInfo("imagenet-22k")
-    assert wordnet.ilsvrc_ids() == ImageNetInfo("imagenet-1k").label_names()
-    assert wordnet.imagenet_ids() == full.label_names()
-    entry = f"{wordnet.lemmas()['n02012849']}: {wordnet.definitions()['n02012849']}"
+    assert imagenet.ilsvrc_ids() == ImageNetInfo("imagenet-1k").label_names()
+    assert imagenet.imagenet_ids() == full.label_names()
+    entry = f"{imagenet.lemmas()['n02012849']}: {imagenet.definitions()['n02012849']}"
     assert entry == full.label_name_to_description("n02012849", detailed=True)
 
 

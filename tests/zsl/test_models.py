@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import torch
 
+from zsl.arrays import unit_rows
 from zsl.datasets import samples as samples_module
 from zsl.datasets.dataset import Dataset
 from zsl.datasets.prototypes import Prototypes
@@ -156,6 +157,27 @@ def test_named_validation_classes_are_the_ones_held_out():
     assert evaluate(MODELS["ridge-s2v"](), dataset, prototypes).validation_top1 == 100
     prototypes.vectors[1] = prototypes.vectors[0]
     assert evaluate(MODELS["ridge-s2v"](), dataset, prototypes).validation_top1 == 50
+
+
+@pytest.mark.parametrize("normalised", [True, False])
+def test_a_class_of_many_words_scores_the_mean_of_its_best(normalised):
+    rng = np.random.default_rng(0)
+    words, rows = rng.normal(size=(6, 4)), np.array([[0, 1, 2], [3, -1, -1], [2, 4, 5], [0, 5, -1]])
+    weights, features = rng.normal(size=(4, 7)), rng.normal(size=(5, 7))
+    model = MODELS["multi-prototype"](top=2, normalised=normalised)
+    scorer = model.with_learned({"weights_": weights}).scorer(
+        Prototypes("abcd", words[:4], words, rows)
+    )
+    images = unit_rows(unit_rows(words) @ weights) if normalised else unit_rows(words) @ weights
+    expected = [[np.sort(images[own[own >= 0]] @ x)[-2:].mean() for own in rows] for x in features]
+    np.testing.assert_allclose(scorer(features), expected)
+
+
+def test_validation_takes_an_even_share_of_large_classes():
+    labels = np.random.default_rng(0).permutation(np.repeat([0, 1, 2], [3, 10, 1001]))
+    samples = Samples(np.arange(1014.0)[:, None], np.arange(1014), labels, 3).at_most(10)
+    assert samples.counts.tolist() == [3, 10, 10]
+    assert np.ptp(samples.features[samples.labels == 2]) > 850
 
 
 def test_too_few_seen_classes_is_an_error():

@@ -2,6 +2,7 @@
 
 import zipfile
 import zlib
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -13,15 +14,15 @@ from zsl.errors import DatasetError, some_of
 FORMAT_VERSION = 1
 
 
-def read_npz(path: Path, *required: str) -> dict[str, NDArray[Any]]:
-    """The required arrays, and every other one that holds no Python objects."""
+def read_npz(path: Path, *required: str, optional: Iterable[str] = ()) -> dict[str, NDArray[Any]]:
+    """The required arrays, and those optional ones that are there and hold no Python objects."""
     arrays = {}
     try:
         with path.open("rb") as stream, np.lib.npyio.NpzFile(stream) as file:
             for name in required:
                 if name not in file:
                     raise DatasetError(f"{path} has no array {name!r}, only {some_of(file)}")
-            for name in file:
+            for name in {*required, *optional, "format_version"} & set(file):
                 try:
                     arrays[name] = file[name]
                 except ValueError as error:

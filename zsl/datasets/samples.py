@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from zsl.arrays import Floats, Integers, unit_rows
+from zsl.arrays import Floats, Integers
+from zsl.datasets.shards import Rows, Shards
 from zsl.errors import DatasetError
 
 BATCH_SIZE = 4096
@@ -18,7 +19,7 @@ BATCH_SIZE = 4096
 class Samples:
     """Sample `i` is `features[rows[i]]`, of class number `labels[i]` out of `classes`."""
 
-    features: NDArray[Any]
+    features: NDArray[Any] | Shards
     rows: Integers
     labels: Integers
     classes: int
@@ -32,7 +33,12 @@ class Samples:
 
     def batch(self, which: slice | Integers) -> tuple[Floats, Integers]:
         """Some samples' features, L2-normalised, and their labels."""
-        return unit_rows(self.features[self.rows[which]].astype(np.float32)), self.labels[which]
+        features = self.features[self.rows[which]].astype(np.float32, copy=False)
+        lengths = np.sqrt(np.einsum("ij,ij->i", features, features))
+        if len(broken := self.rows[which][~np.isfinite(lengths)]):
+            raise DatasetError(f"the features hold NaN or infinity, first in row {broken[0]}")
+        features /= np.where(lengths > 0, lengths, 1)[:, None]
+        return features, self.labels[which]
 
     def batches(self) -> Iterator[tuple[Floats, Integers]]:
         for start in range(0, len(self), BATCH_SIZE):
@@ -43,7 +49,19 @@ class Samples:
         renumbered = np.full(self.classes, -1)
         renumbered[classes] = np.arange(len(classes))
         labels = renumbered[self.labels]
-        return Samples(self.features, self.rows[labels >= 0], labels[labels >= 0], len(classes))
+        subset = Samples(self.features, self.rows[labels >= 0], labels[labels >= 0], len(classes))
+        if "class_sums" in vars(self):  # spares a pass over the data
+            vars(subset)["class_sums"] = self.class_sums[classes]
+        return subset
+
+    def at_most(self, per_class: int) -> "Samples":
+        """An evenly spaced choice of each class's samples, held in memory."""
+        order = np.argsort(self.labels, kind="stable")
+        counts = self.counts[self.labels[order]]
+        ranks = np.arange(len(self)) - (np.cumsum(self.counts) - self.counts)[self.labels[order]]
+        kept = np.sort(order[ranks * per_class % counts < per_class])
+        features = self.features[self.rows[kept]]
+        return Samples(features, np.arange(len(kept)), self.labels[kept], self.classes)
 
     @cached_property
     def counts(self) -> Integers:
@@ -74,16 +92,21 @@ class Samples:
         return (cross @ basis / (len(self) * (values + penalty))) @ basis.T
 
 
-def check_features(features: NDArray[Any], labels: int, source: object) -> None:
-    """Refuse anything but one row of finite numbers per label."""
-    if features.ndim != 2 or features.dtype.kind not in "biuf" or not features.size:
+def check_shape(features: Rows, labels: int, source: object) -> None:
+    """Refuse anything but one row of numbers per label."""
+    if len(features.shape) != 2 or features.dtype.kind not in "biuf" or 0 in features.shape:
         raise DatasetError(
             f"{source}: 'features' should be one row of numbers per image, "
             f"but is {features.dtype} of shape {features.shape}"
         )
-    if len(features) != labels:
-        raise DatasetError(f"{source} has {len(features):,} feature rows but {labels:,} labels")
-    for start in range(0, len(features), BATCH_SIZE):
+    if (rows := features.shape[0]) != labels:
+        raise DatasetError(f"{source} has {rows:,} feature rows but {labels:,} labels")
+
+
+def check_features(features: Rows, labels: int, source: object) -> None:
+    """As `check_shape`, and refuse numbers that are not finite."""
+    check_shape(features, labels, source)
+    for start in range(0, labels, BATCH_SIZE):
         broken = np.flatnonzero(~np.isfinite(features[start : start + BATCH_SIZE]).all(axis=1))
         if len(broken):
             raise DatasetError(

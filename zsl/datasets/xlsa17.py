@@ -3,6 +3,7 @@
 import re
 import zlib
 from collections.abc import Sequence
+from dataclasses import replace
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
@@ -67,7 +68,7 @@ def align(prototypes: Prototypes, ids: Sequence[str]) -> Prototypes:
         same_number = [class_id for class_id in ids if number and class_id.startswith(number[0])]
         return next(iter(get_close_matches(own, same_number, cutoff=0.8)), own)
 
-    return Prototypes([benchmark_id(own) for own in prototypes.ids], prototypes.vectors)
+    return replace(prototypes, ids=[benchmark_id(own) for own in prototypes.ids])
 
 
 def _letters(name: str) -> str:

@@ -10,7 +10,7 @@ from zsl.datasets.dataset import Dataset
 from zsl.datasets.prototypes import Prototypes
 from zsl.errors import DatasetError
 from zsl.evaluation.accuracy import class_accuracies
-from zsl.evaluation.selection import MIN_CLASSES_PER_SIDE, draw_folds, select
+from zsl.evaluation.training import Training
 from zsl.models.base import Model
 
 
@@ -46,21 +46,19 @@ def evaluate(
     prototypes = prototypes.of(dataset.ids)
     seen, unseen = dataset.seen, dataset.unseen
     known, pictured = prototypes.known, dataset.samples.counts > 0
-    usable = seen[known[seen] & pictured[seen]]
     if not pictured[unseen].any():
         raise DatasetError("no unseen class has an image, so there is nothing to score")
     if not known[unseen].any():
         raise DatasetError("no unseen class has a prototype: the vectors know none of their words")
 
-    training = dataset.samples.of_classes(usable), prototypes.take(usable)
-    folds = _validation_folds(model, usable, dataset.validation)
-    chosen, validation_top1 = select(model, *training, folds, lambda share: progress(share / 2))
+    training = Training.of(dataset, known)
+    chosen, validation_top1 = training.select(model, prototypes, lambda share: progress(share / 2))
 
     test = dataset.samples.of_classes(unseen)
     seeds = range(model.seed, model.seed + (runs if model.STOCHASTIC else 1))
     results = []
     for seed in seeds:
-        fitted = replace(chosen, seed=seed).fit(*training)
+        fitted = training.fit(replace(chosen, seed=seed), prototypes)
         results.append(class_accuracies(fitted, test, prototypes.take(unseen), ks=(1, 5)))
         progress((1 + len(results) / len(seeds)) / 2)
     accuracies = np.array(results)[:, :, pictured[unseen]]  # run, k, class
@@ -79,7 +77,7 @@ def evaluate(
         validation_top1=validation_top1,
         chosen={name: getattr(chosen, name) for name in chosen.GRID},
         per_class_top1=dict(zip(scored, accuracies[:, 0].mean(axis=0).tolist(), strict=True)),
-        seen_classes=len(usable),
+        seen_classes=len(training.classes),
         unseen_classes=len(unseen),
         test_images=len(test),
         unseen_without_prototype=named(unseen[~known[unseen]]),
@@ -87,19 +85,3 @@ def evaluate(
         seen_without_prototype=named(seen[~known[seen]]),
         seen_without_images=named(seen[~pictured[seen]]),
     )
-
-
-def _validation_folds(model: Model, usable: Integers, named: Integers) -> list[Integers]:
-    """Sets of positions in `usable`: the data set's own validation classes, or a random draw."""
-    held_out = np.flatnonzero(np.isin(usable, named))
-    if len(named) and min(len(held_out), len(usable) - len(held_out)) < MIN_CLASSES_PER_SIDE:
-        raise DatasetError(
-            f"{len(held_out)} of the {len(usable)} usable seen classes are marked for validation; "
-            f"at least {MIN_CLASSES_PER_SIDE} must be, and {MIN_CLASSES_PER_SIDE} must not"
-        )
-    if len(usable) < 2 * MIN_CLASSES_PER_SIDE:
-        raise DatasetError(
-            f"only {len(usable)} seen classes have both images and a prototype; "
-            f"choosing hyper-parameters takes at least {2 * MIN_CLASSES_PER_SIDE}"
-        )
-    return [held_out] if len(named) else draw_folds(len(usable), model.VALIDATION_FOLDS, model.seed)

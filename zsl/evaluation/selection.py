@@ -4,17 +4,27 @@ from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import replace
 from math import prod
+from typing import NamedTuple
 
 import numpy as np
 
 from zsl.arrays import Integers
 from zsl.datasets.prototypes import Prototypes
 from zsl.datasets.samples import Samples
+from zsl.errors import DatasetError
 from zsl.evaluation.accuracy import class_accuracies
 from zsl.models.base import Model
 
 FOLDS = 5  # a fold is a fifth of the seen classes: the thesis's 200 of ImageNet's 1,000
 MIN_CLASSES_PER_SIDE = 2
+IMAGES_PER_VALIDATION_CLASS = 100  # as many as ImageNet-500 tests on
+
+
+class Fold(NamedTuple):
+    kept: Integers  # class numbers
+    held_out: Integers
+    training: Samples
+    validation: Samples
 
 
 def draw_folds(classes: int, count: int, seed: int) -> list[Integers]:
@@ -24,21 +34,43 @@ def draw_folds(classes: int, count: int, seed: int) -> list[Integers]:
     return [np.sort(fold) for fold in folds[:count]]
 
 
+def make_folds(model: Model, samples: Samples, named: Integers | None) -> list[Fold]:
+    """Hold out the `named` classes, or else a random draw."""
+    classes = samples.classes
+    if named is not None and min(len(named), classes - len(named)) < MIN_CLASSES_PER_SIDE:
+        raise DatasetError(
+            f"{len(named)} of the {classes} usable seen classes are marked for validation; "
+            f"at least {MIN_CLASSES_PER_SIDE} must be, and {MIN_CLASSES_PER_SIDE} must not"
+        )
+    if classes < 2 * MIN_CLASSES_PER_SIDE:
+        raise DatasetError(
+            f"only {classes} seen classes have both images and a prototype; "
+            f"choosing hyper-parameters takes at least {2 * MIN_CLASSES_PER_SIDE}"
+        )
+    _ = samples.class_sums  # one pass, which every fold then shares
+    folds = []
+    for held_out in (
+        draw_folds(classes, model.VALIDATION_FOLDS, model.seed) if named is None else [named]
+    ):
+        kept = np.setdiff1d(np.arange(classes), held_out)
+        validation = samples.of_classes(held_out).at_most(IMAGES_PER_VALIDATION_CLASS)
+        folds.append(Fold(kept, held_out, samples.of_classes(kept), validation))
+    return folds
+
+
 def select(
     model: Model,
-    samples: Samples,
     prototypes: Prototypes,
-    folds: list[Integers],
-    progress: Callable[[float], None],
+    folds: list[Fold],
+    progress: Callable[[float], None] = lambda share: None,
 ) -> tuple[Model, float]:
     """The best point of the model's grid, not fitted, and its mean top-1 over the folds."""
     accuracies = defaultdict(list)
     total = len(folds) * prod(len(values) for values in model.GRID.values())
     done = 0
-    for held_out in folds:
-        kept = np.setdiff1d(np.arange(samples.classes), held_out)
-        validation = samples.of_classes(held_out), prototypes.take(held_out)
-        for candidate in model.sweep(samples.of_classes(kept), prototypes.take(kept)):
+    for fold in folds:
+        validation = fold.validation, prototypes.take(fold.held_out)
+        for candidate in model.sweep(fold.training, prototypes.take(fold.kept)):
             point = tuple(getattr(candidate, name) for name in model.GRID)
             accuracies[point].append(class_accuracies(candidate, *validation).mean())
             done += 1

@@ -4,6 +4,7 @@ from zsl.models.base import Model
 from zsl.models.conse import Conse
 from zsl.models.devise import Devise
 from zsl.models.eszsl import Eszsl
+from zsl.models.multi_prototype import MultiPrototype
 from zsl.models.ridge import RidgeSemanticToVisual, RidgeVisualToSemantic
 from zsl.models.sync import Sync
 
@@ -14,4 +15,5 @@ MODELS: dict[str, type[Model]] = {
     "devise": Devise,
     "sync": Sync,
     "conse": Conse,
+    "multi-prototype": MultiPrototype,
 }

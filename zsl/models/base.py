@@ -1,7 +1,7 @@
 """The interface of every zero-shot model."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import product
 from typing import Any, ClassVar, Self
@@ -38,6 +38,16 @@ class Model(ABC):
         """A fitted model for each point of `GRID`. Subclasses share work between the points."""
         for candidate in self._candidates(*self.GRID):
             yield candidate.fit(samples, prototypes)
+
+    def learned(self) -> dict[str, Any]:
+        """The arrays and numbers that `fit` set, whose names end in an underscore."""
+        return {name: value for name, value in vars(self).items() if name.endswith("_")}
+
+    def with_learned(self, learned: Mapping[str, Any], **settings: Any) -> Self:
+        """A fitted copy, with other values for settings that only scoring reads."""
+        copy = replace(self, **settings)
+        vars(copy).update(learned)
+        return copy
 
     def _candidates(self, *names: str) -> Iterator[Self]:
         for values in product(*(self.GRID[name] for name in names)):

@@ -36,8 +36,7 @@ class Conse(Model):
         for penalised in self._candidates("penalty"):
             penalised.fit(samples, prototypes)
             for candidate in penalised._candidates("top"):
-                candidate.classifiers_, candidate.seen_ = penalised.classifiers_, penalised.seen_
-                yield candidate
+                yield candidate.with_learned(penalised.learned())
 
     def scorer(self, prototypes: Prototypes) -> Scorer:
         directions = unit_rows(prototypes.vectors)

@@ -1,11 +1,12 @@
 """Ridge regression between the semantic and the visual space, in either direction."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
 import numpy as np
 
+from zsl.arrays import Floats
 from zsl.datasets.prototypes import Prototypes
 from zsl.datasets.samples import Samples
 from zsl.models.base import Model, Scorer, nearness, powers_of_ten
@@ -21,15 +22,25 @@ class RidgeSemanticToVisual(Model):
     penalty: float = 1e-3
 
     def fit(self, samples: Samples, prototypes: Prototypes) -> Self:
-        semantic = prototypes.vectors.astype(np.float64)
-        gram = (semantic.T * samples.counts) @ semantic
-        gram += self.penalty * len(samples) * np.eye(len(gram))
-        self.weights_ = np.linalg.solve(gram, semantic.T) @ samples.class_sums
+        self.weights_ = _ridge_path(samples, prototypes)(self.penalty)
         return self
+
+    def sweep(self, samples: Samples, prototypes: Prototypes) -> Iterator[Self]:
+        weights = _ridge_path(samples, prototypes)
+        for candidate in self._candidates("penalty"):
+            yield candidate.with_learned({"weights_": weights(candidate.penalty)})
 
     def scorer(self, prototypes: Prototypes) -> Scorer:
         images = (prototypes.vectors @ self.weights_).astype(np.float32)
         return lambda features: nearness(features, images)
+
+
+def _ridge_path(samples: Samples, prototypes: Prototypes) -> Callable[[float], Floats]:
+    """The weights for any penalty, from one decomposition of the prototypes."""
+    roots = np.sqrt(np.maximum(samples.counts, 1e-30))[:, None]
+    left, values, right = np.linalg.svd(roots * prototypes.vectors, full_matrices=False)
+    targets = left.T @ (samples.class_sums / roots)
+    return lambda penalty: right.T * (values / (values**2 + penalty * len(samples))) @ targets
 
 
 @dataclass(kw_only=True)

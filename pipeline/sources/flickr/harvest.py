@@ -18,7 +18,6 @@ from pipeline.sources.flickr.quota import Quota
 from pipeline.sources.flickr.replies import Page, Photo, counter, photo_values, photos_in
 from pipeline.sources.flickr.search import END_OF_TIME, PER_PAGE, Request, Search
 from pipeline.sources.records import BadValueError, to_record
-from pipeline.store.manifest import digest
 
 THREADS = 4  # a reply takes longer than the second between calls
 OUTAGE_QUERIES = 12  # this many given up in a row, and Flickr is taken to be down
@@ -28,8 +27,9 @@ WARN_FROM_ATTEMPT = 3
 class Harvest:
     def __init__(self, plan: Plan, cache: QueryCache, key: OwnerKey, reporter: Reporter) -> None:
         options = plan.options
-        stamp = cache.store.local_state("flickr-pace") / digest(options.endpoint.rstrip("/"))[:12]
-        self.quota = Quota(stamp, options.calls_per_hour, options.max_calls)
+        self.quota = Quota.shared(
+            cache.store, options.endpoint, options.calls_per_hour, options.max_calls
+        )
         self.failures: dict[str, str] = {}
         self._plan, self._cache, self._key, self._reporter = plan, cache, key, reporter
         self._client = Client(options.endpoint, options.timeout, self.quota, self._retrying)

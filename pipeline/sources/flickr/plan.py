@@ -10,6 +10,12 @@ from pipeline.sources.flickr.cache import QueryCache
 from pipeline.sources.flickr.search import PER_PAGE
 
 
+def duration(seconds: float) -> str:
+    minutes, seconds = divmod(math.ceil(seconds), 60)
+    hours, minutes = divmod(minutes, 60)
+    return f"{hours:,} h {minutes} min" if hours else f"{minutes} min {seconds} s"
+
+
 @dataclass(frozen=True)
 class Plan:
     fresh: int
@@ -42,10 +48,7 @@ class Plan:
         return len(self.queries) * self.calls_per_query
 
     def cost(self, calls: int) -> str:
-        minutes, seconds = divmod(math.ceil(calls * 3600 / self.options.calls_per_hour), 60)
-        hours, minutes = divmod(minutes, 60)
-        duration = f"{hours:,} h {minutes} min" if hours else f"{minutes} min {seconds} s"
-        return f"{calls:,} calls left, {duration} left"
+        return f"{calls:,} calls left, {duration(calls * 3600 / self.options.calls_per_hour)} left"
 
     def __str__(self) -> str:
         total = self.fresh + len(self.queries)

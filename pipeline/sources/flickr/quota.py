@@ -7,6 +7,8 @@ from threading import Event, Lock
 from filelock import FileLock
 
 from pipeline.sources.flickr.errors import StoppedError
+from pipeline.store.local import Store
+from pipeline.store.manifest import digest
 
 
 class Quota:
@@ -19,6 +21,11 @@ class Quota:
         self.stopped = Event()
         self._stamp = stamp
         self._turn = Lock()
+
+    @classmethod
+    def shared(cls, store: Store, host: str, per_hour: int, budget: int | None = None) -> "Quota":
+        stamp = store.local_state("flickr-pace") / digest(host.rstrip("/"))[:12]
+        return cls(stamp, per_hour, budget)
 
     def take(self) -> None:
         with self._turn:

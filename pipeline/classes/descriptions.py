@@ -1,0 +1,78 @@
+"""Each class's definition and parent: the list's own, or else WordNet's."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from embeddings.recipes.recipe import Recipe
+from embeddings.recipes.text import ClassText
+from pipeline.classes import imagenet
+from pipeline.classes.class_list import ClassEntry, named
+from pipeline.classes.lookup import class_text
+from pipeline.classes.wordnet import Synset, WordNet, open_wordnet
+
+AMBIGUOUS = "names with several senses, read as shown; `tagvec resolve` lets you choose"
+UNRESOLVED = "names that WordNet lacks"
+
+
+@dataclass
+class Describer:
+    """Opens the database only if some class needs it."""
+
+    classes: Sequence[ClassEntry]
+    definitions: bool
+    parents: bool
+    folder: Path | None = None
+    notices: dict[str, dict[str, str]] = field(
+        default_factory=lambda: {AMBIGUOUS: {}, UNRESOLVED: {}}
+    )
+
+    @classmethod
+    def of(cls, classes: Sequence[ClassEntry], recipe: Recipe, folder: Path | None) -> "Describer":
+        return cls(classes, recipe.reads_definitions, "parent" in recipe.parts, folder)
+
+    def texts(self) -> list[ClassText]:
+        listed = {entry.id: entry for entry in self.classes}
+        texts = []
+        for entry in self.classes:
+            parent = self._parent(entry, listed) if self.parents else None
+            texts.append(class_text(entry.synonyms, self._definition(entry), parent))
+        return texts
+
+    def _definition(self, entry: ClassEntry) -> str | None:
+        if not self.definitions:
+            return None
+        if own := entry.definition or imagenet.definitions().get(entry.synset or ""):
+            return own
+        synset = self._synset(entry, "definition")
+        return synset.definition if synset else None
+
+    def _parent(self, entry: ClassEntry, listed: dict[str, ClassEntry]) -> ClassText | None:
+        if entry.parent in listed:
+            other = listed[entry.parent]
+            return class_text(other.synonyms, self._definition(other))
+        if entry.parent and not imagenet.WORDNET_ID.fullmatch(entry.parent):
+            return class_text(named(entry.parent, entry.parent).synonyms)
+        wordnet = self._wordnet(entry, "parent")
+        if entry.parent:
+            parent: Synset | None = wordnet[entry.parent]
+        else:
+            synset = self._synset(entry, "parent")
+            parent = wordnet.parent(synset.id) if synset else None
+        if not parent:
+            return None
+        return class_text(parent.lemmas, parent.definition if self.definitions else None)
+
+    def _synset(self, entry: ClassEntry, wanted: str) -> Synset | None:
+        wordnet = self._wordnet(entry, wanted)
+        if entry.synset:
+            return wordnet[entry.synset]
+        senses = wordnet.senses(entry.synonyms)
+        if not senses:
+            self.notices[UNRESOLVED][entry.id] = entry.label
+        elif len(senses) > 1:
+            self.notices[AMBIGUOUS][entry.id] = f"{entry.label} ({senses[0].definition})"
+        return senses[0] if senses else None
+
+    def _wordnet(self, entry: ClassEntry, wanted: str) -> WordNet:
+        return open_wordnet(self.folder, f"for the {wanted} of {entry.label!r}")

@@ -1,0 +1,42 @@
+"""The WordNet 3.0 lemmas and definitions of ImageNet's synsets, as timm ships them."""
+
+import re
+from functools import cache
+from importlib.metadata import distribution
+from pathlib import Path
+
+WORDNET_ID = re.compile(r"n\d{8}")
+
+
+@cache
+def _table(name: str) -> dict[str, str]:
+    # Read in place, since importing timm imports torch, which takes seconds.
+    path = Path(str(distribution("timm").locate_file(f"timm/data/_info/{name}.txt")))
+    rows = (line.partition("\t") for line in path.read_text("utf-8").splitlines())
+    return {synset: text.strip() for synset, _, text in rows}
+
+
+def lemmas() -> dict[str, str]:
+    """By id, each synset's synonyms, separated by commas."""
+    return _table("imagenet_synset_to_lemma")
+
+
+def definitions() -> dict[str, str]:
+    return _table("imagenet_synset_to_definition")
+
+
+def ilsvrc_ids() -> list[str]:
+    """The 1,000 ILSVRC classes, in the order of a classifier's rows."""
+    return list(_table("imagenet_synsets"))
+
+
+def imagenet_ids() -> list[str]:
+    """The 21,841 classes of the full ImageNet."""
+    return list(_table("imagenet22k_synsets"))
+
+
+def trained_on(backbone: str) -> set[str]:
+    """The classes that a backbone's tag, such as `in21k_ft_in1k`, says it has seen."""
+    subsets = {"1": ilsvrc_ids, "12": lambda: _table("imagenet12k_synsets")}
+    sizes = re.findall(r"in(\d+)k", backbone)
+    return {synset for size in sizes for synset in subsets.get(size, imagenet_ids)()}

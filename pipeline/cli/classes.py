@@ -1,0 +1,89 @@
+"""`resolve` and `prototypes`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option, echo
+
+from pipeline.classes.benchmarks import Benchmark, FeaturesBenchmark, Xlsa17Benchmark
+from pipeline.classes.descriptions import UNRESOLVED
+from pipeline.classes.sources import read_classes
+from pipeline.classes.wordnet import open_wordnet
+from pipeline.cli import flags
+from pipeline.cli.console import say
+from pipeline.errors import InputError
+from pipeline.report.spreadsheet import csv_text
+from pipeline.runner.inputs import vectors_input
+from pipeline.runner.options import EvaluateOptions
+from pipeline.stages.prototypes import PROTOTYPES, WORD_WEIGHTS, PrototypesStage, Texts
+from pipeline.store import open_store
+from pipeline.store.copies import copy_file, write_text
+from zsl.datasets import xlsa17
+
+ClassesArgument = Annotated[
+    Path, Argument(help="A class list, imagenet-500, or an ImageNet-500 or xlsa17 folder.")
+]
+# The last column is only for reading, so that a corrected id brings its own definition.
+RESOLVED_COLUMNS = ("id", "name", "split", "definition", "parent", "wordnet", "senses")
+
+
+def resolve(
+    classes: ClassesArgument,
+    out: Annotated[Path | None, Option(help="The CSV file to write [default: stdout].")] = None,
+    wordnet: flags.WordNetFlag = None,
+    store: flags.StoreFlag = None,
+) -> None:
+    """Find each class's WordNet synset, and show the other senses of ambiguous names."""
+    entries = read_classes(classes, open_store(store))
+    database, rows, unknown = open_wordnet(wordnet, "to resolve names"), [], []
+    for entry in entries:
+        senses = [database[entry.synset]] if entry.synset else database.senses(entry.synonyms)
+        meanings = [f"{sense.id}: {sense.definition}" for sense in senses]
+        if not senses:
+            unknown.append(entry.label)
+        elif len(senses) > 1:
+            say(f"{entry.label} is ambiguous; the first sense was taken", "yellow")
+            for meaning in meanings:
+                say(f"  {meaning}")
+        own = entry.id, ", ".join(entry.synonyms), entry.split, entry.definition, entry.parent
+        rows.append((*own, senses[0].id if senses else None, " | ".join(meanings)))
+    if unknown:
+        say(f"{UNRESOLVED} ({len(unknown):,}): {'; '.join(unknown)}", "yellow")
+    table = csv_text([RESOLVED_COLUMNS, *rows])
+    write_text(out, table) if out else echo(table, nl=False)
+
+
+def prototypes(
+    classes: ClassesArgument,
+    vectors: flags.VectorsFlag,
+    out: Annotated[Path, Option(help="The .npz file to write.")],
+    recipe: flags.RecipeFlag = "name",
+    visualness: flags.VisualnessFlag = None,
+    features: flags.FeaturesFlag = None,
+    mu: flags.MuFlag = None,
+    tau: flags.TauFlag = None,
+    seed: flags.SeedFlag = 0,
+    weights: Annotated[
+        Path | None, Option(help="Also write each definition's word weights, as JSON.")
+    ] = None,
+    wordnet: flags.WordNetFlag = None,
+    store: flags.StoreFlag = None,
+) -> None:
+    """Build one vector per class. With --features, the recipe learns from the seen classes."""
+    mixture = flags.recipe_from(recipe, mu, tau, visualness)
+    if weights and not mixture.reads_definitions:
+        raise InputError("--weights needs a recipe with a definition")
+    runner = flags.make_runner(store)
+    benchmark: Benchmark | None = None
+    if features:
+        files = [runner.store.input_file(file) for file in features]
+        benchmark = FeaturesBenchmark.of_list(files, classes, runner.store)
+    elif mixture.learns and (classes / xlsa17.FEATURES).is_file():
+        benchmark = Xlsa17Benchmark(classes, runner.store)
+    texts = Texts.of(read_classes(classes, runner.store), mixture, wordnet)
+    seed = EvaluateOptions.from_flags(seed=seed).seed
+    stage = PrototypesStage(texts, vectors_input(runner, vectors), mixture, benchmark, seed)
+    artifact = runner.run(stage, "+".join(mixture.parts))
+    copy_file(artifact.path / PROTOTYPES, out)
+    if weights:
+        copy_file(artifact.path / WORD_WEIGHTS, weights)

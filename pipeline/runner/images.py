@@ -1,0 +1,31 @@
+"""The steps from a folder of images to their features."""
+
+from collections import Counter
+from pathlib import Path
+
+from pipeline.runner.executor import Runner
+from pipeline.runner.options import FeatureOptions
+from pipeline.stages.features import FEATURES, FeatureShardStage, FeaturesStage
+from pipeline.store.artifact import Input
+from pipeline.store.checksums import group_checksum
+from zsl.features.listing import list_shards
+
+FEATURE_SUFFIXES = (".npz", ".h5", ".hdf5")
+
+
+def extract_features(runner: Runner, images: Path, options: FeatureOptions, label: str) -> Input:
+    dropped: Counter[str] = Counter()
+    shards, state = list_shards(images, dropped), runner.store.local_state("")
+    stages = (
+        FeatureShardStage(shard, group_checksum(shard.root, shard.names, state), options)
+        for shard in shards
+    )
+    parts = runner.run_together(stages, len(shards), f"extracting {label}".strip())
+    return runner.run(FeaturesStage(parts, dict(+dropped)), label).file(FEATURES)
+
+
+def features_of(runner: Runner, source: Path, options: FeatureOptions, label: str = "") -> Input:
+    """A features file as it is, or the features of images."""
+    if source.suffix.lower() in FEATURE_SUFFIXES:
+        return runner.store.input_file(source)
+    return extract_features(runner, source, options, label)

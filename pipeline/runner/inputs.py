@@ -1,0 +1,46 @@
+"""Vectors and recipes, as a command or a config names them."""
+
+from pathlib import Path
+
+from embeddings.recipes.recipe import Recipe
+from embeddings.recipes.visualness import Visualness
+from pipeline.classes.lookup import Encoder
+from pipeline.errors import InputError
+from pipeline.runner.executor import Runner
+from pipeline.runner.options import RecipeOptions
+from pipeline.store.artifact import Input
+from pipeline.store.checksums import group_checksum
+from pipeline.store.lineage import is_stale
+from pipeline.store.manifest import digest
+
+ENCODER_PREFIX = "hf:"
+
+
+def vectors_input(runner: Runner, location: str | Path) -> Input:
+    if str(location).startswith(ENCODER_PREFIX):
+        return encoder_input(runner, str(location).removeprefix(ENCODER_PREFIX))
+    path = Path(location)
+    if not path.is_dir():
+        return runner.store.input_file(path)
+    vectors = runner.store.input_artifact(path, "vectors")
+    if is_stale(runner.store, vectors.manifest):
+        runner.reporter.warn(f"{path} is stale: it was trained on a forgotten owner's records")
+    return vectors
+
+
+def encoder_input(runner: Runner, model: str) -> Encoder:
+    """A folder is known by its files, and a model on the hub by its name."""
+    if not model or not (folder := Path(model)).is_dir():
+        return Encoder(model, digest(["encoder", model]))
+    files = sorted(path for path in folder.rglob("[!.]*") if path.is_file())
+    names = [path.relative_to(folder).as_posix() for path in files]
+    return Encoder(model, group_checksum(folder, names, runner.store.local_state("")))
+
+
+def make_recipe(name: str, options: RecipeOptions, visualness: Visualness | None) -> Recipe:
+    parts = tuple(name.split("+"))
+    if "visualness" not in parts:
+        return Recipe(parts, options.mu)
+    if visualness is None:
+        raise InputError(f"the recipe {name} needs --visualness, a table from `tagvec visualness`")
+    return Recipe(parts, options.mu, options.tau, visualness)

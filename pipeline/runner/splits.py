@@ -1,0 +1,50 @@
+"""The splits of a config's data sets: their classes, and the images to score on."""
+
+from dataclasses import dataclass
+
+from embeddings.recipes.recipe import Recipe
+from pipeline.classes.benchmarks import Benchmark, FeaturesBenchmark, Xlsa17Benchmark
+from pipeline.classes.class_list import ClassEntry, require_splits
+from pipeline.classes.sources import read_classes
+from pipeline.runner.config import Config
+from pipeline.runner.executor import Runner
+from pipeline.runner.images import extract_features
+from pipeline.stages.prototypes import Texts
+from pipeline.store.local import Store
+
+
+@dataclass(frozen=True)
+class Split:
+    dataset: str
+    name: str
+    classes: list[ClassEntry]
+    texts: dict[str, Texts]  # by recipe
+
+    def benchmark(self, config: Config, runner: Runner) -> Benchmark | None:
+        table = config.datasets[self.dataset]
+        if table.xlsa17:
+            return Xlsa17Benchmark(table.xlsa17, runner.store)
+        features = [
+            *map(runner.store.input_file, table.features or []),
+            *(
+                extract_features(runner, each, config.features, each.name)
+                for each in table.images or []
+            ),
+        ]
+        return FeaturesBenchmark(features, self.classes) if features else None
+
+
+def read_splits(config: Config, store: Store) -> list[Split]:
+    recipes = {name: Recipe(tuple(name.split("+"))) for name in config.recipes}
+    splits = []
+    for dataset, table in config.datasets.items():
+        paths = [table.xlsa17] if table.xlsa17 else table.classes or []
+        stems = [path.stem for path in paths]
+        for number, path in enumerate(paths, start=1):
+            name = path.stem if stems.count(path.stem) == 1 else f"{path.stem}-{number}"
+            classes = read_classes(path, store)
+            if table.features or table.images:
+                require_splits(classes, path)
+            texts = {key: Texts.of(classes, each, config.wordnet) for key, each in recipes.items()}
+            splits.append(Split(dataset, "proposed" if table.xlsa17 else name, classes, texts))
+    return splits

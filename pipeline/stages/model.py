@@ -1,0 +1,92 @@
+"""Fitting a classifier on all seen classes, and estimating how it will do on others."""
+
+from dataclasses import dataclass, replace
+from itertools import compress
+from statistics import fmean
+from typing import Any
+
+import numpy as np
+
+from embeddings.recipes.recipe import Recipe
+from pipeline.classes.benchmarks import Benchmark
+from pipeline.classes.fitting import Described
+from pipeline.classes.overlap import overlap
+from pipeline.classifier.saved import Classifier, Estimate
+from pipeline.stages.base import Outcome, Stage, Workspace
+from pipeline.stages.prototypes import Texts, recipe_settings
+from pipeline.store.artifact import Input
+from zsl.datasets.dataset import Dataset
+from zsl.evaluation.protocol import evaluate
+from zsl.evaluation.selection import MIN_CLASSES_PER_SIDE, draw_folds
+from zsl.evaluation.training import Training
+from zsl.models import MODELS
+from zsl.models.base import Model
+
+MIN_CLASSES_TO_ESTIMATE = 4 * MIN_CLASSES_PER_SIDE
+
+
+@dataclass(frozen=True)
+class ModelStage(Stage):
+    KIND = "model"
+    REVISION = 1
+
+    benchmark: Benchmark
+    texts: Texts
+    vectors: Input
+    recipe: Recipe
+    model: str
+    seed: int
+
+    def settings(self) -> dict[str, Any]:
+        return recipe_settings(self.recipe) | {"model": self.model, "seed": self.seed}
+
+    def inputs(self) -> dict[str, str]:
+        own = {"texts": self.texts.checksum, "vectors": self.vectors.checksum}
+        return self.benchmark.checksums() | own
+
+    def run_part(self, part: str, work: Workspace, outcome: Outcome) -> None:
+        dataset, described = self.benchmark.load(), self.texts.embedded(self.vectors)
+        self.texts.tell_gaps(described, self.recipe, outcome)
+        recipe = described.fit(self.recipe, dataset, self.seed)
+        prototypes = described.prototypes(recipe).of(dataset.ids).normalised()
+        training = Training.of(dataset, prototypes.known)
+        model, _ = training.select(MODELS[self.model](seed=self.seed), prototypes)
+        usable = replace(dataset, seen=training.classes)
+        Classifier(
+            name=self.model,
+            model=training.fit(model, prototypes),
+            recipe=recipe,
+            seen=list(self.texts.classes),
+            vectors=self.vectors.checksum,
+            backbone=dataset.backbone,
+            crops=dataset.crops,
+            dimensions=dataset.samples.dim,
+            estimate=self._estimate(model, usable, described, work),
+        ).save(work.out)
+        outcome.facts |= {"classes": len(training.classes), "images": len(training.samples)}
+        outcome.facts |= recipe.settings()
+        empty = set(compress(dataset.ids, dataset.samples.counts == 0))
+        labels = [entry.label for entry in self.texts.classes if entry.id in empty]
+        outcome.notice("classes without images, left out of training", labels)
+        outcome.notice(*overlap(self.texts.classes, dataset.backbone, "held-out"))
+
+    def _estimate(
+        self, model: Model, dataset: Dataset, described: Described, work: Workspace
+    ) -> Estimate | None:
+        """Every choice is made again without the held-out classes."""
+        if len(dataset.seen) < MIN_CLASSES_TO_ESTIMATE:
+            return None
+        folds, results = draw_folds(len(dataset.seen), model.VALIDATION_FOLDS, self.seed), []
+        for fold in folds:
+            seen, unseen = np.delete(dataset.seen, fold), dataset.seen[fold]
+            task = replace(dataset, seen=seen, unseen=unseen, validation=seen[:0])
+            prototypes = described.prototypes(described.fit(self.recipe, task, self.seed))
+            results.append(evaluate(model, task, prototypes.normalised(), runs=1))
+            work.progress(len(results) / len(folds))
+        return Estimate(
+            top1=fmean(scores.top1 for scores in results),
+            top5=fmean(scores.top5 for scores in results),
+            chance=fmean(100 / len(fold) for fold in folds),
+            classes=len(folds[0]),
+            folds=len(folds),
+        )

@@ -1,0 +1,1 @@
+"""Measuring how visual words are, from Flickr or from folders of images."""

@@ -1,0 +1,156 @@
+import io
+import tarfile
+from pathlib import Path
+
+import numpy as np
+import pytest
+import timm
+import torch
+from PIL import Image
+from torchvision.transforms import TenCrop
+
+from tests.pictures import BACKBONE, cosines, encoded, picture, write_files
+from tests.support import read_manifest
+from zsl.features import listing
+from zsl.features.backbone import Backbone
+
+FEATURES = f"features images --out f.npz --backbone {BACKBONE}"
+NO_GPU = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no CUDA device")
+NO_MPS = pytest.mark.skipif(not torch.backends.mps.is_available(), reason="there is no MPS device")
+
+
+def extracted(path="f.npz"):
+    arrays = np.load(path)
+    return dict(zip(arrays["paths"].tolist(), arrays["features"], strict=True))
+
+
+def plain_timm(name, images, crops=1):
+    model = timm.create_model(name, pretrained=True, num_classes=0).eval()
+    transform = timm.data.create_transform(**timm.data.resolve_model_data_config(model))
+    resize, centre, to_tensor, normalise = transform.transforms
+    cut = TenCrop(centre.size) if crops == 10 else lambda image: [centre(image)]
+    batches = ([normalise(to_tensor(crop)) for crop in cut(resize(each))] for each in images)
+    with torch.no_grad():
+        return np.array([model(torch.stack(batch)).mean(dim=0) for batch in batches])
+
+
+def tar_of(files):
+    content = io.BytesIO()
+    with tarfile.open(fileobj=content, mode="w") as archive:
+        for name, data in files.items():
+            member = tarfile.TarInfo(name)
+            member.size = len(data)
+            archive.addfile(member, io.BytesIO(data))
+    return content.getvalue()
+
+
+@pytest.mark.parametrize(
+    "device", ["cpu", pytest.param("cuda", marks=NO_GPU), pytest.param("mps", marks=NO_MPS)]
+)
+@pytest.mark.parametrize(
+    ("name", "crops", "count"), [("resnet50.a1_in1k", 1, 20), (BACKBONE, 10, 3)]
+)
+def test_real_photos_match_plain_timm(tagvec, shared, device, name, crops, count):
+    photos = sorted((shared / "images").glob("*/*"))[::7][:count]
+    write_files({f"{photo.parent.name}/{photo.name}": photo.read_bytes() for photo in photos})
+    tagvec(f"features images --out f.npz --backbone {name} --crops {crops} --device {device}")
+    arrays = np.load("f.npz")
+    expected = plain_timm(name, [Image.open(photo).convert("RGB") for photo in photos], crops)
+    assert arrays["labels"].tolist() == [photo.parent.name for photo in photos]
+    assert (str(arrays["backbone"]), int(arrays["crops"])) == (name, crops)
+    assert cosines(arrays["features"], expected).min() > 0.999
+    np.testing.assert_allclose(arrays["features"].sum(axis=1), expected.sum(axis=1), rtol=0.02)
+
+
+@pytest.mark.filterwarnings("ignore::PIL.Image.DecompressionBombWarning")
+def test_odd_images_work_and_broken_ones_leave_the_labels_aligned(tagvec):
+    upright, exif = picture(0), Image.Exif()
+    exif[0x0112] = 6
+    grey = upright.convert("L")
+    write_files(
+        {
+            "a/plain.png": encoded(upright, "PNG"),
+            "a/cut.jpg": encoded(picture(1, (600, 600)))[:-3000],
+            "a/misnamed.JPEG": encoded(upright, "PNG"),
+            "a/cmyk.jpg": encoded(upright.convert("CMYK"), quality=100),
+            "a/rotated.png": encoded(upright.rotate(90, expand=True), "PNG", exif=exif),
+            "a/deep/no-suffix": encoded(upright.convert("RGBA"), "PNG"),
+            "a/.DS_Store": b"",
+            "b/empty.jpg": b"",
+            "b/grey.png": encoded(grey, "PNG"),
+            "b/grey16.png": encoded(Image.fromarray(np.asarray(grey, np.uint16) * 257), "PNG"),
+            "b/huge.png": encoded(Image.new("1", (13_000, 13_000)), "PNG"),
+            "b/notes.txt": b"mine",
+            "b/strip.png": encoded(picture(2, (30_000, 1)), "PNG"),
+        }
+    )
+    Path("images/b/dangling.jpg").symlink_to("nowhere")
+    Path("images/b/loop").symlink_to("..")
+    said = tagvec(FEATURES).err
+    rows = extracted()
+    assert np.load("f.npz")["labels"].tolist() == [name[0] for name in rows] == [*"aaaaabbb"]
+    for name in ("a/misnamed.JPEG", "a/rotated.png", "a/deep/no-suffix"):
+        np.testing.assert_allclose(rows[name], rows["a/plain.png"], atol=1e-4)
+    np.testing.assert_allclose(rows["b/grey16.png"], rows["b/grey.png"], atol=1e-4)
+    assert cosines(rows["a/cmyk.jpg"], rows["a/plain.png"]) > 0.99
+    assert "damaged images (1): a/cut.jpg" in said
+    [home] = Path("tagvec-store/artifacts/features").iterdir()
+    assert read_manifest(home)["dropped"] == {
+        "damaged images": 1,
+        "files that are not images": 2,
+        "files that could not be read": 1,
+        "images of over 150 megapixels": 1,
+    }
+
+
+def test_tar_files_equal_folders_and_a_cut_one_keeps_its_start(tagvec):
+    files = {f"{number}.JPEG": encoded(picture(number)) for number in range(3)}
+    write_files({f"n01/{name}": content for name, content in files.items()})
+    write_files({"n02.tar": tar_of(files), "n03.tar": tar_of(files)[:3500]})
+    assert "damaged tar files" in tagvec(FEATURES).err
+    arrays = np.load("f.npz")
+    assert arrays["labels"].tolist() == ["n01"] * 3 + ["n02"] * 3 + ["n03"]
+    np.testing.assert_allclose(arrays["features"][3:], arrays["features"][[0, 1, 2, 0]], atol=1e-4)
+
+
+def test_only_unfinished_or_changed_shards_are_extracted(tagvec, monkeypatch):
+    monkeypatch.setattr(listing, "MIN_SHARD", 2)
+    write_files(
+        {f"{label}/{n}.jpg": encoded(picture([ord(label), n])) for label in "abc" for n in (0, 1)}
+    )
+    done, real = [], Backbone.features
+
+    def features(self, images):
+        done.append(len(images))
+        if len(done) == 3:
+            raise OSError("the power failed")
+        return real(self, images)
+
+    monkeypatch.setattr(Backbone, "features", features)
+    tagvec.error(FEATURES)
+    tagvec(FEATURES)
+    assert done == [2, 2, 2, 2]
+    before = extracted()
+    write_files({"b/1.jpg": Path("images/a/0.jpg").read_bytes()})
+    Path("images").rename("moved")
+    tagvec(FEATURES.replace("images", "moved"))
+    assert len(done) == 5
+    np.testing.assert_allclose(extracted()["b/1.jpg"], before["a/0.jpg"], atol=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("files", "flags", "cause"),
+    [
+        ({}, "", "images does not exist"),
+        ({"a/notes.txt": b""}, "", "holds no images"),
+        ({"a/x.jpg": b"no"}, "", "no image could be read (dropped: 1 files that are not images)"),
+        ({"all.tar": tar_of({"n01.tar": b"x"})}, "", "holds tar files; unpack it"),
+        ({"a/x.jpg": b""}, "--backbone resnet5000", "timm has no backbone 'resnet5000'"),
+        ({"a/x.jpg": b""}, "--device cuda:63", "has no device 'cuda:63'"),
+        ({"a/x.jpg": b""}, "--device tpu", "--device: choose from"),
+        ({"a/x.jpg": b""}, "--crops 5", "--crops: Input should be 1 or 10"),
+    ],
+)
+def test_mistakes_name_the_cause(tagvec, files, flags, cause):
+    write_files(files)
+    assert cause in tagvec.error(FEATURES, flags)

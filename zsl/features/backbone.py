@@ -1,0 +1,88 @@
+"""A timm model without its classifier, set up for speed on its device."""
+
+import logging
+from collections.abc import Callable
+from itertools import pairwise
+from typing import Any
+
+import timm
+import torch
+from PIL.Image import Image
+from timm.data import create_transform, resolve_model_data_config
+from torch import Tensor, nn
+from torchvision.transforms import CenterCrop, Compose, TenCrop
+from torchvision.transforms.functional import pil_to_tensor
+
+from zsl.arrays import Floats
+from zsl.devices import pick_device
+from zsl.errors import DatasetError
+
+CROPS_AT_ONCE = {"cpu": 8, "mps": 64, "cuda": 256}  # on a CPU, a small batch stays in the cache
+
+
+class Backbone:
+    def __init__(self, name: str, crops: int = 1, device: str = "auto") -> None:
+        self.device = pick_device(device)
+        self.crops = crops
+        self.batch_size = max(CROPS_AT_ONCE[self.device.type] // crops, 1)
+        model = load_model(name, num_classes=0)
+        tag = model.pretrained_cfg.get("tag")
+        self.name = f"{model.pretrained_cfg['architecture']}.{tag}" if tag else name
+        config = resolve_model_data_config(model)
+        self._cut = _cutter(config, crops, name)
+        self._mean, self._std = (
+            255 * torch.tensor(config[key], device=self.device)[:, None, None]
+            for key in ("mean", "std")
+        )
+        _fold_batch_norms(model)
+        self._model = model.to(self.device, memory_format=torch.channels_last)
+
+    def prepare(self, image: Image) -> Tensor:
+        """An image's crops as bytes, which are a quarter of the floats to move. Thread-safe."""
+        return torch.stack([pil_to_tensor(crop) for crop in self._cut(image)])
+
+    @torch.inference_mode()
+    def features(self, images: list[Tensor]) -> Floats:
+        """One row per prepared image: the mean over its crops."""
+        on_cuda = self.device.type == "cuda"
+        shape = len(images) * self.crops, *images[0].shape[1:]
+        batch = torch.cat(images, out=torch.empty(shape, dtype=torch.uint8, pin_memory=on_cuda))
+        batch = batch.to(self.device, non_blocking=on_cuda, memory_format=torch.channels_last)
+        batch = (batch - self._mean) / self._std
+        with torch.autocast("cuda", torch.float16, enabled=on_cuda):
+            rows = self._model(batch)
+        if on_cuda and not rows.isfinite().all():  # past the range of half precision
+            rows = self._model(batch)
+        return rows.float().reshape(len(images), self.crops, -1).mean(dim=1).cpu().numpy()
+
+
+def load_model(name: str, **settings: Any) -> Any:
+    logging.getLogger("huggingface_hub").setLevel(logging.ERROR)  # its advice to log in
+    if ":" not in name and not timm.is_model(name):
+        raise DatasetError(f"timm has no backbone {name!r}; one that it has is resnet50.a1_in1k")
+    try:
+        return timm.create_model(name, pretrained=True, **settings).eval()
+    except Exception as error:  # the hub's client raises its HTTP library's own errors
+        raise DatasetError(f"could not load the weights of {name}: {error}") from None
+
+
+def _cutter(config: dict[str, Any], crops: int, name: str) -> Callable[[Image], list[Image]]:
+    """timm's own resizing and cropping, without its last step, which makes a tensor."""
+    *steps, _ = create_transform(**config, normalize=False).transforms
+    if crops == 1:
+        centre = Compose(steps)
+        return lambda image: [centre(image)]
+    if not isinstance(steps[-1], CenterCrop):
+        raise DatasetError(f"{name} pads images instead of cropping them, so it has no 10-crop")
+    return Compose([*steps[:-1], TenCrop(steps[-1].size)])
+
+
+def _fold_batch_norms(model: nn.Module) -> None:
+    """In timm's ResNets, a batch norm always follows the convolution that is declared before it."""
+    if type(model) is not timm.models.ResNet:
+        return
+    for block in list(model.modules()):
+        for (first, convolution), (second, norm) in pairwise(list(block.named_children())):
+            if type(convolution) is nn.Conv2d and type(norm) is nn.BatchNorm2d:
+                setattr(block, first, nn.utils.fuse_conv_bn_eval(convolution, norm))
+                setattr(block, second, nn.Identity())

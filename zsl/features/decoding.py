@@ -1,0 +1,48 @@
+"""From an image's bytes to upright RGB, whatever its name says."""
+
+import io
+import warnings
+from contextlib import suppress
+
+import numpy as np
+from PIL import Image, ImageOps, UnidentifiedImageError
+
+FORMATS = ("JPEG", "PNG", "WEBP", "GIF", "BMP", "TIFF", "AVIF", "PPM")  # not EPS, which runs code
+MAX_PIXELS = 150_000_000
+MAX_ASPECT = 20  # a thinner strip would be enormous once its short side is enlarged
+TOO_LARGE = f"images of over {MAX_PIXELS // 10**6} megapixels"
+
+warnings.filterwarnings("ignore", module=r"PIL\.")  # about metadata and sizes that do no harm
+
+
+class BrokenImageError(Exception):
+    """The message is the reason under which the image is counted."""
+
+
+def decode(content: bytes) -> Image.Image:
+    try:
+        with Image.open(io.BytesIO(content), formats=FORMATS) as image:
+            if image.width * image.height > MAX_PIXELS:
+                raise Image.DecompressionBombError
+            image.load()
+            with suppress(Exception):  # damaged metadata does not spoil the picture
+                ImageOps.exif_transpose(image, in_place=True)
+            return _as_rgb(_trimmed(image))
+    except Image.DecompressionBombError:
+        raise BrokenImageError(TOO_LARGE) from None
+    except UnidentifiedImageError:
+        raise BrokenImageError("files that are not images") from None
+    except (OSError, ValueError, SyntaxError, EOFError, RuntimeError):
+        raise BrokenImageError("damaged images") from None
+
+
+def _trimmed(image: Image.Image) -> Image.Image:
+    longest = MAX_ASPECT * min(image.size)
+    left, top = (max(side - longest, 0) // 2 for side in image.size)
+    return image.crop((left, top, image.width - left, image.height - top)) if left or top else image
+
+
+def _as_rgb(image: Image.Image) -> Image.Image:
+    if image.mode.startswith("I"):  # Pillow would clip 16 bits to white
+        image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
+    return image.convert("RGB")

@@ -1,0 +1,107 @@
+"""Finding images in class folders, and in ImageNet's tar file per class."""
+
+import os
+import tarfile
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+from typing import NamedTuple
+
+from zsl.errors import DatasetError
+
+MAX_FILE_BYTES = 200 << 20
+MIN_SHARD, MAX_SHARD = 256, 2048
+# Any other file is tried, since an image's name often says nothing true about it.
+NOT_IMAGES = frozenset([".txt", ".csv", ".tsv", ".json", ".xml", ".md", ".db", ".ini", ".npz"])
+
+
+class ImageFile(NamedTuple):
+    name: str  # relative to the folder of all classes
+    label: str  # empty for an image outside any class folder
+    path: Path
+    start: int = 0
+    size: int | None = None  # of a tar file's member
+
+    def read(self) -> bytes:
+        with self.path.open("rb") as file:
+            file.seek(self.start)
+            return file.read(min(self.size or MAX_FILE_BYTES, MAX_FILE_BYTES))
+
+
+@dataclass(frozen=True)
+class ImageShard:
+    """Files that are extracted together: images, or one tar file."""
+
+    root: Path
+    names: tuple[str, ...]
+
+    def images(self, dropped: Counter[str]) -> Iterator[ImageFile]:
+        for name in self.names:
+            top, slash, _ = name.partition("/")
+            if _is_tar(name):
+                yield from _members(self.root, name, top if slash else top[:-4], dropped)
+            else:
+                yield ImageFile(name, top if slash else "", self.root / name)
+
+
+def list_shards(source: Path, dropped: Counter[str]) -> list[ImageShard]:
+    """Shards end where classes do, so a new class leaves most of them as they were."""
+    if not source.exists():
+        raise DatasetError(f"{source} does not exist")
+    if source.is_file():
+        return [ImageShard(source.parent, (source.name,))]
+    groups: list[list[str]] = [[]]
+    tars = []
+    for names in _folders(source):
+        wanted = [name for name in names if PurePosixPath(name).suffix.lower() not in NOT_IMAGES]
+        dropped["files that are not images"] += len(names) - len(wanted)
+        tars += [[name] for name in wanted if _is_tar(name)]
+        for name in wanted:
+            if not _is_tar(name):
+                if len(groups[-1]) == MAX_SHARD:
+                    groups.append([])
+                groups[-1].append(name)
+        if len(groups[-1]) >= MIN_SHARD:
+            groups.append([])
+    if not any(groups + tars):
+        raise DatasetError(f"{source} holds no images")
+    return [ImageShard(source, tuple(names)) for names in groups + tars if names]
+
+
+def _folders(root: Path) -> Iterator[list[str]]:
+    """The visible files of each folder. Links are followed, but not in circles."""
+    for folder, folders, files in os.walk(root, onerror=_fail, followlinks=True):
+        here = Path(folder).relative_to(root)
+        above = {(root / each).resolve() for each in (here, *here.parents)}
+        visible = sorted(name for name in folders if not _is_hidden(name))
+        folders[:] = [name for name in visible if Path(folder, name).resolve() not in above]
+        prefix = f"{here.as_posix()}/" * bool(here.parts)
+        yield [prefix + name for name in sorted(files) if not _is_hidden(name)]
+
+
+def _members(root: Path, name: str, label: str, dropped: Counter[str]) -> Iterator[ImageFile]:
+    """Nothing is unpacked: a member is read where it lies."""
+    try:
+        with tarfile.open(root / name, "r:") as archive:
+            for member in archive:
+                inner = PurePosixPath(member.name)
+                if inner.suffix == ".tar":
+                    raise DatasetError(f"{root / name} holds tar files; unpack it into a folder")
+                if member.isfile() and member.size and not any(map(_is_hidden, inner.parts)):
+                    place = root / name, member.offset_data, member.size
+                    yield ImageFile(f"{name}/{inner}", label, *place)
+    except (tarfile.TarError, OSError):
+        dropped["damaged ends of tar files"] += 1
+
+
+def _is_tar(name: str) -> bool:
+    return name.lower().endswith(".tar")
+
+
+def _is_hidden(name: str) -> bool:
+    return name.startswith(".") or name == "__MACOSX"
+
+
+def _fail(error: OSError) -> None:
+    raise error
