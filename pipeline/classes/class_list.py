@@ -15,7 +15,7 @@ MAX_DEFINITION_LENGTH = 5000
 COLUMNS = Columns(
     {
         "id": ("id", "class id", "wnid", "synset"),
-        "name": ("name", "class name", "class", "names"),
+        "name": ("name", "class name", "class", "names", "label", "category"),
         "synonyms": ("synonyms", "synonym"),
         "split": ("split",),
         "definition": ("definition", "description", "gloss"),
@@ -34,7 +34,9 @@ SPLITS = {
 SYNONYM = re.compile(r"(?:\([^()]*\)|\[[^\[\]]*\]|[^,;|])+")  # ends at a separator outside brackets
 FOLDER_NUMBER = re.compile(r"^\d{3}\.(?=\D)")  # as in CUB's 009.Brewer_Blackbird
 ID_THEN_NAME = re.compile(rf"({imagenet.WORDNET_ID.pattern})(?:[\s,;:]+(.*))?", re.IGNORECASE)
-ENDS_IN_SPLIT = re.compile(r"[,;|]\s*(un)?seen$", re.IGNORECASE)
+LINE_NUMBER = re.compile(r"^\d+\s+(?=\d{3}\.\D)")  # as in CUB's classes.txt
+HAS_COLUMNS = re.compile(r"^\d+[,;]\s*[^\d\s]|[,;|]\s*(un)?seen$", re.IGNORECASE)
+JSON_START = re.compile(r'[\[{]\s*(["{]|$)')
 
 
 @dataclass(frozen=True)
@@ -107,10 +109,12 @@ def _plain_rows(path: Path) -> Iterator[tuple[int, dict[str, str]]]:
         text = "\t".join(cells).strip(",; \t")
         if not text or text.startswith("#"):
             continue
-        row = {"name": text}
+        if JSON_START.match(text):
+            raise InputError(f"{path} is JSON; a class list has one name per line, or is a table")
+        row = {"name": LINE_NUMBER.sub("", text)}
         if match := ID_THEN_NAME.fullmatch(text):
             row = {"id": match[1].lower(), "name": match[2] or ""}
-        if "\t" in row["name"] or ENDS_IN_SPLIT.search(text):
+        if "\t" in row["name"] or HAS_COLUMNS.search(text):
             raise InputError(f"{path}, line {line}: a table needs a header with a column 'name'")
         yield line, row
 

@@ -17,7 +17,7 @@ from pipeline.runner.inputs import vectors_input
 from pipeline.runner.options import EvaluateOptions
 from pipeline.stages.prototypes import PROTOTYPES, WORD_WEIGHTS, PrototypesStage, Texts
 from pipeline.store import open_store
-from pipeline.store.copies import copy_file, write_text
+from pipeline.store.copies import copy_file, protect_inputs, write_text
 from zsl.datasets import xlsa17
 
 ClassesArgument = Annotated[
@@ -34,6 +34,7 @@ def resolve(
     store: flags.StoreFlag = None,
 ) -> None:
     """Find each class's WordNet synset, and show the other senses of ambiguous names."""
+    protect_inputs(out, classes)
     entries = read_classes(classes, open_store(store))
     database, rows, unknown = open_wordnet(wordnet, "to resolve names"), [], []
     for entry in entries:
@@ -70,6 +71,8 @@ def prototypes(
     store: flags.StoreFlag = None,
 ) -> None:
     """Build one vector per class. With --features, the recipe learns from the seen classes."""
+    for output in (out, weights):
+        protect_inputs(output, classes, vectors, visualness, *features or [])
     mixture = flags.recipe_from(recipe, mu, tau, visualness)
     if weights and not mixture.reads_definitions:
         raise InputError("--weights needs a recipe with a definition")

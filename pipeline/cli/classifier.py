@@ -24,7 +24,7 @@ from pipeline.stages.model import MIN_CLASSES_TO_ESTIMATE, ModelStage
 from pipeline.stages.prototypes import Texts
 from pipeline.stages.scores import JSON_VERSION
 from pipeline.store.artifact import Input
-from pipeline.store.copies import check_destination, copy_artifact, write_text
+from pipeline.store.copies import check_destination, copy_artifact, protect_inputs, write_text
 from zsl.errors import some_of
 from zsl.models import MODELS
 
@@ -107,6 +107,7 @@ def classify(
     store: flags.StoreFlag = None,
 ) -> None:
     """Label images against any class list, without refitting."""
+    protect_inputs(out, images, classes, vectors)
     suffix = out.suffix.lower().lstrip(".") if out else ""
     implied = "json" if as_json else suffix if suffix in FORMATS else "table"
     format = one_of(format or implied, FORMATS, "format")

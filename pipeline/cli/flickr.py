@@ -7,7 +7,7 @@ from typing import Annotated
 from typer import Argument, Option, echo
 
 from pipeline.classes.queries import MAX_QUERIES
-from pipeline.cli.console import NAMES_SHOWN, ConsoleReporter, printable
+from pipeline.cli.console import NAMES_SHOWN, ConsoleReporter, printable, say
 from pipeline.cli.flags import StoreFlag, ThreadsFlag, copy_corpus, make_runner
 from pipeline.errors import InputError
 from pipeline.runner import forgetting
@@ -16,7 +16,7 @@ from pipeline.runner.options import CollectOptions
 from pipeline.sources.locations import source_files
 from pipeline.stages.wiki_queries import QUERIES, WikiQueriesStage
 from pipeline.store import open_store
-from pipeline.store.copies import check_destination, copy_file
+from pipeline.store.copies import check_destination, copy_file, protect_inputs
 
 DEFAULTS = CollectOptions()
 
@@ -53,6 +53,8 @@ def collect(
     collected = collect_corpus(runner, classes, options)
     if collected.corpus:
         copy_corpus(runner.store, collected.corpus, out)
+    else:
+        say(f"no query is finished, so {out} was not written", "yellow")
     if collected.shortfall:
         raise collected.shortfall
 
@@ -65,6 +67,7 @@ def wiki_queries(
     store: StoreFlag = None,
 ) -> None:
     """List a Wikipedia dump's most linked titles, as queries for `collect`."""
+    protect_inputs(out, *dumps)
     runner = make_runner(store, threads)
     stage = WikiQueriesStage(source_files(dumps, runner.store), top)
     copy_file(runner.run(stage, "").path / QUERIES, out)
@@ -84,8 +87,11 @@ def forget(
     if not opened.names("state"):
         raise InputError(f"there is no store at {store or opened.root}; name yours with --store")
     result = forgetting.forget(opened, owner.strip(), corpora or [])
-    if not (result.queries or result.corpora):
-        echo("no stored record has this owner; Flickr's owners look like 12345678@N00")
+    if not (result.queries or result.corpora or result.stale or result.unsearched):
+        where = store or opened.root
+        say(f"nothing was removed: no stored record in {where} has exactly this owner", "yellow")
+        echo("later harvests and imports with this store leave them out")
+        return
     echo(f"stored queries rewritten: {result.queries:,}")
     for home, records in result.corpora.items():
         echo(printable(f"records removed from {home}: {records:,}"))

@@ -21,7 +21,7 @@ from pipeline.errors import InputError
 from pipeline.runner.executor import Runner
 from pipeline.runner.images import extract_features
 from pipeline.runner.options import FeatureOptions, VisualnessOptions
-from pipeline.store.copies import copy_file, write_text
+from pipeline.store.copies import copy_file, protect_inputs, write_text
 from pipeline.visualness import measuring
 from pipeline.visualness.table import as_csv
 
@@ -38,6 +38,7 @@ def features(
     store: StoreFlag = None,
 ) -> None:
     """Extract a pretrained backbone's features from images."""
+    protect_inputs(out, images)
     options = FeatureOptions.from_flags(backbone=backbone, crops=crops, device=device)
     runner = make_runner(store, threads)
     runner.reporter = ConsoleReporter(NAMES_SHOWN)
@@ -80,6 +81,7 @@ def visualness(
 ) -> None:
     """Score how visual words are, by how alike their images are."""
     options, extraction = VisualnessOptions.among(locals()), FeatureOptions.among(locals())
+    protect_inputs(out, classes, images)
     runner = make_runner(store, threads)
     runner.reporter = ConsoleReporter(NAMES_SHOWN)
     wanted = None

@@ -8,6 +8,7 @@ from typer import Argument, Option, echo
 
 from embeddings.trainers import TRAINERS
 from embeddings.vectors.formats import WRITERS
+from embeddings.vectors.table import WordVectors
 from pipeline import load_vectors
 from pipeline.classes.lookup import nearest_words
 from pipeline.cli.console import printable, say
@@ -23,9 +24,11 @@ from pipeline.cli.flags import (
 from pipeline.errors import one_of
 from pipeline.report.text import aligned
 from pipeline.runner.grid import train_vectors
+from pipeline.runner.inputs import warn_if_stale
 from pipeline.runner.options import TrainOptions
 from pipeline.stages.scores import JSON_VERSION
-from pipeline.store.copies import check_destination, copy_artifact, replacing
+from pipeline.store.artifact import open_artifact
+from pipeline.store.copies import check_destination, copy_artifact, protect_inputs, replacing
 
 
 def train(
@@ -72,7 +75,8 @@ def export(
 ) -> None:
     """Write vectors in a format that other tools open."""
     format = one_of(format, WRITERS, "format")
-    table = load_vectors(vectors)
+    protect_inputs(out, vectors)
+    table = _opened(vectors, store)
     with replacing(out) as draft:
         WRITERS[format](table, draft)
     say(f"wrote {len(table):,} words of {table.dim} dimensions to {out}")
@@ -88,7 +92,7 @@ def neighbours(
     store: StoreFlag = None,
 ) -> None:
     """Show the words nearest to a word, by cosine."""
-    table = load_vectors(vectors)
+    table = _opened(vectors, store)
     found = {word: nearest_words(table, word, top) for word in words}
     for word, (_, missing) in found.items():
         if missing:
@@ -107,3 +111,9 @@ def neighbours(
         for word, cosine in nearest
     ]
     echo(aligned(rows))
+
+
+def _opened(vectors: Path, store: str | None) -> WordVectors:
+    if vectors.is_dir():
+        warn_if_stale(make_runner(store), open_artifact(vectors, "vectors"))
+    return load_vectors(vectors)

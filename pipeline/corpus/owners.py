@@ -3,6 +3,7 @@
 import hmac
 import os
 import secrets
+import unicodedata
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 from functools import lru_cache
@@ -29,7 +30,11 @@ class OwnerKey:
         return hmac.digest(self.secret, b"key id", "sha256")[:8].hex()
 
     def hash(self, owner: str) -> str:
-        return hmac.digest(self.secret, b"owner " + owner.encode(), "sha256")[:16].hex()
+        # A spreadsheet may recompose an accent, or turn 42 into 42.0.
+        spelling = unicodedata.normalize("NFC", owner)
+        if spelling.endswith(".0") and spelling[:-2].isdecimal():
+            spelling = spelling[:-2]
+        return hmac.digest(self.secret, b"owner " + spelling.encode(), "sha256")[:16].hex()
 
     def hash_owners(self, table: pa.Table) -> pa.Table:
         owners = table["owner"].combine_chunks().dictionary_encode()

@@ -99,5 +99,6 @@ def census(table: pa.Table) -> dict[str, int]:
         "records": len(table),
         "records with an owner": len(table) - table["owner"].null_count,
         "records with text": int(np.count_nonzero(sizes)),
+        "tags": sum(len(chunk.flatten()) for chunk in table["tags"].chunks),
         "bytes of text": int(sizes.sum()),
     }

@@ -44,6 +44,8 @@ class Remote:
 def describe(url: str) -> Remote:
     with _get(url) as response:
         headers = response.headers
+    if headers.get("Content-Type", "").startswith("text/html"):
+        raise InputError(f"{url} is a web page, not a file of data")
     size, tag = headers.get("Content-Length", ""), headers.get("ETag", "")
     version = tag if tag.startswith('"') else headers.get("Last-Modified", "")  # not a weak tag
     return Remote(url, int(size) if size.isdecimal() else None, version)

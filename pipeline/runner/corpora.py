@@ -65,8 +65,10 @@ def collect_corpus(
         reporter.tell(f"calls made: {harvest.quota.spent:,}")
         failures = harvest.failures
 
-    entries = {query: entry for query in queries if (entry := cache.find(query, options.limit))}
-    missing = [query for query in queries if query not in entries]
+    missing = [query for query in queries if not cache.find(query, options.limit)]
+    # Until a raised limit is reached, the photos stored under the old one stand in.
+    found = {query: cache.find(query, options.limit) or cache.find(query, 1) for query in queries}
+    entries = {query: entry for query, entry in found.items() if entry}
     stage = CollectedStage(cache, entries, missing, options.limit, key)
     return Collected(runner.run(stage, label) if entries else None, _shortfall(missing, failures))
 

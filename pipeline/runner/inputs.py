@@ -8,7 +8,7 @@ from pipeline.classes.lookup import Encoder
 from pipeline.errors import InputError
 from pipeline.runner.executor import Runner
 from pipeline.runner.options import RecipeOptions
-from pipeline.store.artifact import Input
+from pipeline.store.artifact import Artifact, Input
 from pipeline.store.checksums import group_checksum
 from pipeline.store.lineage import is_stale
 from pipeline.store.manifest import digest
@@ -23,9 +23,15 @@ def vectors_input(runner: Runner, location: str | Path) -> Input:
     if not path.is_dir():
         return runner.store.input_file(path)
     vectors = runner.store.input_artifact(path, "vectors")
-    if is_stale(runner.store, vectors.manifest):
-        runner.reporter.warn(f"{path} is stale: it was trained on a forgotten owner's records")
+    warn_if_stale(runner, vectors)
     return vectors
+
+
+def warn_if_stale(runner: Runner, vectors: Artifact) -> None:
+    if is_stale(runner.store, vectors.manifest):
+        runner.reporter.warn(
+            f"{vectors.home} is stale: it was trained on a forgotten owner's records"
+        )
 
 
 def encoder_input(runner: Runner, model: str) -> Encoder:

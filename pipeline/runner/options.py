@@ -71,7 +71,7 @@ class Options(BaseModel):
             return cls(**{name: value for name, value in flags.items() if value is not None})
         except ValidationError as failure:
             error = failure.errors()[0]
-            flag = "--" + str(error["loc"][0]).replace("_", "-")
+            flag = "--" + str(error["loc"][0]).replace("_", "-").replace("columns", "column")
             raise InputError(f"{flag}: {error['msg'].removeprefix('Value error, ')}") from None
 
     @classmethod

@@ -12,6 +12,7 @@ class Columns:
 
     names: Mapping[str, Sequence[str]]
     chosen: Mapping[str, str] = field(default_factory=dict)
+    advice: str = ""  # what to do about a missing column
 
     def locate(self, header: Sequence[str]) -> dict[str, int]:
         """The position of each field that `header` has."""
@@ -34,7 +35,7 @@ class Columns:
             lacking.append(list(any_of))
         if lacking:
             wanted = " or ".join(map(repr, lacking[0]))
-            raise InputError(f"{source} has no column {wanted}; it has {shown}")
+            raise InputError(f"{source} has no column {wanted}; it has {shown}{self.advice}")
 
     def check(self, header: Sequence[str], any_of: Sequence[str], source: object) -> None:
         """As `require`, and refuse a column that occurs twice."""

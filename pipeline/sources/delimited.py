@@ -73,7 +73,8 @@ def _parse(
             line = after_line + reader.line_num + 1
     except csv.Error as error:
         raise InputError(
-            f"{path}, line {line}: a quoted cell is not closed properly ({error})"
+            f"{path}, line {line}: a quoted cell is not closed properly ({error}); "
+            "put quotes around the whole cell, and double those within it"
         ) from None
 
 

@@ -74,6 +74,8 @@ def source_files(patterns: Iterable[str], store: Store) -> list[SourceFile]:
             files += _remote_files(pattern)
             continue
         for path in matching_paths(pattern, Path()):
+            if path.is_dir():
+                raise InputError(f"{path} is a folder; name its files, as in '{path}/*.csv'")
             checksum = store.input_file(path).checksum
             files.append(SourceFile(str(path), checksum, path.stat().st_size))
     return files

@@ -49,7 +49,7 @@ class ImportStage(Stage):
     def run_part(self, part: str, work: Workspace, outcome: Outcome) -> None:
         file, options = self.files[int(part)], self.options
         with file.on_disk(work.scratch) as path:
-            columns = Columns(USUAL_COLUMNS, options.columns)
+            columns = Columns(USUAL_COLUMNS, options.columns, "; add a header, or use --column")
             reading = Reading(
                 path,
                 outcome,
@@ -66,10 +66,12 @@ class ImportStage(Stage):
                 write_unmerged(tables, part, work, outcome)
                 return
             write_part(tables, work.out / f"part-{part}.parquet", outcome)
-        if not outcome.counted["records with text"]:
+        if not (has_text := outcome.counted["records with text"]):
             reading.notice("files that gave no title or tags")
         elif source.has_owners and not outcome.counted["records with an owner"]:
             reading.notice("files where no record has an owner, so each distinct text counts once")
+        if source.has_owners and has_text and not outcome.counted["tags"]:
+            reading.notice("files without tags; --column tags=NAME names their column")
 
     def merge(self, work: Workspace, outcome: Outcome) -> None:
         texts = [fact for fact in outcome.counted if fact.startswith("text: ")]

@@ -81,8 +81,10 @@ class PairsStage(Stage):
             if self.window:
                 merge_sentences(db, sorted(work.scratch.glob("*.sentences")), work.out / SENTENCES)
         if not total:
+            least = self.options.min_users
+            rare = f" of {least} or more users; lower --min-users, and" if least > 1 else ";"
             raise InputError(
-                f"there are no pairs: no photo has two words of {self.options.min_users} or more "
-                "users; lower --min-users"
+                f"there are no pairs: no photo has two words{rare} check that each row holds all "
+                "of a photo's tags"
             )
         outcome.facts |= {"distinct pairs": distinct, "pairs": total}

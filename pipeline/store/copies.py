@@ -29,6 +29,13 @@ def replacing(path: Path) -> Iterator[Path]:
         draft.unlink(missing_ok=True)
 
 
+def protect_inputs(out: Path | None, *inputs: str | Path | None) -> None:
+    """Refuse a file to write that the same command reads."""
+    for each in map(Path, filter(None, inputs)):
+        if out and out.exists() and each.exists() and each.samefile(out):
+            raise InputError(f"{out} is an input of this command; name another file to write")
+
+
 def check_destination(out: Path, kind: str) -> list[str]:
     """Refuse a folder that holds anything but an earlier result. Returns that result's files."""
     if (out / UNFINISHED).is_file():

@@ -47,6 +47,11 @@ def test_a_list_may_have_a_heading():
     ]
 
 
+@pytest.mark.parametrize("text", ["index,category\n0,Fox\n", "label\nFox\n", "1 001.Fox\n"])
+def test_other_peoples_layouts(text):
+    assert [entry.synonyms for entry in read(text)] == [("Fox",)]
+
+
 def test_classes_are_keyed_by_id():
     classes = read(
         "n02012849 crane\nn03126707 crane\nn03710637 maillot\nn03710721 maillot, tank suit"
@@ -83,6 +88,8 @@ def test_wordnet_agrees_with_timms_own_reader():
         ("animal,split\nfox,seen\n", "no column 'name'"),
         ("name,split\ntench, Tinca tinca,seen\n", "line 2: 3 cells under a header of 2"),
         ("fox,seen\ngull,unseen\n", "line 1: a table needs a header"),
+        (",0\n0,tiger\n1,horse\n", "line 2: a table needs a header"),
+        ('["tiger", "horse"]', "is JSON"),
         ("n99999999\n", "line 1: n99999999 is not an ImageNet synset"),
     ],
 )

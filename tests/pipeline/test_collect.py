@@ -342,3 +342,10 @@ def test_real_photos(tagvec, flickr, shared):
     assert {record["id"]: record["tags"] for record in read_corpus()} == {
         photo["id"]: photo["tags"].split() for photo in expected.values()
     }
+
+
+def test_a_raised_limit_keeps_the_old_photos_until_it_is_reached(tagvec, flickr):
+    collect = f"collect classes.txt --out corpus {flickr.flags}"
+    tagvec(collect, "--limit 100")
+    tagvec.error(collect, "--limit 1000 --max-calls 1")
+    assert len(read_corpus()) == 260

@@ -74,6 +74,7 @@ def test_what_depends_on_them_is_stale_until_rebuilt(tagvec, built):
     tagvec("forget", OWNER)
     assert "pairs is stale" in tagvec.error("train pairs --model glove --out again")
     assert "vectors is stale" in tagvec("prototypes classes.txt --vectors vectors --out p.npz").err
+    assert "vectors is stale" in tagvec("export vectors --format parquet --out v.parquet").err
     tagvec("pairs corpus --out pairs --min-users 1")
     tagvec("train pairs --model glove --dim 4 --out vectors")
     assert "stale" not in tagvec("prototypes classes.txt --vectors vectors --out p.npz").err
@@ -87,9 +88,9 @@ def test_what_depends_on_them_is_stale_until_rebuilt(tagvec, built):
 def test_a_release_is_named_again_and_for_the_next_owner(tagvec, built):
     for owner in (OWNER, OWNER, OTHER):
         assert "release-of-vectors" in tagvec("forget", owner).out
-    printed = tagvec("forget nobody").out
-    assert "no stored record" in printed
-    assert "their records: none" in printed
+    finished = tagvec("forget nobody")
+    assert "nothing was removed" in finished.err
+    assert "release" not in finished.out
 
 
 def test_they_stay_out_of_imports_and_of_counts_from_copies(tagvec, built):

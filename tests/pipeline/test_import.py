@@ -7,7 +7,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from pipeline.corpus.owners import OwnerKey
-from tests.support import write_jsonl
+from tests.support import read_corpus, write_jsonl
 
 RECORDS = [
     {"id": "1", "owner": "ann@N00", "title": 'A "red" fox, café', "tags": ["fox", "snow"]},
@@ -151,3 +151,11 @@ def test_bad_rows_can_be_skipped_and_are_counted(imported):
     assert [row["title"] for row in imported("t.jsonl --skip-bad-rows")] == ["fox"]
     dropped = json.loads(Path("corpus/manifest.json").read_text())["dropped"]
     assert dropped == {"not a JSON object": 2, "a value is not text": 1}
+
+
+def test_one_owner_in_two_spellings_and_a_tag_column_that_was_missed(tagvec):
+    owners = ["42", "42.0", "Jos\u00e9", "Jose\u0301"]
+    Path("t.csv").write_text("owner,title,labels\n" + "".join(f"{o},fox,red\n" for o in owners))
+    assert "files without tags" in tagvec("import t.csv --out corpus").err
+    assert len({record["owner"] for record in read_corpus()}) == 2
+    assert "without tags" not in tagvec("import t.csv --out corpus --column tags=labels").err

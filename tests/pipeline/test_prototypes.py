@@ -80,6 +80,13 @@ def test_vectors_that_know_no_class_are_an_error(tagvec):
     assert "know no word" in tagvec.error("prototypes classes.txt --vectors v.txt --out p.npz")
 
 
+def test_an_input_is_never_overwritten(tagvec, build):
+    build("gull\n")
+    for command in ("prototypes classes.txt --vectors v.txt", "export v.txt --format parquet"):
+        assert "is an input" in tagvec.error(command, "--out ./v.txt")
+    assert Path("v.txt").read_text() == VECTORS
+
+
 def test_neighbours(tagvec):
     Path("v.txt").write_text(VECTORS)
     lines = tagvec("neighbours v.txt gull -k 2").out.splitlines()
