@@ -1,15 +1,26 @@
 # Each target sets up what it needs in .venv, once.
 PYTHON ?= python3
 BIN := .venv/bin
-INSTALL := $(BIN)/python -m pip install --constraint constraints.txt
+IN_VENV := PATH="$(CURDIR)/$(BIN):$$PATH"
+CONFIG ?= service/tagvec.toml
 
-.PHONY: demo test lint install
+.PHONY: demo test test-service airflow lint install
 
 demo: .venv/core-installed
 	$(BIN)/tagvec demo
 
 test: .venv/dev-installed
 	$(BIN)/pytest $(ARGS)
+
+# Needs PostgreSQL, Redis and SeaweedFS; docs/development.md says where from.
+test-service: .venv/dev-installed
+	$(BIN)/pytest -m service $(ARGS)
+
+airflow: .venv/service-installed
+	@test -f "$(CONFIG)" || { echo "name a config, as in: make airflow CONFIG=my.toml"; exit 1; }
+	$(BIN)/python docker/secrets
+	set -a; . ./.env; $(IN_VENV) AIRFLOW_HOME="$(CURDIR)/airflow-home" TAGVEC_CONFIG="$(abspath $(CONFIG))" \
+		exec docker/start standalone
 
 lint: .venv/dev-installed
 	$(BIN)/ruff check .
@@ -25,9 +36,13 @@ $(BIN)/python:
 
 # The demo does without the extras, one of which needs a C++ compiler.
 .venv/core-installed: pyproject.toml constraints.txt | $(BIN)/python
-	$(INSTALL) --editable .
+	$(BIN)/python -m pip install --constraint constraints.txt --editable .
 	touch $@
 
-.venv/dev-installed: pyproject.toml constraints.txt | $(BIN)/python
-	$(INSTALL) --editable '.[dev]'
+.venv/service-installed: pyproject.toml constraints.txt | $(BIN)/python
+	$(IN_VENV) docker/install
 	touch $@ .venv/core-installed
+
+.venv/dev-installed: pyproject.toml constraints.txt | $(BIN)/python
+	$(IN_VENV) docker/install dev
+	touch $@ .venv/core-installed .venv/service-installed

@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from embeddings.vectors.table import WordVectors
+    from pipeline.release.loading import Release
 
-__all__ = ["load_vectors", "run"]
+__all__ = ["load_release", "load_vectors", "run"]
 
 
 def run(
@@ -38,3 +39,10 @@ def load_vectors(path: str | PathLike[str]) -> "WordVectors":
 
     path = Path(path)
     return read_vectors(open_artifact(path, "vectors").path if path.is_dir() else path)
+
+
+def load_release(location: str | PathLike[str]) -> "Release":
+    """Open TARGET/NAME (the latest) or TARGET/NAME/vN, checked, cached and memory-mapped."""
+    from pipeline.release.loading import load
+
+    return load(str(location))

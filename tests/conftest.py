@@ -26,6 +26,7 @@ settings.load_profile("seeded")
 def own_folder(tmp_path, monkeypatch):
     """Every test works in an empty folder, which also holds its store."""
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("pipeline.release.loading.cache_folder", lambda: tmp_path / "cache")
     for name in ("TAGVEC_STORE", "TAGVEC_OWNER_KEY", "FLICKR_API_KEY", "FLICKR_API_SECRET"):
         monkeypatch.delenv(name, raising=False)
 

@@ -16,6 +16,8 @@ class FileServer(ThreadingHTTPServer):
         self.cut_after = None  # bytes per reply
         self.has_ranges = True
         self.refuses_ranges = False
+        self.before = lambda path: None
+        self.posted = []
 
     def __enter__(self):
         threading.Thread(target=self.serve_forever, args=[0.01], daemon=True).start()
@@ -27,7 +29,13 @@ class FileServer(ThreadingHTTPServer):
 
 
 class Handler(BaseHTTPRequestHandler):
+    def do_POST(self):
+        self.server.posted.append(self.rfile.read(int(self.headers["Content-Length"])))
+        self.send_response(204)
+        self.end_headers()
+
     def do_GET(self):
+        self.server.before(self.path)
         server, content = self.server, self.server.files.get(self.path)
         if server.statuses or content is None:
             return self.send_error(server.statuses.pop(0) if server.statuses else 404)

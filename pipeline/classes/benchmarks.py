@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from pipeline.classes.class_list import ClassEntry, named, require_splits
@@ -11,10 +12,14 @@ from pipeline.store.local import Store
 from pipeline.store.manifest import digest
 from zsl.datasets import xlsa17
 from zsl.datasets.dataset import Dataset, load_dataset
+from zsl.datasets.feature_files import open_features
 from zsl.datasets.prototypes import Prototypes, load_prototypes
+from zsl.evaluation.selection import MIN_CLASSES_PER_SIDE
 
 
 class Benchmark(ABC):
+    can_test = True  # whether there are images of unseen classes to ask for
+
     @abstractmethod
     def checksums(self) -> dict[str, str]: ...
 
@@ -45,6 +50,26 @@ class FeaturesBenchmark(Benchmark):
         classes = read_classes(path, store)
         require_splits(classes, path)
         return cls(features, classes)
+
+    @classmethod
+    def of_overlap(
+        cls, features: Sequence[Input], classes: list[ClassEntry]
+    ) -> "FeaturesBenchmark | None":
+        """With the images that the list has classes for, if those are enough to validate on.
+
+        A class that is not marked is seen if it has images.
+        """
+        labels = {str(label) for file in features for label in set(open_features(file.path).labels)}
+        marked = [
+            replace(each, split=each.split or ("seen" if each.id in labels else "unseen"))
+            for each in classes
+        ]
+        pictured = [each.split for each in marked if each.id in labels]
+        if len(pictured) - pictured.count("unseen") < 2 * MIN_CLASSES_PER_SIDE:
+            return None
+        benchmark = cls(features, marked, dict.fromkeys(labels - {each.id for each in classes}))
+        benchmark.can_test = "unseen" in pictured
+        return benchmark
 
     def checksums(self) -> dict[str, str]:
         classes = digest(sorted((entry.id, entry.label, entry.split) for entry in self._classes))

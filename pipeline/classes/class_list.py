@@ -19,7 +19,7 @@ COLUMNS = Columns(
         "synonyms": ("synonyms", "synonym"),
         "split": ("split",),
         "definition": ("definition", "description", "gloss"),
-        "parent": ("parent", "hypernym", "superclass"),
+        "parent": ("parent", "parents", "hypernym", "superclass"),
         "wordnet": ("wordnet", "wordnet id", "wnid", "synset"),
     }
 )
@@ -56,7 +56,11 @@ class ClassEntry:
     def label(self) -> str:
         """How messages name the class."""
         name = self.synonyms[0]
-        return self.id if self.id.replace("_", " ").startswith(name) else f"{name} [{self.id}]"
+        return (
+            self.id
+            if self.id.replace("_", " ").startswith(name.replace("_", " "))
+            else f"{name} [{self.id}]"
+        )
 
 
 def read_class_list(path: Path) -> list[ClassEntry]:

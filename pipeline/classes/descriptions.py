@@ -10,6 +10,7 @@ from pipeline.classes import imagenet
 from pipeline.classes.class_list import ClassEntry, named
 from pipeline.classes.lookup import class_text
 from pipeline.classes.wordnet import Synset, WordNet, open_wordnet
+from pipeline.errors import InputError
 
 AMBIGUOUS = "names with several senses, read as shown; `tagvec resolve` lets you choose"
 UNRESOLVED = "names that WordNet lacks"
@@ -55,7 +56,10 @@ class Describer:
             return class_text(named(entry.parent, entry.parent).synonyms)
         wordnet = self._wordnet(entry, "parent")
         if entry.parent:
-            parent: Synset | None = wordnet[entry.parent]
+            try:
+                parent: Synset | None = wordnet[entry.parent]
+            except InputError as error:
+                raise InputError(f"the parent of {entry.label!r}: {error}") from None
         else:
             synset = self._synset(entry, "parent")
             parent = wordnet.parent(synset.id) if synset else None

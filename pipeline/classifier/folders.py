@@ -1,6 +1,7 @@
 """Which class each folder of training images shows."""
 
 from dataclasses import replace
+from difflib import get_close_matches
 from pathlib import Path
 
 from pipeline.classes import imagenet
@@ -37,7 +38,12 @@ def seen_classes(
     if others == folders:
         raise InputError(f"no folder of {source} is named after a seen class: {some_of(others)}")
     if others:
-        reporter.warn(f"folders that are no seen class, left out: {some_of(others)}")
+        names = {joined(name): name for each in seen.values() for name in each.synonyms}
+        close = {each: get_close_matches(joined(each), names, 1, 0.8) for each in others[:20]}
+        hinted = [
+            each + "".join(f" (for {names[c]!r}?)" for c in close.get(each, [])) for each in others
+        ]
+        reporter.warn(f"folders that are no seen class, left out: {some_of(hinted)}")
     marked = [replace(entry, split=entry.split or "seen") for entry in seen.values()]
     return FeaturesBenchmark([features], marked, id_of)
 

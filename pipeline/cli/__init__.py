@@ -15,6 +15,7 @@ from pipeline.cli import (
     downloads,
     flickr,
     images,
+    releases,
     runs,
     scoring,
     vectors,
@@ -48,7 +49,13 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "evaluate": scoring.evaluate,
     "fit": classifier.fit,
     "classify": classifier.classify,
+    "publish": releases.publish,
+    "releases": releases.releases,
+    "verify": releases.verify,
+    "rollback": releases.rollback,
+    "withdraw": releases.withdraw,
     "forget": flickr.forget,
+    "clean": releases.clean,
 }
 for name, command in COMMANDS.items():
     app.command(name)(command)

@@ -43,7 +43,7 @@ def resolve(
         if not senses:
             unknown.append(entry.label)
         elif len(senses) > 1:
-            say(f"{entry.label} is ambiguous; the first sense was taken", "yellow")
+            say(f"{entry.label} is ambiguous; the first sense below was taken", "yellow")
             for meaning in meanings:
                 say(f"  {meaning}")
         own = entry.id, ", ".join(entry.synonyms), entry.split, entry.definition, entry.parent

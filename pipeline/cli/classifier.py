@@ -79,7 +79,9 @@ def fit(
     elif estimate:
         echo(
             f"estimate on {estimate.classes:,} held-out classes at a time: top-1 "
-            f"{estimate.top1:.1f} %, top-5 {estimate.top5:.1f} % (chance: {estimate.chance:.1f} %)"
+            f"{estimate.top1:.1f} % (chance: {estimate.chance:.1f} %)"
+            + f", top-5 {estimate.top5:.1f} %"
+            * (estimate.classes > 5)
         )
     else:
         echo(f"no estimate of its accuracy, which takes {MIN_CLASSES_TO_ESTIMATE} classes")
@@ -110,7 +112,11 @@ def classify(
     protect_inputs(out, images, classes, vectors)
     suffix = out.suffix.lower().lstrip(".") if out else ""
     implied = "json" if as_json else suffix if suffix in FORMATS else "table"
+    if not format and implied == "table" and suffix not in ("", "txt"):
+        raise InputError(f"name a .csv, .json or .txt file, or give a --format for {out}")
     format = one_of(format or implied, FORMATS, "format")
+    if as_json and format != "json":
+        raise InputError(f"give --json or --format {format}, not both")
     runner = flags.make_runner(store, threads)
     runner.reporter = ConsoleReporter(NAMES_SHOWN)
     classifier = Classifier.load(runner.store.input_artifact(model, "model").path)
@@ -127,6 +133,8 @@ def classify(
 
     entries = {each.id: each for each in classifier.seen * include_seen}
     entries |= {each.id: each for each in read_classes(classes, runner.store)}
+    if len(entries) == 1:
+        runner.reporter.warn(f"{classes} holds one class; each class takes a line of its own")
     texts, outcome = Texts.of(list(entries.values()), classifier.recipe, wordnet), Outcome()
     described = texts.embedded(_own_vectors(runner, classifier, model, vectors))
     texts.tell_gaps(described, classifier.recipe, outcome)
@@ -153,8 +161,8 @@ def _own_vectors(runner: Runner, classifier: Classifier, model: Path, given: str
     vectors = vectors_input(runner, location)
     if vectors.checksum != classifier.vectors:
         raise InputError(
-            f"{location} is not the vectors that {model} was fitted with, and other vectors live "
-            "in another space; name the right ones with --vectors, or fit again"
+            f"{location} is not, byte for byte, what {model} was fitted with, and other vectors "
+            "live in another space; name the right ones with --vectors, or fit again"
         )
     return vectors
 

@@ -38,11 +38,11 @@ ThreadsFlag = Annotated[
 PresetFlag = Annotated[str, Option(help="'thesis' keeps the thesis's settings.")]
 JsonFlag = Annotated[bool, Option("--json", help="Print JSON instead of text.")]
 VectorsArgument = Annotated[
-    Path, Argument(help="A folder from `tagvec train`, or a word2vec, GloVe or fastText file.")
+    str, Argument(help="A vectors folder, a release, or a word2vec, GloVe or fastText file.")
 ]
 VectorsFlag = Annotated[
     str,
-    Option(help="A vectors folder; a word2vec, GloVe or fastText file; or hf:MODEL, an encoder."),
+    Option(help="A vectors folder; a release; a word2vec, GloVe or fastText file; or hf:ENCODER."),
 ]
 FeaturesFlag = Annotated[
     list[Path] | None,

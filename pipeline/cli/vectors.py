@@ -24,9 +24,10 @@ from pipeline.cli.flags import (
 from pipeline.errors import one_of
 from pipeline.report.text import aligned
 from pipeline.runner.grid import train_vectors
-from pipeline.runner.inputs import warn_if_stale
+from pipeline.runner.inputs import vectors_path, warn_if_stale
 from pipeline.runner.options import TrainOptions
 from pipeline.stages.scores import JSON_VERSION
+from pipeline.stages.vectors import TrainStage
 from pipeline.store.artifact import open_artifact
 from pipeline.store.copies import check_destination, copy_artifact, protect_inputs, replacing
 
@@ -64,7 +65,7 @@ def train(
     check_destination(out, "vectors")
     runner = make_runner(store, threads)
     counts = runner.store.input_artifact(pairs, "pairs")
-    copy_artifact(train_vectors(runner, counts, options, is_thesis(preset), model), out)
+    copy_artifact(train_vectors(runner, TrainStage(counts, options, is_thesis(preset)), model), out)
 
 
 def export(
@@ -113,7 +114,8 @@ def neighbours(
     echo(aligned(rows))
 
 
-def _opened(vectors: Path, store: str | None) -> WordVectors:
-    if vectors.is_dir():
-        warn_if_stale(make_runner(store), open_artifact(vectors, "vectors"))
-    return load_vectors(vectors)
+def _opened(location: str, store: str | None) -> WordVectors:
+    path = vectors_path(location)
+    if path.is_dir():
+        warn_if_stale(make_runner(store), open_artifact(path, "vectors"))
+    return load_vectors(path)

@@ -24,6 +24,10 @@ class HiccupError(InputError):
     """Worth another try."""
 
 
+class MissingError(InputError):
+    """The server has no such file."""
+
+
 # Common Crawl asks for a second between tries.
 retried = retry(
     retry=retry_if_exception_type(HiccupError),
@@ -129,7 +133,8 @@ def _get(url: str, headers: dict[str, str] | None = None) -> Iterator[requests.R
         with requests.get(url, headers=filled, stream=True, timeout=TIMEOUT) as response:
             if not response.ok:
                 is_passing = response.status_code in (408, 429) or response.status_code >= 500
-                kind = HiccupError if is_passing else InputError
+                final = MissingError if response.status_code == 404 else InputError
+                kind = HiccupError if is_passing else final
                 raise kind(f"{url} answered HTTP {response.status_code} {response.reason}")
             yield response
     except (requests.RequestException, TransportError) as error:

@@ -60,11 +60,15 @@ class Results:
             rows.append(row | {"validation_top1": fmean(s["validation_top1"] for s in splits)})
         return rows
 
-    def to_json(self) -> dict[str, Any]:
+    def scores_json(self) -> dict[str, Any]:
         return {
             "format_version": JSON_VERSION,
             "summary": self.summary(),
             "scores": [cell.place() | {"split": cell.split} | cell.scores for cell in self.cells],
+        }
+
+    def to_json(self) -> dict[str, Any]:
+        return self.scores_json() | {
             "vectors": {name: str(each.fetched_home) for name, each in self.vectors.items()},
             "stages": [
                 {"stage": step.label, "reused": step.reused, "path": str(step.artifact.home)}

@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal, Self, TypeVar
 
 from pydantic import (
     AfterValidator,
+    BaseModel,
     BeforeValidator,
     Field,
     ValidationError,
@@ -30,6 +31,8 @@ from pipeline.runner.options import (
     Preset,
     RecipeName,
     RecipeOptions,
+    ReleaseOptions,
+    ServiceOptions,
     TrainOptions,
     VisualnessOptions,
 )
@@ -37,6 +40,7 @@ from pipeline.sources.locations import matching_paths
 from pipeline.sources.text import read_lines
 
 Item = TypeVar("Item")
+Parsed = TypeVar("Parsed", bound=BaseModel)
 
 
 def _beside_config(path: Path, info: ValidationInfo) -> Path:
@@ -77,6 +81,10 @@ def _folder_or_name(model: str, info: ValidationInfo) -> str:
     return str(folder) if folder.is_dir() else model
 
 
+def _location(location: str, info: ValidationInfo) -> str:
+    return location if "://" in location else str(_beside_config(Path(location), info))
+
+
 def _plain_name(name: str) -> str:
     if not re.fullmatch(r"\w[\w.+-]{0,99}", name):
         raise ValueError("a name holds up to 100 letters, digits and . + - _")
@@ -84,6 +92,7 @@ def _plain_name(name: str) -> str:
 
 
 Name = Annotated[str, AfterValidator(_plain_name)]  # names become folders under --out
+Location = Annotated[str, AfterValidator(_location)]
 Existing = Annotated[Path, AfterValidator(_beside_config), AfterValidator(_existing)]
 ClassList = Annotated[Path, AfterValidator(_beside_config), AfterValidator(_class_list)]
 Several = Annotated[
@@ -99,6 +108,7 @@ class CorpusConfig(ImportOptions, CollectOptions, PairOptions):
     files: Annotated[Several[str], AfterValidator(_expand_paths)] | None = None
     classes: ClassList | None = None  # the files' records must mention one
     collect: ClassList | None = None  # the class list to search Flickr for
+    shards: int | None = Field(default=None, ge=1, le=10_000)
 
     @model_validator(mode="after")
     def _has_a_source(self) -> Self:
@@ -133,6 +143,7 @@ class DatasetConfig(Options):
     classes: Annotated[Several[Path], AfterValidator(_class_lists)] | None = None  # one per split
     xlsa17: Existing | None = None
     attributes: bool = False
+    partial: bool = False  # the images and the class list need only overlap
     models: Several[ModelName] | None = None
 
     @model_validator(mode="after")
@@ -146,9 +157,26 @@ class DatasetConfig(Options):
         return self
 
 
+class PublishConfig(ReleaseOptions):
+    """Where `corpus`, `embedding` or `recipe` is None, the best on validation classes is taken."""
+
+    to: Location | None = None
+    name: Name | None = None
+    dataset: Name | None = None
+    corpus: Name | None = None
+    embedding: Name | None = None
+    recipe: RecipeName | None = None
+    model: ModelName = "ridge-s2v"
+    margin: float = Field(default=1, ge=0, le=100)
+
+
+class ServiceConfig(ServiceOptions):
+    watch: Location | None = None
+
+
 class Config(MachineOptions, RecipeOptions):
     version: Literal[1] = 1
-    store: str | None = None
+    store: Location | None = None
     preset: Preset = "default"
     recipes: Several[RecipeName] = ["name"]  # noqa: RUF012
     models: Several[ModelName] = ["ridge-s2v"]  # noqa: RUF012
@@ -156,14 +184,17 @@ class Config(MachineOptions, RecipeOptions):
     features: FeatureOptions = FeatureOptions()
     visualness: VisualnessConfig = VisualnessConfig()
     evaluation: EvaluateOptions = EvaluateOptions()
+    publish: PublishConfig = PublishConfig()
+    service: ServiceConfig = ServiceConfig()
     corpora: dict[Name, CorpusConfig] = {}  # noqa: RUF012
     embeddings: dict[Name, EmbeddingConfig] = {}  # noqa: RUF012
     datasets: dict[Name, DatasetConfig] = {}  # noqa: RUF012
 
-    @field_validator("store")
-    @classmethod
-    def _store_beside_config(cls, store: str, info: ValidationInfo) -> str:
-        return store if "://" in store else str(_beside_config(Path(store), info))
+    def offline(self) -> Self:
+        """The same config, making do with what the store holds of Flickr's."""
+        corpora = {k: v.model_copy(update={"max_calls": 0}) for k, v in self.corpora.items()}
+        visualness = self.visualness.model_copy(update={"max_downloads": 0})
+        return self.model_copy(update={"corpora": corpora, "visualness": visualness})
 
     @field_validator("embeddings")
     @classmethod
@@ -186,9 +217,29 @@ class Config(MachineOptions, RecipeOptions):
         for name, dataset in self.datasets.items():
             if not self.embeddings and not dataset.attributes:
                 raise ValueError(f"there is no [embeddings.NAME] to score on {name!r}")
-        if not self.corpora and not self.datasets:
+        if not self.corpora and not self.datasets and not self.publish.to:
             raise ValueError("there is nothing to run; add a [corpora.NAME] or [datasets.NAME]")
         return self
+
+
+class Outline(BaseModel):
+    """What shapes the DAGs. It is read without looking at any file that the config names."""
+
+    service: ServiceConfig = ServiceConfig()
+    evaluation: dict[str, Any] = {}
+    embeddings: dict[str, dict[str, Any]] = {}
+
+    @property
+    def trains_on_gpu(self) -> bool:
+        return any(map(_asks_for_cuda, self.embeddings.values()))
+
+    @property
+    def scores_on_gpu(self) -> bool:
+        return _asks_for_cuda(self.evaluation)
+
+
+def _asks_for_cuda(table: dict[str, Any]) -> bool:
+    return str(table.get("device")).lower().startswith("cuda")
 
 
 TABLES: dict[str, type[Options]] = {
@@ -198,14 +249,24 @@ TABLES: dict[str, type[Options]] = {
     "evaluation": EvaluateOptions,
     "features": FeatureOptions,
     "visualness": VisualnessConfig,
+    "publish": PublishConfig,
+    "service": ServiceConfig,
 }
 
 
 def load_config(path: Path) -> Config:
+    return _validated(Config, path)
+
+
+def load_outline(path: Path) -> Outline:
+    return _validated(Outline, path)
+
+
+def _validated(model: type[Parsed], path: Path) -> Parsed:
     if not path.is_file():
         raise InputError(f"the config {path} does not exist")
     try:
-        return Config.model_validate(tomllib.loads("".join(read_lines(path))), context=path.parent)
+        return model.model_validate(tomllib.loads("".join(read_lines(path))), context=path.parent)
     except tomllib.TOMLDecodeError as error:
         raise InputError(f"{path} is not valid TOML: {error}") from None
     except ValidationError as failure:

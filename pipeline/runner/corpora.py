@@ -11,7 +11,7 @@ from pipeline.runner.executor import Runner
 from pipeline.runner.options import CollectOptions, ImportOptions, PairOptions
 from pipeline.sources.flickr.cache import QueryCache
 from pipeline.sources.flickr.plan import Plan
-from pipeline.sources.locations import source_files
+from pipeline.sources.locations import SourceFile, source_files
 from pipeline.stages.collected import CollectedStage
 from pipeline.stages.corpus import ImportStage
 from pipeline.stages.pairs import PairsStage
@@ -26,6 +26,7 @@ NAMES_IN_ERROR = 5
 class Collected:
     corpus: Artifact | None  # of the queries that are stored, if any is
     shortfall: InputError | None
+    missing_share: float
 
 
 def import_corpus(
@@ -35,12 +36,15 @@ def import_corpus(
     classes: Path | None = None,
     label: str = "",
 ) -> Artifact:
-    store = runner.store
+    files = source_files(patterns, runner.store)
+    return runner.run(import_stage(runner.store, files, options, classes), label)
+
+
+def import_stage(
+    store: Store, files: Sequence[SourceFile], options: ImportOptions, classes: Path | None
+) -> ImportStage:
     names = read_queries(classes, store) if classes else []
-    files = source_files(patterns, store)
-    return runner.run(
-        ImportStage(files, options, owner_key(store), forgotten_owners(store), names), label
-    )
+    return ImportStage(files, options, owner_key(store), forgotten_owners(store), names)
 
 
 def plan_harvest(store: Store, classes: Path, options: CollectOptions) -> Plan:
@@ -70,7 +74,8 @@ def collect_corpus(
     found = {query: cache.find(query, options.limit) or cache.find(query, 1) for query in queries}
     entries = {query: entry for query, entry in found.items() if entry}
     stage = CollectedStage(cache, entries, missing, options.limit, key)
-    return Collected(runner.run(stage, label) if entries else None, _shortfall(missing, failures))
+    corpus = runner.run(stage, label) if entries else None
+    return Collected(corpus, shortfall(missing, failures), len(missing) / len(queries))
 
 
 def count_pairs(
@@ -83,7 +88,7 @@ def count_pairs(
     return runner.run(PairsStage(runner.run(WordsStage(corpora, shards), label), options), label)
 
 
-def _shortfall(missing: list[str], failures: dict[str, str]) -> InputError | None:
+def shortfall(missing: list[str], failures: dict[str, str]) -> InputError | None:
     causes = []
     if failures:
         named = [f"{query!r} ({cause})" for query, cause in sorted(failures.items())]

@@ -38,6 +38,7 @@ class Runner:
     def run_together(self, stages: Iterable[Stage], count: int, label: str) -> list[Artifact]:
         """Run `count` pieces of one job, under one progress bar."""
         artifacts: list[Artifact] = []
+        started = time.monotonic()
         with self.reporter.running(label) as progress:
 
             def piece_progress(share: float, remaining: str = "") -> None:
@@ -46,6 +47,8 @@ class Runner:
             for stage in stages:
                 found = self.store.find(stage.KIND, stage.fingerprint)
                 artifacts.append(found or self._attempt(stage, label, piece_progress).artifact)
+        if (seconds := time.monotonic() - started) > 1:
+            self.reporter.tell(f"{seconds:6.1f} s  {label}")
         return artifacts
 
     def _step(self, stage: Stage, label: str) -> Step:
@@ -66,10 +69,7 @@ class Runner:
         started, outcome = time.monotonic(), Outcome()
         work = Workspace(folder, folder / "scratch", self.resources, lambda share: None)
         work.scratch.mkdir()
-        parts = stage.plan(work, outcome)
-        for done, result in enumerate(self._run_parts(stage, parts, work, progress), start=1):
-            outcome.add(result)
-            progress(done / len(parts))
+        seconds_elsewhere = self._plan_and_run(stage, work, outcome, progress)
         stage.merge(work, outcome)
         shutil.rmtree(work.scratch)
         return Manifest(
@@ -83,8 +83,18 @@ class Runner:
             facts=outcome.facts | outcome.counted,
             dropped=+outcome.dropped,
             notices=outcome.notices,
-            seconds=round(time.monotonic() - started, 2),
+            seconds=round(time.monotonic() - started + seconds_elsewhere, 2),
         )
+
+    def _plan_and_run(
+        self, stage: Stage, work: Workspace, outcome: Outcome, progress: Progress
+    ) -> float:
+        """Leave every part's files in `work`. Returns the seconds that other machines spent."""
+        parts = stage.plan(work, outcome)
+        for done, result in enumerate(self._run_parts(stage, parts, work, progress), start=1):
+            outcome.add(result)
+            progress(done / len(parts))
+        return 0
 
     def _run_parts(
         self, stage: Stage, parts: list[str], work: Workspace, progress: Progress

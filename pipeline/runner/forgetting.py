@@ -13,7 +13,7 @@ from pipeline.sources.flickr.drafts import DRAFTS
 from pipeline.store.artifact import Artifact, open_artifact
 from pipeline.store.copies import copy_artifact
 from pipeline.store.lineage import descendants, mark_stale
-from pipeline.store.local import Store, home_of
+from pipeline.store.local import WORK, Store, home_of
 from pipeline.store.manifest import MANIFEST, Manifest, digest
 from pipeline.visualness.cache import DRAFTS as VISUALNESS_DRAFTS
 
@@ -43,6 +43,7 @@ def forget(store: Store, owner: str, folders: Sequence[Path] = ()) -> Forgotten:
     store.create(record, b"[]")  # first, so that nothing new lets them in
     for kind in ("corpus", PER_USER_KIND):
         store.clear_attempts(kind)
+    store.delete(WORK)
     result.queries = _clean_cache(store, key, hashed, result)
 
     stored = list(store.all("corpus"))

@@ -1,6 +1,7 @@
 """The steps from a folder of images to their features."""
 
 from collections import Counter
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from pipeline.runner.executor import Runner
@@ -8,18 +9,24 @@ from pipeline.runner.options import FeatureOptions
 from pipeline.stages.features import FEATURES, FeatureShardStage, FeaturesStage
 from pipeline.store.artifact import Input
 from pipeline.store.checksums import group_checksum
-from zsl.features.listing import list_shards
+from pipeline.store.local import Store
+from zsl.features.listing import ImageShard, list_shards
 
 FEATURE_SUFFIXES = (".npz", ".h5", ".hdf5")
 
 
+def shard_stages(
+    store: Store, shards: Iterable[ImageShard], options: FeatureOptions
+) -> Iterator[FeatureShardStage]:
+    for shard in shards:
+        checksum = group_checksum(shard.root, shard.names, store.local_state(""))
+        yield FeatureShardStage(shard, checksum, options)
+
+
 def extract_features(runner: Runner, images: Path, options: FeatureOptions, label: str) -> Input:
     dropped: Counter[str] = Counter()
-    shards, state = list_shards(images, dropped), runner.store.local_state("")
-    stages = (
-        FeatureShardStage(shard, group_checksum(shard.root, shard.names, state), options)
-        for shard in shards
-    )
+    shards = list_shards(images, dropped)
+    stages = shard_stages(runner.store, shards, options)
     parts = runner.run_together(stages, len(shards), f"extracting {label}".strip())
     return runner.run(FeaturesStage(parts, dict(+dropped)), label).file(FEATURES)
 

@@ -6,6 +6,7 @@ from embeddings.recipes.recipe import Recipe
 from embeddings.recipes.visualness import Visualness
 from pipeline.classes.lookup import Encoder
 from pipeline.errors import InputError
+from pipeline.release.loading import is_release, locate
 from pipeline.runner.executor import Runner
 from pipeline.runner.options import RecipeOptions
 from pipeline.store.artifact import Artifact, Input
@@ -16,10 +17,14 @@ from pipeline.store.manifest import digest
 ENCODER_PREFIX = "hf:"
 
 
+def vectors_path(location: str) -> Path:
+    return locate(location).vectors_folder() if is_release(location) else Path(location)
+
+
 def vectors_input(runner: Runner, location: str | Path) -> Input:
-    if str(location).startswith(ENCODER_PREFIX):
+    if str(location).startswith(ENCODER_PREFIX) and "://" not in str(location):
         return encoder_input(runner, str(location).removeprefix(ENCODER_PREFIX))
-    path = Path(location)
+    path = vectors_path(str(location))
     if not path.is_dir():
         return runner.store.input_file(path)
     vectors = runner.store.input_artifact(path, "vectors")

@@ -22,6 +22,7 @@ from embeddings.recipes.visualness import MAX_IMAGES, MIN_IMAGES
 from embeddings.trainers import TRAINERS, make_trainer
 from embeddings.trainers.base import Trainer
 from pipeline.errors import InputError, one_of
+from pipeline.release.files import EXPORTS
 from pipeline.sources import FORMATS
 from pipeline.sources.tables import USUAL_COLUMNS
 from pipeline.stages.base import Resources
@@ -30,6 +31,7 @@ from zsl.models import MODELS
 
 MIN_MEMORY = 256 * 10**6
 FLICKR_CALLS_PER_HOUR = 3600
+MAX_TASK_HOURS = 29 * 24  # under the visibility timeout in docker/start
 PRESETS = ("default", "thesis")
 
 
@@ -158,17 +160,17 @@ class TrainOptions(Options):
     model: TrainerName | None = None
     engine: Annotated[str, _choice(["native", "reference"], "engine")] = "native"
     device: Literal["cpu"] = "cpu"
-    dim: int | None = Field(None, ge=1, le=4096)
-    epochs: int | None = Field(None, ge=1, le=100_000)
-    learning_rate: float | None = Field(None, gt=0, le=10)
+    dim: int | None = Field(default=None, ge=1, le=4096)
+    epochs: int | None = Field(default=None, ge=1, le=100_000)
+    learning_rate: float | None = Field(default=None, gt=0, le=10)
     seed: Seed | None = None
-    negatives: int | None = Field(None, ge=1, le=100)
-    sample: float | None = Field(None, gt=0, le=1)
-    min_n: int | None = Field(None, ge=1, le=20)
-    max_n: int | None = Field(None, ge=1, le=20)
-    buckets: int | None = Field(None, ge=1, le=50_000_000)
-    x_max: float | None = Field(None, gt=0)
-    alpha: float | None = Field(None, ge=0, le=2)
+    negatives: int | None = Field(default=None, ge=1, le=100)
+    sample: float | None = Field(default=None, gt=0, le=1)
+    min_n: int | None = Field(default=None, ge=1, le=20)
+    max_n: int | None = Field(default=None, ge=1, le=20)
+    buckets: int | None = Field(default=None, ge=1, le=50_000_000)
+    x_max: float | None = Field(default=None, gt=0)
+    alpha: float | None = Field(default=None, ge=0, le=2)
     glove_python: str | None = None
 
     def trainer(self, thesis: bool) -> Trainer:
@@ -197,3 +199,23 @@ class RecipeOptions(Options):
 class EvaluateOptions(Options):
     runs: int = Field(default=5, ge=1, le=100)
     seed: Seed = 0
+
+
+class ReleaseOptions(Options):
+    formats: list[Annotated[str, _choice(EXPORTS, "format")]] = [
+        "word2vec-text",
+        "word2vec-binary",
+        "fasttext-bin",
+    ]
+    license: str = Field(default="unknown", max_length=100)
+    terms: str = Field(default="", max_length=10_000)
+
+
+class ServiceOptions(Options):
+    schedule: str = "@weekly"  # "never" for none
+    watch: str | None = None
+    watch_schedule: str = "*/5 * * * *"
+    tolerated_failures: float = Field(default=0.01, ge=0, lt=1)
+    retries: int = Field(default=3, ge=0, le=20)
+    retry_seconds: float = Field(default=300, ge=0)
+    timeout_hours: float = Field(default=168, gt=0, le=MAX_TASK_HOURS)

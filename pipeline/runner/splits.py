@@ -13,7 +13,7 @@ from pipeline.stages.prototypes import Texts
 from pipeline.store.local import Store
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Split:
     dataset: str
     name: str
@@ -31,6 +31,8 @@ class Split:
                 for each in table.images or []
             ),
         ]
+        if features and table.partial:
+            return FeaturesBenchmark.of_overlap(features, self.classes)
         return FeaturesBenchmark(features, self.classes) if features else None
 
 
@@ -43,7 +45,7 @@ def read_splits(config: Config, store: Store) -> list[Split]:
         for number, path in enumerate(paths, start=1):
             name = path.stem if stems.count(path.stem) == 1 else f"{path.stem}-{number}"
             classes = read_classes(path, store)
-            if table.features or table.images:
+            if (table.features or table.images) and not table.partial:
                 require_splits(classes, path)
             texts = {key: Texts.of(classes, each, config.wordnet) for key, each in recipes.items()}
             splits.append(Split(dataset, "proposed" if table.xlsa17 else name, classes, texts))

@@ -56,6 +56,7 @@ class Stage(ABC):
 
     KIND: ClassVar[str]
     REVISION: ClassVar[int]  # raise it whenever the same settings and inputs give a new result
+    SPREADS: ClassVar[bool] = False  # whether a service gives its parts to several machines
 
     @abstractmethod
     def settings(self) -> dict[str, Any]: ...
@@ -75,6 +76,10 @@ class Stage(ABC):
 
     def plan(self, work: Workspace, outcome: Outcome) -> list[str]:
         return ["all"]
+
+    def reads(self, part: str, name: str) -> bool:
+        """Whether a part needs this file of those that `plan` wrote."""
+        return True
 
     @abstractmethod
     def run_part(self, part: str, work: Workspace, outcome: Outcome) -> None: ...

@@ -54,5 +54,5 @@ class CollectedStage(Stage):
 
     def merge(self, work: Workspace, outcome: Outcome) -> None:
         outcome.dropped["photos found by several queries"] = merge_distinct("id", work, outcome)
-        outcome.facts |= {"text": TAG_SETS, "queries": len(self.queries)}
+        outcome.facts |= {"text": TAG_SETS, "queries": len(self.queries), "sources": ["flickr"]}
         outcome.notice("queries that are not collected in full yet", sorted(self.missing))

@@ -21,11 +21,14 @@ from pipeline.sources.tables import USUAL_COLUMNS
 from pipeline.stages.base import Outcome, Stage, Workspace
 from pipeline.store.manifest import digest
 
+FORMAT_FACT = "format: "
+
 
 @dataclass(frozen=True)
 class ImportStage(Stage):
     KIND = "corpus"
     REVISION = 1
+    SPREADS = True
 
     files: Sequence[SourceFile]
     options: ImportOptions
@@ -59,7 +62,8 @@ class ImportStage(Stage):
                 options.skip_bad_rows,
                 options.host_as_owner,
             )
-            source = FORMATS[options.format or detect_format(reading)]
+            source = FORMATS[format := options.format or detect_format(reading)]
+            outcome.counted[f"{FORMAT_FACT}{format}"] += 1
             outcome.counted[f"text: {source.text}"] += 1
             tables = self._admitted(source.read(reading), reading)
             if source.deduplicated:
@@ -79,6 +83,11 @@ class ImportStage(Stage):
             raise InputError("running text and tags are counted differently; import them apart")
         del outcome.counted[texts[0]]
         outcome.facts["text"] = texts[0].removeprefix("text: ")
+        formats = [fact for fact in outcome.counted if fact.startswith(FORMAT_FACT)]
+        sources = {fact.removeprefix(FORMAT_FACT) for fact in formats if outcome.counted.pop(fact)}
+        outcome.facts["sources"] = sorted(
+            sources | ({"flickr"} if outcome.counted["replies"] else set())
+        )
         outcome.dropped["repeated texts"] += merge_distinct("owner, title, tags", work, outcome)
         # A search that found nothing is a fact, not a fault in the file.
         found_nothing = outcome.counted["replies"] and not outcome.dropped.total()

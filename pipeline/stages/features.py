@@ -106,5 +106,20 @@ class FeaturesStage(Stage):
         about = {"backbone": facts[0]["backbone"], "crops": self.settings()["crops"]}
         blocks = (np.load(shard.path / ROWS) for shard in self.shards)
         write_features(work.out / FEATURES, blocks, shape, images | about)
-        classes = set(images["labels"]) - {""}
-        outcome.facts |= {"images": shape[0], "classes": len(classes), "dimensions": shape[1]}
+        outcome.facts |= {"images": shape[0], "dimensions": shape[1]}
+        if classes := set(images["labels"]) - {""}:
+            outcome.facts["classes"] = len(classes)
+            _notice_layout(dict(zip(images["paths"], images["labels"], strict=True)), outcome)
+
+
+def _notice_layout(labels: dict[str, str], outcome: Outcome) -> None:
+    """Signs that the folders are not one per class."""
+    skipped = [name for key, names in outcome.names.items() if "skipped" in key for name in names]
+    folders = {name.partition("/")[0].removesuffix(".tar") for name in skipped if "/" in name}
+    nested = {
+        label for name, label in labels.items() if name.count("/") > 1 and ".tar/" not in name
+    }
+    loose = [name for name, label in labels.items() if not label]
+    outcome.notice("images outside any class folder, which have no label", loose)
+    outcome.notice("classes whose subfolders were all given their label", sorted(nested))
+    outcome.notice("classes without a readable image", sorted(folders - set(labels.values())))

@@ -19,6 +19,7 @@ from pipeline.store.artifact import Artifact
 class PairsStage(Stage):
     KIND = "pairs"
     REVISION = 1
+    SPREADS = True
 
     shards: Artifact
     options: PairOptions
@@ -58,7 +59,7 @@ class PairsStage(Stage):
         from pipeline.pairs.counting import count_pairs
         from pipeline.pairs.shards import Shard
 
-        shard = Shard.load(self.shards.path / part)
+        shard = Shard.load(self.shards.files(f"{part}/*")[0].parent)
         vocabulary = pq.ParquetFile(work.out / VOCABULARY).read()["word"]
         ids = pc.index_in(shard.spellings, vocabulary).fill_null(-1).to_numpy()
         with pq.ParquetWriter(

@@ -5,10 +5,11 @@ from typing import Any
 
 from embeddings.trainers.base import Trainer
 from embeddings.vectors.folder import save_folder
+from embeddings.vectors.formats import read_vectors
 from pipeline.pairs.files import StoredPairs
 from pipeline.runner.options import TrainOptions
 from pipeline.stages.base import Outcome, Stage, Workspace
-from pipeline.store.artifact import Artifact
+from pipeline.store.artifact import Artifact, Input
 
 
 @dataclass(frozen=True)
@@ -40,5 +41,29 @@ class TrainStage(Stage):
             "dimensions": trainer.dim,
             "epochs": trainer.epochs,
             "losses": trainer.losses_,
+            "counts": self.pairs.manifest.facts | self.pairs.manifest.settings,
         }
         outcome.dropped["words in no pair"] = len(pairs.words) - len(trainer.vectors_)
+
+
+@dataclass(frozen=True)
+class ConvertStage(Stage):
+    """Someone's vector file, in the layout of trained vectors."""
+
+    KIND = "vectors"
+    REVISION = 1
+
+    file: Input
+
+    def settings(self) -> dict[str, Any]:
+        return {}
+
+    def inputs(self) -> dict[str, str]:
+        return {"file": self.file.checksum}
+
+    def run_part(self, part: str, work: Workspace, outcome: Outcome) -> None:
+        table = read_vectors(self.file.path)
+        kept = table.select(lambda word: "\n" not in word)
+        save_folder(kept, work.out)
+        outcome.facts |= {"words": len(kept), "dimensions": kept.dim}
+        outcome.dropped["words with a line break"] = len(table) - len(kept)

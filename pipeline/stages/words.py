@@ -19,6 +19,7 @@ BYTES_PER_TEXT_BYTE = 20  # the same, where records are long
 class WordsStage(Stage):
     KIND = "words"
     REVISION = 1
+    SPREADS = True
 
     corpora: Sequence[Artifact]
     shards: int | None = None  # like memory, it changes no count
@@ -57,6 +58,9 @@ class WordsStage(Stage):
         with database(work) as db:
             return partition(db, files, self.shards or needed, work.scratch / "photos")
 
+    def reads(self, part: str, name: str) -> bool:
+        return f"/{part}/" in name
+
     def run_part(self, part: str, work: Workspace, outcome: Outcome) -> None:
         import pyarrow as pa
         import pyarrow.parquet as pq
@@ -84,7 +88,8 @@ class WordsStage(Stage):
                 "the corpus is empty: no record keeps a word once stop words, numbers, "
                 "file names and over-long records are left out"
             )
-        outcome.facts["text"] = self._text
+        sources = {name for each in self.corpora for name in each.manifest.facts.get("sources", [])}
+        outcome.facts |= {"text": self._text, "sources": sorted(sources)}
         if self._text == RUNNING_TEXT:
             outcome.facts["paragraphs"] = outcome.counted.pop("photos")
             del outcome.counted["users"]

@@ -1,6 +1,6 @@
 """What stages take as input: finished artifacts, and users' own files."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -35,7 +35,7 @@ class InputFile:
 class Artifact:
     manifest: Manifest
     home: Path  # the folder of the manifest
-    fetch: Callable[["Artifact"], None] | None = None  # brings a remote store's files to `folder`
+    fetch: Callable[["Artifact", Collection[str]], None] | None = None  # from a remote store
 
     @property
     def checksum(self) -> str:
@@ -48,13 +48,7 @@ class Artifact:
     @cached_property
     def path(self) -> Path:
         """`folder`, once every file is known to be there."""
-        if self.fetch:
-            self.fetch(self)
-        for name, entry in self.manifest.files.items():
-            file = self.folder / name
-            if not file.is_file() or file.stat().st_size != entry.size:
-                raise self.damaged(name)
-        return self.folder
+        return self._with(self.manifest.files)
 
     @property
     def fetched_home(self) -> Path:
@@ -65,12 +59,24 @@ class Artifact:
         return ArtifactFile(self, name)
 
     def files(self, pattern: str) -> list[Path]:
-        return [self.path / name for name in self.manifest.files if Path(name).match(pattern)]
+        """Of a remote artifact, only these are fetched."""
+        names = [name for name in self.manifest.files if Path(name).match(pattern)]
+        folder = self._with(names)
+        return [folder / name for name in names]
 
     def damaged(self, name: str) -> InputError:
         return InputError(
             f"{self.home}: {name} is missing or changed; delete the folder and rebuild"
         )
+
+    def _with(self, names: Collection[str]) -> Path:
+        if self.fetch:
+            self.fetch(self, names)
+        for name in names:
+            file = self.folder / name
+            if not file.is_file() or file.stat().st_size != self.manifest.files[name].size:
+                raise self.damaged(name)
+        return self.folder
 
 
 @dataclass(frozen=True)

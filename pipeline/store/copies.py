@@ -16,12 +16,12 @@ UNFINISHED = ".tagvec-unfinished.json"
 
 
 @contextmanager
-def replacing(path: Path) -> Iterator[Path]:
+def replacing(path: Path, drafts: Path | None = None) -> Iterator[Path]:
     """A temporary name to write to, which becomes `path` if nothing goes wrong."""
     if path.exists() and not path.is_file():
         raise InputError(f"{path} is not a plain file; name a file to write")
     path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".{secrets.token_hex(4)}.{path.name}")
+    draft = (drafts or path.parent) / f".{secrets.token_hex(4)}.{path.name}"
     try:
         yield draft
         draft.replace(path)

@@ -3,11 +3,13 @@
 artifacts/KIND/FINGERPRINT/manifest.json   written last; the first one wins
 artifacts/KIND/FINGERPRINT/ATTEMPT/...     the files
 state/                                     what may change
+work/                                      what unfinished stages pass on
 """
 
 import os
 import secrets
 import shutil
+import stat
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -16,8 +18,10 @@ from tempfile import NamedTemporaryFile
 from pipeline.errors import InputError
 from pipeline.store.artifact import Artifact, InputFile, open_artifact
 from pipeline.store.checksums import remembered_checksum
-from pipeline.store.copies import replacing
+from pipeline.store.copies import copy_file, replacing
 from pipeline.store.manifest import MANIFEST, Manifest
+
+WORK, JOBS = "work", "jobs"
 
 
 class Store:
@@ -58,9 +62,26 @@ class Store:
     def names(self, folder: str) -> list[str]:
         return sorted(path.name for path in (self.root / folder).glob("[!.]*"))
 
+    def upload(self, path: Path, name: str) -> None:
+        self._folder(name.rpartition("/")[0])
+        copy_file(path, self.root / name)
+
+    def download(self, name: str, path: Path) -> None:
+        copy_file(self.root / name, path)
+
+    def usage(self, name: str) -> tuple[int, float]:
+        """The bytes under a name, and when any of them last changed."""
+        stats = [path.stat() for path in (self.root / name, *(self.root / name).rglob("*"))]
+        sizes = (each.st_size for each in stats if stat.S_ISREG(each.st_mode))
+        return sum(sizes), max(each.st_mtime for each in stats)
+
     def local_state(self, name: str) -> Path:
         """A folder for what concerns only this machine, even if the store is remote."""
         return self._folder(f"state/{name}")
+
+    def local_work(self) -> Path:
+        """A folder on this machine for files that only a running task needs."""
+        return self._folder(f"{WORK}/local")
 
     def all(self, kind: str) -> Iterator[Artifact]:
         return filter(None, (self.find(kind, name) for name in self.names(f"artifacts/{kind}")))

@@ -73,10 +73,19 @@ class Manifest(BaseModel):
                 return cls.model_validate_json(content)
         except (ValueError, KeyError, TypeError):
             raise InputError(f"{source} is damaged, or is not a tagvec manifest") from None
-        raise InputError(
-            f"{source} has format version {version}, and this tagvec reads up to "
-            f"{FORMAT_VERSION}; upgrade tagvec"
-        )
+        raise _too_new(version, FORMAT_VERSION, source)
+
+
+def require_known_version(version: int, known: int, source: object) -> None:
+    if version > known:
+        raise _too_new(version, known, source)
+
+
+def _too_new(version: int, known: int, source: object) -> InputError:
+    return InputError(
+        f"{source} has format version {version}, and this tagvec reads up to {known}; "
+        "upgrade tagvec"
+    )
 
 
 def list_files(folder: Path) -> dict[str, FileEntry]:

@@ -2,30 +2,27 @@
 
 import dataclasses
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Collection
+from contextlib import AbstractContextManager, suppress
 from pathlib import Path
 
 from pipeline.errors import InputError
+from pipeline.store import s3
 from pipeline.store.artifact import Artifact
 from pipeline.store.copies import replacing
 from pipeline.store.local import Store, home_of
 from pipeline.store.manifest import MANIFEST, Manifest, digest, file_checksum
 
 
+def cache_folder() -> Path:
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "tagvec"
+
+
 class RemoteStore(Store):
     def __init__(self, url: str) -> None:
-        import fsspec
-
         self.url = url.rstrip("/")
-        try:
-            self.fs = fsspec.filesystem("s3", use_listings_cache=False, skip_instance_cache=True)
-        except ImportError:
-            raise InputError(
-                "a store on S3 needs the 's3' extra: run pip install '.[s3]' in the tagvec checkout"
-            ) from None
-        cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-        super().__init__(cache / "tagvec" / digest(self.url)[:16])
+        self.fs = s3.connect("a store")
+        super().__init__(cache_folder() / digest(self.url)[:16])
 
     def read(self, name: str) -> bytes | None:
         with self._talking(), suppress(FileNotFoundError):
@@ -51,6 +48,20 @@ class RemoteStore(Store):
             return sorted(Path(path).name for path in self.fs.ls(f"{self.url}/{folder}"))
         return []
 
+    def upload(self, path: Path, name: str) -> None:
+        with self._talking():
+            self.fs.put_file(str(path), f"{self.url}/{name}")
+
+    def download(self, name: str, path: Path) -> None:
+        with replacing(path) as draft, self._talking():
+            self.fs.get_file(f"{self.url}/{name}", str(draft))
+
+    def usage(self, name: str) -> tuple[int, float]:
+        with self._talking():
+            files = self.fs.find(f"{self.url}/{name}", detail=True).values()
+        changes = (file["LastModified"].timestamp() for file in files)
+        return sum(file["size"] for file in files), max(changes, default=0)
+
     def find(self, kind: str, fingerprint: str) -> Artifact | None:
         artifact = super().find(kind, fingerprint)
         return artifact and dataclasses.replace(artifact, fetch=self._download)
@@ -58,17 +69,16 @@ class RemoteStore(Store):
     def commit(self, manifest: Manifest, replace: bool = False) -> Artifact:
         home = home_of(manifest.kind, manifest.fingerprint)
         folder = f"{home}/{manifest.folder}"
-        with self._talking():
-            for name in manifest.files:
-                self.fs.put_file(str(self.root / folder / name), f"{self.url}/{folder}/{name}")
+        for name in manifest.files:
+            self.upload(self.root / folder / name, f"{folder}/{name}")
         winner = super().commit(manifest, replace)
         for loser in set(self.names(home) if replace else []) - {MANIFEST, manifest.folder}:
             self.delete(f"{home}/{loser}")
         return winner
 
-    def _download(self, artifact: Artifact) -> None:
-        for name, entry in artifact.manifest.files.items():
-            path = artifact.folder / name
+    def _download(self, artifact: Artifact, names: Collection[str]) -> None:
+        for name in names:
+            path, entry = artifact.folder / name, artifact.manifest.files[name]
             if path.exists():
                 continue
             url = f"{self.url}/{path.relative_to(self.root).as_posix()}"
@@ -76,15 +86,10 @@ class RemoteStore(Store):
                 self.fs.get_file(url, str(draft))
                 if file_checksum(draft) != entry.sha256:
                     raise InputError(f"{url} does not match the checksum in its manifest")
-        # With its manifest, the mirror's folder opens like any other artifact.
-        with replacing(artifact.home / MANIFEST) as draft:
-            draft.write_bytes(artifact.manifest.to_bytes())
+        if len(names) == len(artifact.manifest.files):
+            # With its manifest, the mirror's folder opens like any other artifact.
+            with replacing(artifact.home / MANIFEST) as draft:
+                draft.write_bytes(artifact.manifest.to_bytes())
 
-    @contextmanager
-    def _talking(self) -> Iterator[None]:
-        from botocore.exceptions import BotoCoreError, ClientError
-
-        try:
-            yield
-        except (BotoCoreError, ClientError, OSError) as error:
-            raise InputError(f"the store {self.url} failed: {error}") from None
+    def _talking(self) -> AbstractContextManager[None]:
+        return s3.talking_to(f"the store {self.url}")

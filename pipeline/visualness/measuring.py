@@ -18,11 +18,13 @@ from pipeline.sources.flickr.plan import duration
 from pipeline.store.local import Store
 from pipeline.visualness.cache import ScoreCache
 from pipeline.visualness.table import COLUMNS, Score, trusted
+from zsl.arrays import unit_rows
 from zsl.datasets.dataset import stacked
 from zsl.datasets.feature_files import open_features
 from zsl.errors import some_of
 
 MAX_WORDS = 200_000
+SAME_PICTURE = 0.99999  # cosine
 
 
 @dataclass(frozen=True)
@@ -60,9 +62,14 @@ def from_folders(
     file, rows = open_features(path), defaultdict(list)
     for row, label in enumerate(file.labels.tolist()):
         rows[joined(label)].append(row)
+    if not any(rows):
+        raise InputError(f"{images} should hold a folder of images for each word")
     matrix, scores = stacked({path: file}), {}
     for word in filter(None, list(rows) if words is None else words):
-        own = matrix[np.array(rows[word][: options.limit], np.int64)].astype(np.float32)
+        listed = matrix[np.array(rows[word][: options.limit], np.int64)].astype(np.float32)
+        # Copies of one picture would agree perfectly, so they count once.
+        units = unit_rows(listed)
+        own = listed[~np.tril(units @ units.T > SAME_PICTURE, -1).any(axis=1)]
         scores[word] = Score(visualness_of(own) if len(own) else None, len(own))
     return _measured(runner, scores, options)
 
@@ -78,9 +85,10 @@ def plan_survey(
     )
 
 
-def from_flickr(
+def survey_words(
     runner: Runner, words: list[str], options: VisualnessOptions, features: FeatureOptions
-) -> Measured:
+) -> tuple[dict[str, Score], dict[str, str]]:
+    """The scores so far, and why each word that failed did."""
     cache, reporter = ScoreCache(runner.store, options, features), runner.reporter
     scores, failures = cache.scores(words), {}
     if (missing := [word for word in words if word not in scores]) and options.max_downloads != 0:
@@ -94,6 +102,13 @@ def from_flickr(
         if dropped := +survey.dropped:
             reporter.warn(f"dropped: {', '.join(f'{n:,} {why}' for why, n in dropped.items())}")
         scores, failures = scores | cache.scores(missing), survey.failures
+    return scores, failures
+
+
+def from_flickr(
+    runner: Runner, words: list[str], options: VisualnessOptions, features: FeatureOptions
+) -> Measured:
+    scores, failures = survey_words(runner, words, options, features)
     if unscored := len(words) - len(scores):
         causes = "".join(f"; {cause}" for cause in sorted(set(failures.values())))
         shortfall = f"words without a score yet: {unscored:,}{causes}; run it again to go on"

@@ -52,14 +52,24 @@ def read_visualness(path: Path) -> Visualness:
         raise InputError(f"{path} is empty")
     for column in ("word", "visualness"):
         COLUMNS.check(header.cells, [column], path)
-    positions, measured = COLUMNS.locate(header.cells), {}
+    positions = COLUMNS.locate(header.cells)
+    measured: dict[str, float] = {}
     for line, cells in read_rows(path, header.separator, header.line):
         if problem := overflow(header, cells):
             raise InputError(f"{path}, line {line}: {problem}")
         row = {name: cells[at] if at < len(cells) else "" for name, at in positions.items()}
         is_neutral = row.get("neutral", "").lower() in ("yes", "true", "1")
         if not is_neutral and cells[: len(header.cells)] != header.cells:
-            measured[joined(row["word"])] = _number(row["visualness"], f"{path}, line {line}")
+            word, place = joined(row["word"]), f"{path}, line {line}"
+            score = _number(row["visualness"], place)
+            if (
+                word in ("total", "sum")
+                and len(measured) > 1
+                and math.isclose(score, sum(measured.values()), abs_tol=0.01)
+            ):
+                continue  # a spreadsheet's last row
+            if measured.setdefault(word, score) != score:
+                raise InputError(f"{place}: {word!r} already has the score {measured[word]:g}")
     if not measured:
         raise InputError(f"{path} has no word with a measured visualness")
     return Visualness(measured)

@@ -13,6 +13,7 @@ from tests.pictures import BACKBONE, cosines, encoded, picture, write_files
 from tests.support import read_manifest
 from zsl.features import listing
 from zsl.features.backbone import Backbone
+from zsl.features.decoding import decode
 
 FEATURES = f"features images --out f.npz --backbone {BACKBONE}"
 NO_GPU = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no CUDA device")
@@ -154,3 +155,20 @@ def test_only_unfinished_or_changed_shards_are_extracted(tagvec, monkeypatch):
 def test_mistakes_name_the_cause(tagvec, files, flags, cause):
     write_files(files)
     assert cause in tagvec.error(FEATURES, flags)
+
+
+def test_transparent_and_deep_images_look_as_they_are_shown():
+    grey = np.asarray(picture(0).convert("L"))
+    ink = Image.fromarray(np.dstack([0 * grey] * 3 + [255 - grey]))
+    deep = [Image.fromarray(grey / np.float32(255)), Image.fromarray(grey.astype(np.uint16) * 16)]
+    for content in (encoded(ink, "PNG"), *(encoded(image, "TIFF") for image in deep)):
+        np.testing.assert_allclose(np.asarray(decode(content))[..., 0], grey, atol=1)
+
+
+def test_a_doubtful_layout_is_named(tagvec):
+    image = encoded(picture(0))
+    write_files({"train/cat/1.jpg": image, "loose.jpg": image, "bad/1.jpg": b"no"})
+    said = tagvec(FEATURES).err
+    assert "subfolders were all given their label (1): train" in said
+    assert "have no label (1): loose.jpg" in said
+    assert "without a readable image (1): bad" in said

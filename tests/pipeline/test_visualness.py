@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from pipeline.visualness.table import read_visualness
 from tests.pictures import BACKBONE, encoded, picture, write_files
 
 VISUALNESS = f"visualness words.csv --out v.csv --backbone {BACKBONE}"
@@ -134,3 +135,20 @@ def test_forgotten_owners_photos_are_not_fetched(tagvec, served):
     tagvec("forget 3@N01")
     assert "2 photos of forgotten owners" in tagvec(VISUALNESS, served.flags).err
     assert not any(path.endswith("-3.jpg") for path in served.downloads)
+
+
+def test_copies_of_one_picture_in_a_folder_count_once(tagvec):
+    write_files({f"same/{n}.jpg": encoded(picture(0)) for n in range(5)})
+    write_files({f"vague/{n}.jpg": encoded(picture(n)) for n in range(5)})
+    tagvec(f"visualness --images images --out v.csv --backbone {BACKBONE}")
+    rows = csv.DictReader(Path("v.csv").read_text().splitlines())
+    assert {row["word"]: row["images"] for row in rows} == {"same": "1", "vague": "5"}
+
+
+def test_a_table_with_a_total_or_a_contradiction():
+    path = Path("v.csv")
+    path.write_text("word,visualness\nbrass,-1\nvague,-9\nTotal,-10\n")
+    assert read_visualness(path).measured == {"brass": -1, "vague": -9}
+    path.write_text("word,visualness\nbrass,-1\nBrass,-9\n")
+    with pytest.raises(ValueError, match="line 3: 'brass' already has the score -1"):
+        read_visualness(path)

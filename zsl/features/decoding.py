@@ -10,6 +10,7 @@ from PIL import Image, ImageOps, UnidentifiedImageError
 FORMATS = ("JPEG", "PNG", "WEBP", "GIF", "BMP", "TIFF", "AVIF", "PPM")  # not EPS, which runs code
 MAX_PIXELS = 150_000_000
 MAX_ASPECT = 20  # a thinner strip would be enormous once its short side is enlarged
+WHITE_LEVELS = (1, 255, 4095, 65535)
 TOO_LARGE = f"images of over {MAX_PIXELS // 10**6} megapixels"
 
 warnings.filterwarnings("ignore", module=r"PIL\.")  # about metadata and sizes that do no harm
@@ -43,6 +44,10 @@ def _trimmed(image: Image.Image) -> Image.Image:
 
 
 def _as_rgb(image: Image.Image) -> Image.Image:
-    if image.mode.startswith("I"):  # Pillow would clip 16 bits to white
-        image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
+    if image.mode.startswith(("I", "F")):  # Pillow would clip these to black and white
+        values = np.nan_to_num(np.asarray(image, np.float32)).clip(0)
+        white = next((top for top in WHITE_LEVELS if values.max() <= top), values.max())
+        image = Image.fromarray((values * (255 / white)).round().astype(np.uint8))
+    if image.has_transparency_data:  # what lies under transparent pixels is often black
+        image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
     return image.convert("RGB")

@@ -55,7 +55,7 @@ def list_shards(source: Path, dropped: Counter[str]) -> list[ImageShard]:
     tars = []
     for names in _folders(source):
         wanted = [name for name in names if PurePosixPath(name).suffix.lower() not in NOT_IMAGES]
-        dropped["files that are not images"] += len(names) - len(wanted)
+        dropped["text and data files"] += len(names) - len(wanted)
         tars += [[name] for name in wanted if _is_tar(name)]
         for name in wanted:
             if not _is_tar(name):

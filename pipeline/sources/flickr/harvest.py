@@ -54,6 +54,10 @@ class Harvest:
             self.quota.stopped.set()
             pool.shutdown(cancel_futures=True)
 
+    @property
+    def met_an_outage(self) -> bool:
+        return self._given_up_in_a_row >= OUTAGE_QUERIES
+
     def _collect(self, query: str) -> None:
         if self.quota.stopped.is_set():
             return

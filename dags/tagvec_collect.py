@@ -1,0 +1,72 @@
+"""Airflow DAGs that gather corpora: on a schedule, by hand, or for a list in the watched folder."""
+
+from datetime import timedelta
+from typing import Any
+
+from airflow.providers.standard.operators.trigger_dagrun import TriggerDagRunOperator
+from airflow.sdk import dag, task
+from airflow.sdk.exceptions import AirflowSkipException
+from tagvec_wiring import (
+    AFTER_A_LEVEL,
+    CALLS_FLICKR,
+    CORPORA,
+    DAG,
+    SERVICE,
+    announce,
+    asked_list,
+    class_list_params,
+    flickr_key,
+    level,
+)
+
+from pipeline.service import class_lists, flickr, steps
+from pipeline.service.jobs import MAX_BATCHES
+
+
+def _schedule(text: str) -> str | None:
+    return None if text == "never" else text
+
+
+@dag(schedule=_schedule(SERVICE.schedule), params=class_list_params(), max_active_runs=4, **DAG)
+def tagvec_collect() -> None:
+    """Collects what the store lacks for a class list: by default, the config's own."""
+
+    @task(retries=min(SERVICE.retries, 1))
+    def start() -> str:
+        return steps.start(*asked_list())
+
+    @task(**CALLS_FLICKR)
+    def queries(path: str) -> None:
+        with flickr_key():
+            flickr.harvest(path)
+
+    @task(outlets=[CORPORA], **AFTER_A_LEVEL)
+    def gather(job: str) -> None:
+        if not steps.gather(job):
+            raise AirflowSkipException("the next run goes on with the harvest")
+        announce(CORPORA, [job])
+
+    job = start()
+    harvested = queries.expand(path=task(flickr.plan_queries)(job))
+    imported = level("files", [job], execution_timeout=timedelta(hours=2))
+    [harvested, imported] >> gather(job)
+
+
+@dag(schedule=SERVICE.watch and _schedule(SERVICE.watch_schedule), max_active_runs=1, **DAG)
+def tagvec_watch() -> None:
+    """Starts tagvec_collect for each new or changed class list in the watched folder."""
+
+    @task
+    def scan() -> list[dict[str, Any]]:
+        return class_lists.dropped_lists()[:MAX_BATCHES]
+
+    TriggerDagRunOperator.partial(
+        task_id="trigger",
+        trigger_dag_id="tagvec_collect",
+        logical_date=None,
+        skip_when_already_exists=True,
+    ).expand_kwargs(scan())
+
+
+tagvec_collect()
+tagvec_watch()

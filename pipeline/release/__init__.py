@@ -1,0 +1,1 @@
+"""Releases: immutable, versioned folders of vectors and prototypes, with a `latest` per list."""

@@ -1,0 +1,100 @@
+"""Releases in a model repository of the Hugging Face Hub: `hf://OWNER/REPOSITORY`."""
+
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from huggingface_hub import CommitOperationAdd, CommitOperationDelete, HfApi
+from huggingface_hub.errors import HfHubHTTPError, RemoteEntryNotFoundError
+
+from pipeline.errors import InputError
+from pipeline.release.targets import Change, Target
+
+FRONT_PAGE = """\
+---
+library_name: tagvec
+tags: [word-embeddings, zero-shot-image-classification]
+---
+
+Word vectors and class prototypes from tagvec. Each folder is one class list: its `index.json` names
+the latest release, and each release's `README.md` gives its scores, sources and terms.
+"""
+
+
+class Hub(Target):
+    def __init__(self, location: str) -> None:
+        super().__init__(location)
+        self._repository, self._api = location.removeprefix("hf://"), HfApi()
+        if self._repository.count("/") != 1:
+            raise InputError(f"a place on the Hub is hf://OWNER/REPOSITORY, not {location}")
+
+    def fetch(self, name: str, path: Path) -> bool:
+        return self._fetch(name, path, self._head())
+
+    def update(self, name: str, change: Change) -> None:
+        with self._talking():
+            self._api.create_repo(self._repository, private=True, exist_ok=True)
+        super().update("README.md", lambda text: text or FRONT_PAGE.encode())
+        super().update(name, change)
+
+    def upload(self, folder: Path, files: Sequence[str], prefix: str) -> None:
+        additions = [CommitOperationAdd(f"{prefix}/{name}", folder / name) for name in files]
+        with self._talking(), warnings.catch_warnings(action="ignore"):  # of Parquet in a model
+            self._api.create_commit(self._repository, additions, commit_message=f"Add {prefix}")
+
+    def remove(self, prefix: str) -> None:
+        deletion, message = CommitOperationDelete(f"{prefix}/"), f"Withdraw {prefix}"
+        with self._talking(), suppress(RemoteEntryNotFoundError):
+            self._api.create_commit(self._repository, [deletion], commit_message=message)
+
+    def folders(self) -> list[str]:
+        with self._talking():
+            files = self._api.model_info(self._repository).siblings or []
+        return sorted({each.rfilename.split("/")[0] for each in files if "/" in each.rfilename})
+
+    def _swap(self, name: str, change: Change) -> bool:
+        head = self._head()
+        with TemporaryDirectory() as folder:
+            path = Path(folder, "file")
+            old = path.read_bytes() if self._fetch(name, path, head) else None
+        if (new := change(old)) == old:
+            return True
+        with self._talking():
+            try:
+                self._api.create_commit(
+                    self._repository,
+                    [CommitOperationAdd(name, new)],
+                    commit_message=f"Update {name}",
+                    parent_commit=head,
+                )
+            except HfHubHTTPError as error:
+                if error.response.status_code in (409, 412):
+                    return False
+                raise
+        return True
+
+    def _head(self) -> str | None:
+        with self._talking():
+            return self._api.model_info(self._repository).sha
+
+    def _fetch(self, name: str, path: Path, commit: str | None) -> bool:
+        with (
+            TemporaryDirectory(dir=path.parent) as folder,
+            self._talking(),
+            suppress(RemoteEntryNotFoundError),
+        ):
+            file = self._api.hf_hub_download(
+                self._repository, name, revision=commit, local_dir=folder
+            )
+            Path(file).replace(path)
+            return True
+        return False
+
+    @contextmanager
+    def _talking(self) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:  # the Hub's client raises its HTTP library's own errors
+            raise InputError(f"{self.location} failed: {error}") from None

@@ -1,0 +1,135 @@
+"""Checking a release against its checksums, and opening it."""
+
+import json
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from embeddings.arrays import Floats
+from embeddings.vectors.folder import load_folder
+from embeddings.vectors.table import WordVectors
+from pipeline.errors import InputError
+from pipeline.release import files
+from pipeline.release.index import INDEX
+from pipeline.release.series import Series
+from pipeline.release.targets import Folder, Target
+from pipeline.store.checksums import remembered_checksum
+from pipeline.store.copies import replacing
+from pipeline.store.manifest import file_checksum, require_known_version
+from pipeline.store.remote import cache_folder
+from zsl.datasets.prototypes import load_prototypes
+
+
+@dataclass(frozen=True, eq=False)
+class Release:
+    name: str
+    version: int | None  # None for a folder that was copied away from its index
+    vectors: WordVectors = field(repr=False)
+    ids: list[str] = field(repr=False)
+    prototypes: Floats = field(repr=False)
+    about: dict[str, Any] = field(repr=False)
+
+
+@dataclass(frozen=True)
+class Located:
+    """A release whose list of checksums is known to be the published one."""
+
+    target: Target
+    prefix: str
+    version: int | None
+    checksum: str
+    sums: dict[str, str]
+
+    def __str__(self) -> str:
+        return f"{self.target.location}/{self.prefix}"
+
+    def about(self) -> dict[str, Any]:
+        about = json.loads((self.on_disk(files.ABOUT.__eq__) / files.ABOUT).read_bytes())
+        require_known_version(about["format_version"], files.FORMAT_VERSION, self)
+        return about
+
+    def with_vectors(self) -> "Located":
+        """Itself, or the release whose vectors it borrows."""
+        if not (base := self.about()["vectors_from"]):
+            return self
+        found = locate(f"{self.target.location}/{base['release']}")
+        if found.checksum != base["checksum"]:
+            raise InputError(f"{found} is not the release that {self} was built from")
+        return found
+
+    def vectors_folder(self) -> Path:
+        holder = self.with_vectors()
+        return holder.on_disk(lambda name: name.startswith(f"{files.VECTORS}/")) / files.VECTORS
+
+    def on_disk(self, wanted: Callable[[str], bool]) -> Path:
+        """A folder in which the wanted files are whole: its own, or else one in the cache."""
+        cache = cache_folder() / "releases"
+        is_local = isinstance(self.target, Folder)
+        folder = Path(str(self)) if is_local else cache / self.checksum
+        cache.mkdir(parents=True, exist_ok=True)
+        for name in filter(wanted, self.sums):
+            path = folder / name
+            if path.is_file() and remembered_checksum(path, cache) == self.sums[name]:
+                continue
+            if is_local:
+                raise self._damaged([name])
+            with replacing(path) as draft:
+                if not self._fetch(name, draft):
+                    raise self._damaged([name])
+        return folder
+
+    def verify(self) -> None:
+        """Read every file afresh."""
+        if damaged := [name for name in self.sums if not self._is_whole(name)]:
+            raise self._damaged(damaged)
+        if (holder := self.with_vectors()) is not self:
+            holder.verify()
+
+    def _is_whole(self, name: str) -> bool:
+        if isinstance(self.target, Folder):
+            path = Path(str(self), name)
+            return path.is_file() and file_checksum(path) == self.sums[name]
+        with TemporaryDirectory() as folder:
+            return self._fetch(name, Path(folder, "file"))
+
+    def _fetch(self, name: str, path: Path) -> bool:
+        found = self.target.fetch(f"{self.prefix}/{name}", path)
+        return found and file_checksum(path) == self.sums[name]
+
+    def _damaged(self, names: list[str]) -> InputError:
+        return InputError(f"{self} is damaged: {', '.join(names)} missing or changed")
+
+
+def is_release(location: str) -> bool:
+    path = Path(location)
+    marks = [path / INDEX, path / files.SUMS] + [path.parent / INDEX] * (not path.exists())
+    return "://" in location or any(mark.is_file() for mark in marks)
+
+
+def locate(location: str) -> Located:
+    path = Path(location).expanduser().resolve()
+    if (path / files.SUMS).is_file() and not (path.parent / INDEX).exists():
+        text = (path / files.SUMS).read_bytes()
+        sums = files.read_sums(text, location)
+        return Located(Folder(str(path.parent)), path.name, None, files.checksum_of(text), sums)
+    series, version = Series.at(location)
+    entry = series.entry(version)
+    prefix, source = f"{series.name}/v{entry.version}", f"{series}/v{entry.version}"
+    text = series.target.read(f"{prefix}/{files.SUMS}") or b""
+    if files.checksum_of(text) != entry.checksum:
+        raise InputError(f"{source} is damaged: {files.SUMS} missing or changed")
+    sums = files.read_sums(text, source)
+    return Located(series.target, prefix, entry.version, entry.checksum, sums)
+
+
+def load(location: str) -> Release:
+    found = locate(location)
+    # The exports are not worth a download, but those at hand are checked too.
+    is_local = isinstance(found.target, Folder)
+    folder = found.on_disk(lambda name: is_local or name not in files.EXPORTS.values())
+    about = found.about()
+    prototypes = load_prototypes(folder / files.PROTOTYPES).normalised()
+    vectors, ids = load_folder(found.vectors_folder()), list(prototypes.ids)
+    return Release(about["name"], found.version, vectors, ids, prototypes.vectors, about)

@@ -1,0 +1,149 @@
+"""A job is one class list on its way to a release. Tasks pass on only its path in the store."""
+
+import logging
+import os
+import secrets
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Self, TypeVar
+
+from pydantic import BaseModel
+
+from pipeline.errors import InputError
+from pipeline.runner.config import Config, load_config
+from pipeline.runner.grid import Grid, runner_for
+from pipeline.runner.publishing import for_release
+from pipeline.runner.reporter import Progress, Reporter
+from pipeline.service.sharing import SharingRunner
+from pipeline.sources.locations import SourceFile
+from pipeline.store.artifact import Artifact
+from pipeline.store.local import JOBS, Store
+
+CONFIG_VARIABLE = "TAGVEC_CONFIG"
+MAX_BATCHES = 1000  # Airflow maps a task over at most 1,024 items
+
+Item = TypeVar("Item")
+log = logging.getLogger("tagvec")
+
+
+def config_path() -> Path:
+    if not (path := os.environ.get(CONFIG_VARIABLE)):
+        raise InputError(f"set {CONFIG_VARIABLE} to the path of a TOML config")
+    return Path(path).resolve()
+
+
+def batched(items: Sequence[Item], most: int = MAX_BATCHES) -> list[Sequence[Item]]:
+    size = max(1, -(-len(items) // most))
+    return [items[start : start + size] for start in range(0, len(items), size)]
+
+
+class Job(BaseModel):
+    format_version: int = 1
+    name: str | None = None
+    classes: str | None = None  # a file's name in the job's folder; None for the config's own
+    files: dict[str, list[SourceFile]] = {}  # by corpus, listed once for all machines
+    corpora: dict[str, list[str]] = {}  # their fingerprints, once they are gathered
+
+
+class LogReporter(Reporter):
+    @contextmanager
+    def running(self, label: str) -> Iterator[Progress]:
+        log.info("started %s", label)
+        shown = 0
+
+        def progress(share: float, remaining: str = "") -> None:
+            nonlocal shown
+            if int(share * 20) > shown:
+                shown = int(share * 20)
+                log.info("%s: %d%% %s", label, share * 100, remaining)
+
+        yield progress
+
+    def finished(self, label: str, artifact: Artifact, reused: bool) -> None:
+        manifest = artifact.manifest
+        log.info("%s %s: %s", "reused" if reused else "built", label, manifest.fingerprint)
+        if not reused:
+            log.info("facts: %s; dropped: %s", manifest.facts, manifest.dropped)
+            for notice in manifest.notices:
+                log.warning("%s (%d): %s", notice.message, len(notice.names), notice.names[:5])
+
+    def tell(self, text: str) -> None:
+        log.info("%s", text)
+
+    def warn(self, text: str) -> None:
+        log.warning("%s", text)
+
+
+@dataclass(frozen=True)
+class Session:
+    """A job as one task sees it."""
+
+    base: Config
+    runner: SharingRunner
+    path: str
+
+    @classmethod
+    def open(cls, path: str | None = None) -> Self:
+        """Without a path, that of a new job."""
+        config = load_config(config_path())
+        plain = runner_for(config, os.environ.get("TAGVEC_STORE"), None)
+        runner = SharingRunner(plain.store, plain.resources, LogReporter())
+        return cls(config, runner, path or f"{JOBS}/{secrets.token_hex(8)}")
+
+    @classmethod
+    def of_batch(cls, path: str) -> Self:
+        return cls.open(path.rpartition("/")[0])
+
+    @property
+    def store(self) -> Store:
+        return self.runner.store
+
+    @cached_property
+    def job(self) -> Job:
+        return Job.model_validate_json(self.read(f"{self.path}/job.json"))
+
+    @cached_property
+    def classes(self) -> Path | None:
+        if not self.job.classes:
+            return None
+        path = self.store.local_work() / Path(self.path).name / self.job.classes
+        self.store.download(f"{self.path}/{self.job.classes}", path)
+        return path
+
+    @cached_property
+    def config(self) -> Config:
+        if self.base.publish.to or self.classes:
+            return for_release(self.base, self.classes, self.job.name)
+        return self.base
+
+    @cached_property
+    def grid(self) -> Grid:
+        corpora = {
+            name: [self._corpus(fingerprint) for fingerprint in fingerprints]
+            for name, fingerprints in self.job.corpora.items()
+        }
+        tolerated = self.config.service.tolerated_failures
+        return Grid(self.config.offline(), self.runner, corpora, tolerated)
+
+    def saved(self, job: Job) -> Self:
+        self.store.write(f"{self.path}/job.json", job.model_dump_json().encode())
+        return replace(self)
+
+    def save_batches(self, kind: str, batches: Sequence[BaseModel]) -> list[str]:
+        paths = [f"{self.path}/{kind}-{number}.json" for number in range(len(batches))]
+        for path, batch in zip(paths, batches, strict=True):
+            self.store.write(path, batch.model_dump_json().encode())
+        return paths
+
+    def read(self, name: str) -> bytes:
+        if (content := self.store.read(name)) is None:
+            raise InputError(f"the store lacks {name}: it was cleaned, or workers' stores differ")
+        return content
+
+    def _corpus(self, fingerprint: str) -> Artifact:
+        if not (corpus := self.store.find("corpus", fingerprint)):
+            raise InputError(f"the corpus {fingerprint} was removed; run tagvec_collect again")
+        return corpus

@@ -1,0 +1,95 @@
+"""The files of a release, ready to upload."""
+
+import json
+import shutil
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from embeddings.vectors.folder import load_folder
+from embeddings.vectors.formats import WRITERS
+from pipeline.classes.class_list import ClassEntry
+from pipeline.release import files
+from pipeline.release.card import model_card
+from pipeline.report.spreadsheet import csv_text
+from pipeline.runner.options import ReleaseOptions
+from pipeline.stages.base import Outcome, Stage, Workspace
+from pipeline.stages.prototypes import PROTOTYPES
+from pipeline.stages.scores import JSON_VERSION
+from pipeline.store.artifact import Artifact
+from pipeline.store.copies import copy_artifact
+from pipeline.store.manifest import digest
+
+CLASS_COLUMNS = ("id", "name", "split", "definition", "parent", "wordnet")
+
+
+@dataclass(frozen=True)
+class PackageStage(Stage):
+    KIND = "package"
+    REVISION = 1
+
+    name: str
+    options: ReleaseOptions
+    classes: Sequence[ClassEntry]
+    vectors: Artifact
+    prototypes: Artifact
+    validation: Artifact | None
+    scores: list[dict[str, Any]]
+    base: dict[str, str] | None  # the release that already holds the vectors
+
+    def settings(self) -> dict[str, Any]:
+        return self.options.only(ReleaseOptions) | {"name": self.name, "vectors_from": self.base}
+
+    def inputs(self) -> dict[str, str]:
+        judged = {"validation": self.validation.manifest.fingerprint} if self.validation else {}
+        return judged | {
+            "vectors": self.vectors.checksum,
+            "prototypes": self.prototypes.checksum,
+            "classes and scores": digest([self._class_table, self.scores]),
+        }
+
+    def run_part(self, part: str, work: Workspace, outcome: Outcome) -> None:
+        formats = []
+        if not self.base:
+            copy_artifact(self.vectors, work.out / files.VECTORS)
+            table = load_folder(self.vectors.path)
+            formats = [f for f in self.options.formats if table.subwords or f != "fasttext-bin"]
+            for name in formats:
+                WRITERS[name](table, work.out / files.EXPORTS[name])
+        shutil.copyfile(self.prototypes.path / PROTOTYPES, work.out / files.PROTOTYPES)
+        about = self._about() | {"formats": formats}
+        scores = {"format_version": JSON_VERSION, "summary": self.scores}
+        for name, text in {
+            files.CLASSES: self._class_table,
+            files.SCORES: json.dumps(scores, indent=1),
+            files.ABOUT: json.dumps(about, indent=1),
+            files.CARD: model_card(about, self.scores),
+        }.items():
+            (work.out / name).write_bytes(text.encode())
+        files.write_sums(work.out)
+
+    @property
+    def _class_table(self) -> str:
+        rows = [
+            (
+                each.id,
+                ", ".join(each.synonyms),
+                each.split,
+                each.definition,
+                each.parent,
+                each.wordnet,
+            )
+            for each in self.classes
+        ]
+        return csv_text([CLASS_COLUMNS, *rows])
+
+    def _about(self) -> dict[str, Any]:
+        """Figures and settings only: a corpus's notices may name files and queries."""
+        vectors, prototypes = self.vectors.manifest, self.prototypes.manifest
+        judged = self.validation and self.validation.manifest
+        return self.settings() | {
+            "format_version": files.FORMAT_VERSION,
+            "vectors": vectors.facts | {"checksum": vectors.checksum, "settings": vectors.settings},
+            "prototypes": prototypes.settings | prototypes.facts,
+            "validation": judged and judged.settings | {"top1": judged.facts["top-1"]},
+        }

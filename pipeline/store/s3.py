@@ -1,0 +1,28 @@
+"""Talking to S3, for stores and releases alike."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from pipeline.errors import InputError
+
+
+def connect(what: str) -> Any:
+    import fsspec
+
+    try:
+        return fsspec.filesystem("s3", use_listings_cache=False, skip_instance_cache=True)
+    except ImportError:
+        raise InputError(
+            f"{what} on S3 needs the 's3' extra: run pip install '.[s3]' in the tagvec checkout"
+        ) from None
+
+
+@contextmanager
+def talking_to(what: str) -> Iterator[None]:
+    from botocore.exceptions import BotoCoreError, ClientError
+
+    try:
+        yield
+    except (BotoCoreError, ClientError, OSError) as error:
+        raise InputError(f"{what} failed: {error}") from None
