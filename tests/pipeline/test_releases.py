@@ -41,6 +41,8 @@ def target(request, monkeypatch):
     if request.param == "hub":
         with HubServer() as server:
             monkeypatch.setattr("huggingface_hub.constants.ENDPOINT", server.url)
+            files = server.url + "/{repo_id}/resolve/{revision}/{filename}"
+            monkeypatch.setattr("huggingface_hub.constants.HUGGINGFACE_CO_URL_TEMPLATE", files)
             monkeypatch.setenv("HF_TOKEN", "hf_test")
             yield "hf://a/b"
     else:
@@ -100,9 +102,8 @@ def test_the_life_of_a_series(tagvec, world, target):
     assert open_target(target).read("animals/v3/vectors.bin") is None
     assert "animals/v1 is whole" in tagvec("verify", f"{target}/animals").out
     assert "no earlier release" in tagvec.error("rollback", f"{target}/animals")
-    assert [line.split()[1] for line in tagvec("releases", f"{target}/animals").out.splitlines()] == [
-        "state", "latest", "not", "withdrawn",
-    ]  # fmt: skip
+    lines = tagvec("releases", f"{target}/animals").out.splitlines()
+    assert [line.split()[1] for line in lines] == ["state", "latest", "not", "withdrawn"]
 
 
 def test_publishes_at_once_each_get_a_whole_version(tagvec, world, target):

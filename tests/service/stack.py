@@ -65,12 +65,13 @@ class Stack:
             "AWS_EC2_METADATA_DISABLED": "true",
         }
         database = f"postgresql+psycopg2://airflow@127.0.0.1:{self.postgres}/postgres"
+        path = Path(sys.executable).parent, program("weed").parent, os.environ["PATH"]
         self.environment = (
             os.environ
             | self.secrets
             | self.aws
             | {
-                "PATH": f"{Path(sys.executable).parent}:{program('weed').parent}:{os.environ['PATH']}",
+                "PATH": os.pathsep.join(map(str, path)),
                 "TAGVEC_STORE": "s3://tagvec/store",
                 "TAGVEC_BUCKET": "tagvec",
                 "AIRFLOW__API__PORT": str(self.api),

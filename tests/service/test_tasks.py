@@ -118,7 +118,8 @@ def test_images_and_visualness_are_spread_too(server, monkeypatch):
     edit("threads = 1", 'threads = 1\nrecipes = ["name+visualness"]')
     edit(
         "[publish]",
-        f'[features]\nbackbone = "{BACKBONE}"\n[visualness]\nendpoint = "{server.url}"\ncalls_per_hour = 360000\n[publish]',
+        f'[features]\nbackbone = "{BACKBONE}"\n'
+        f'[visualness]\nendpoint = "{server.url}"\ncalls_per_hour = 360000\n[publish]',
     )
     job = collect()
     for batch in flickr.plan_words([job]):
