@@ -118,7 +118,11 @@ class Stack:
         ]
         eventually(lambda: len(self.get("dags")["dags"]) == 6, "the DAGs", 120)
         for name in WORKERS:
-            eventually(lambda name=name: " ready." in self.log(name), name, 120)
+            eventually(lambda name=name: self._is_ready(name), name, 120)
+
+    def _is_ready(self, worker):
+        assert self.processes[worker].poll() is None, self.log(worker)
+        return " ready." in self.log(worker)
 
     def start_worker(self, name):
         self.spawn(name, START, "worker", "--skip-serve-logs")
