@@ -126,8 +126,7 @@ class Bucket(Target):
                 if (new := change(old)) != old:
                     self._fs.pipe_file(url, new, **condition)
             except OSError as error:
-                reply = getattr(error.__cause__, "response", {}).get("ResponseMetadata", {})
-                if isinstance(error, FileExistsError) or reply.get("HTTPStatusCode") in (409, 412):
+                if s3.lost_the_race(error):
                     return False
                 raise
         return True

@@ -69,6 +69,13 @@ class Store:
     def download(self, name: str, path: Path) -> None:
         copy_file(self.root / name, path)
 
+    def working_copy(self, name: str) -> Path:
+        """Where this machine reads and writes a file. Others see it after `share`."""
+        return self._folder(name.rpartition("/")[0]) / Path(name).name
+
+    def share(self, name: str) -> None:
+        """A local store's working copy is the file itself."""
+
     def usage(self, name: str) -> tuple[int, float]:
         """The bytes under a name, and when any of them last changed."""
         stats = [path.stat() for path in (self.root / name, *(self.root / name).rglob("*"))]

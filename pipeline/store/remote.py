@@ -30,8 +30,12 @@ class RemoteStore(Store):
         return None
 
     def create(self, name: str, content: bytes, private: bool = False) -> None:
-        with self._talking(), suppress(FileExistsError):
-            self.fs.pipe_file(f"{self.url}/{name}", content, mode="create")
+        with self._talking():
+            try:
+                self.fs.pipe_file(f"{self.url}/{name}", content, mode="create")
+            except OSError as error:
+                if not s3.lost_the_race(error):
+                    raise
 
     def write(self, name: str, content: bytes) -> None:
         with self._talking():
@@ -55,6 +59,15 @@ class RemoteStore(Store):
     def download(self, name: str, path: Path) -> None:
         with replacing(path) as draft, self._talking():
             self.fs.get_file(f"{self.url}/{name}", str(draft))
+
+    def working_copy(self, name: str) -> Path:
+        path = super().working_copy(name)
+        if path.name in self.names(name.rpartition("/")[0]):
+            self.download(name, path)
+        return path
+
+    def share(self, name: str) -> None:
+        self.upload(self.root / name, name)
 
     def usage(self, name: str) -> tuple[int, float]:
         with self._talking():

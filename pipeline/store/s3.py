@@ -26,3 +26,9 @@ def talking_to(what: str) -> Iterator[None]:
         yield
     except (BotoCoreError, ClientError, OSError) as error:
         raise InputError(f"{what} failed: {error}") from None
+
+
+def lost_the_race(error: OSError) -> bool:
+    """Whether a conditional write was refused. s3fs recognises only AWS's wording of that."""
+    reply = getattr(error.__cause__, "response", {}).get("ResponseMetadata", {})
+    return isinstance(error, FileExistsError) or reply.get("HTTPStatusCode") in (409, 412)

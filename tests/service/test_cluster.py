@@ -150,6 +150,10 @@ def test_the_s3_server_loses_no_concurrent_update(cluster):
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(add_one, range(12)))
     assert open_target(RELEASES).read("counter") == b"12"
+    store = open_store(STORE)
+    for content in (b"first", b"second"):
+        store.create("race", content)
+    assert store.read("race") == b"first"
 
 
 def test_every_dag_has_succeeded_and_a_failure_alerts(cluster):

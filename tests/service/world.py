@@ -36,7 +36,7 @@ classes = "classes.tsv"
 to = "{releases}"
 
 [service]
-schedule = "@yearly"
+schedule = "@once"
 watch = "{watch}"
 watch_schedule = "never"
 retries = 1
