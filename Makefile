@@ -14,7 +14,7 @@ test: .venv/dev-installed
 
 # Needs PostgreSQL, Redis and SeaweedFS; docs/development.md says where from.
 test-service: .venv/dev-installed
-	$(BIN)/pytest -m service $(ARGS)
+	$(BIN)/pytest tests/service -m service $(ARGS)
 
 airflow: .venv/service-installed
 	@test -f "$(CONFIG)" || { echo "name a config, as in: make airflow CONFIG=my.toml"; exit 1; }

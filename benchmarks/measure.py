@@ -10,7 +10,10 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
-DATA = Path(__file__).parent.parent.parent / "shared" / "data"
+from pipeline.pairs.shards import Shard
+
+ROOT = Path(__file__).resolve().parent.parent
+DATA = ROOT.parent / "shared" / "data"
 # A child's peak starts at its parent's size, so a small process starts the command.
 LAUNCHER = """
 import resource, subprocess, sys
@@ -41,10 +44,14 @@ def parser_for(description: str | None) -> argparse.ArgumentParser:
 
 
 def tagvec(folder: Path, *arguments: object, env: Mapping[str, str] | None = None) -> Cost:
-    """Run a command in `folder`, which holds its store and gets its output as `stdout`."""
+    return python(folder, "pipeline", *arguments, env=env)
+
+
+def python(folder: Path, *arguments: object, env: Mapping[str, str] | None = None) -> Cost:
+    """Run a module in `folder`, which holds its store and gets its output as `stdout`."""
     folder.mkdir(parents=True, exist_ok=True)
-    command = [sys.executable, "-m", "pipeline", *map(str, arguments)]
-    settings = os.environ | {"TAGVEC_STORE": "store", **(env or {})}
+    command = [sys.executable, "-m", *map(str, arguments)]
+    settings = os.environ | {"TAGVEC_STORE": "store", "PYTHONPATH": str(ROOT), **(env or {})}
     os.sync()  # or writing out a generated input would be timed too
     started = time.perf_counter()
     with (folder / "stdout").open("w") as out:
@@ -62,6 +69,22 @@ def fastest(folder: Path, *arguments: object) -> Cost:
         shutil.rmtree(folder / "store", ignore_errors=True)
         costs.append(tagvec(folder, *arguments))
     return min(costs)
+
+
+def sample_corpus(home: Path) -> Path:
+    tagvec(home, "import", *sorted(DATA.glob("flickr/*.jsonl.gz")), "--out=corpus")
+    return home / "corpus"
+
+
+def sample_pairs(home: Path) -> Path:
+    tagvec(home, "pairs", sample_corpus(home), "--out=pairs")
+    return home / "pairs"
+
+
+def sample_shard(home: Path) -> Shard:
+    """The whole Flickr sample, split into words."""
+    tagvec(home, "pairs", sample_corpus(home), "--out=whole", "--shards=1", "--store=one-shard")
+    return Shard.load(next(home.glob("one-shard/artifacts/words/*/*/shard-0")))
 
 
 def timed(work: Callable[[], Result]) -> tuple[Result, float]:

@@ -46,6 +46,15 @@ def wordnet_folder():
     return folder
 
 
+@pytest.fixture(params=["cpu", "cuda"])
+def device(request):
+    import torch
+
+    if request.param == "cuda" and not torch.cuda.is_available():
+        pytest.skip("there is no GPU")
+    return request.param
+
+
 @pytest.fixture
 def world(tmp_path):
     write_world(tmp_path)

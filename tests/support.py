@@ -75,9 +75,8 @@ class MemoryPairs:
         self.size = CorpusSize(len(words), int(self.rows[:, 2].sum()))
         self.block_count = blocks
 
-    def blocks(self, rng=None):
-        rows = rng.permutation(self.rows) if rng else self.rows
-        for block in np.array_split(rows, self.block_count):
+    def blocks(self):
+        for block in np.array_split(self.rows, self.block_count):
             a, b, counts = block.T
             yield PairBlock(a.astype(np.int32), b.astype(np.int32), counts.copy())
 

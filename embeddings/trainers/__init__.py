@@ -10,18 +10,25 @@ from embeddings.trainers.glove import GloVe
 from embeddings.trainers.reference.stock_fasttext import StockFastText
 from embeddings.trainers.reference.stock_glove import StockGloVe
 from embeddings.trainers.reference.stock_word2vec import StockWord2Vec
+from embeddings.trainers.svd import Svd
 from embeddings.trainers.word2vec import Word2Vec
 
 TRAINERS: dict[str, dict[str, type[Trainer]]] = {
     "word2vec": {"native": Word2Vec, "reference": StockWord2Vec},
     "glove": {"native": GloVe, "reference": StockGloVe},
     "fasttext": {"native": FastText, "reference": StockFastText},
+    "svd": {"native": Svd},
 }
 
 
 def make_trainer(model: str, engine: str, thesis: bool = False, **settings: Any) -> Trainer:
-    trainer = TRAINERS[model][engine]
+    if not (trainer := TRAINERS[model].get(engine)):
+        raise EmbeddingError(f"{model} has no {engine} engine")
     known = {field.name for field in fields(trainer)}
+    if settings.get("device") == "cpu":
+        del settings["device"]
+    elif engine != "native":
+        known.discard("device")
     if foreign := sorted(settings.keys() - known):
         raise EmbeddingError(f"the {engine} {model} trainer has no setting {foreign[0]!r}")
     return trainer(**(trainer.THESIS if thesis else {}) | settings)

@@ -38,8 +38,8 @@ class PairCounts(Protocol):
     def sentences(self) -> Iterator[list[int]]:
         """The running text that was counted."""
 
-    def blocks(self, rng: np.random.Generator | None = None) -> Iterator[PairBlock]:
-        """One pass over all pairs. With `rng`, each block mixes pairs from all over."""
+    def blocks(self) -> Iterator[PairBlock]:
+        """One pass over all pairs."""
 
 
 def word_totals(pairs: PairCounts) -> Floats:

@@ -1,24 +1,26 @@
-"""The loop that the native trainers share: cut the counts into slices and train them on threads."""
+"""The loop that the native trainers share: epochs of piles on threads, with checkpoints."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
 
 import numpy as np
 
 from embeddings.arrays import Floats
-from embeddings.trainers.base import Progress, Trainer
-from embeddings.trainers.counts import PairBlock, PairCounts
+from embeddings.trainers import piles
+from embeddings.trainers.base import Descent, Job
+from embeddings.trainers.counts import PairBlock
 
-PAIRS_PER_SLICE = 6_000_000  # counted with repeats; bounds what a thread holds in memory
 MIN_PAIRS_PER_THREAD = 20_000  # below this, threads only overwrite each other's updates
-FLOATS_PER_CACHE_LINE = 16
 
 
 @dataclass(frozen=True)
 class Slice:
-    """One thread's share of a block, and the stretch of the whole training that it covers."""
+    """One pile, and the stretch of the whole training that it covers."""
 
     pairs: PairBlock
     start: float
@@ -26,62 +28,50 @@ class Slice:
     seed: int
 
 
+# Takes the state as it is on the device. Returns a summed loss and its number of terms.
+TrainSlice = Callable[[Sequence[Any], Slice], tuple[float, int]]
+
+
 def run_epochs(
-    trainer: Trainer,
-    pairs: PairCounts,
-    train_slice: Callable[[Slice], tuple[float, int]],
-    progress: Progress,
-) -> Iterator[float]:
-    """Yield each epoch's mean loss. `train_slice` returns a summed loss and its number of terms."""
-    rng = np.random.default_rng(trainer.seed)
-    threads = max(1, min(trainer.threads, pairs.size.pairs // MIN_PAIRS_PER_THREAD))
-    work = trainer.epochs * pairs.size.pairs
-    done = 0.0
-    with ThreadPoolExecutor(threads) as pool:
-        for _ in range(trainer.epochs):
-            loss, terms = 0.0, 0
-            for block in pairs.blocks(rng):
-                weight = int(block.counts.sum())
-                rounds = math.ceil(weight / (threads * PAIRS_PER_SLICE))
-                stride, step = rounds * threads, weight / work / rounds
-                for offsets in rng.permutation(stride).reshape(rounds, threads):
-                    slices = [
-                        Slice(_every(block, stride, offset), done, done + step, _seed(rng))
-                        for offset in offsets
-                    ]
-                    for slice_loss, slice_terms in pool.map(train_slice, slices):
-                        loss += slice_loss
-                        terms += slice_terms
-                    done += step
-                    progress(min(done, 1))
-            yield loss / max(terms, 1)
+    trainer: Descent, job: Job, state: Sequence[Floats], train_slice: TrainSlice
+) -> list[float]:
+    """Train `state` in place, and return each epoch's mean loss."""
+    losses = job.restore(state)
+    placed: Sequence[Any] = state
+    if trainer.on_torch:
+        from embeddings.trainers.gpu import tensors
 
+        placed = tensors.to_device(state, trainer.device)
+    most = min(job.pairs.size.pairs // MIN_PAIRS_PER_THREAD, job.memory // piles.BYTES_PER_PILE)
+    threads = max(1, min(trainer.threads, most))
 
-def aligned_rows(rows: int, dim: int) -> Floats:
-    """A matrix of zeros whose rows are padded to whole cache lines, and start on one.
+    def train_pile(pile: Path, turn: int, seed: int) -> tuple[float, int]:
+        done = len(losses) * turns + turn // threads
+        part = Slice(piles.read_pile(pile), done / steps, (done + 1) / steps, seed)
+        loss, terms = train_slice(placed, part)
+        if not math.isfinite(loss):
+            raise trainer.diverged(len(losses) + 1)
+        return loss, terms
 
-    The padding stays zero under every update, so kernels may work on whole rows.
-    """
-    width = math.ceil(dim / FLOATS_PER_CACHE_LINE) * FLOATS_PER_CACHE_LINE
-    memory = np.zeros(rows * width + FLOATS_PER_CACHE_LINE, np.float32)
-    skip = -memory.ctypes.data // memory.itemsize % FLOATS_PER_CACHE_LINE
-    return memory[skip : skip + rows * width].reshape(rows, width)
-
-
-def random_rows(rows: int, dim: int, rng: np.random.Generator) -> Floats:
-    """Aligned rows drawn uniformly within 1/dim of zero."""
-    matrix = aligned_rows(rows, dim)
-    rng.random(dtype=np.float32, out=matrix)
-    matrix -= 0.5
-    matrix *= 2 / dim
-    matrix[:, dim:] = 0
-    return matrix
-
-
-def _every(block: PairBlock, stride: int, offset: int) -> PairBlock:
-    # Strided, so that each slice holds frequent and rare words alike.
-    return PairBlock(*(np.ascontiguousarray(column[offset::stride]) for column in block))
-
-
-def _seed(rng: np.random.Generator) -> int:
-    return int(rng.integers(1 << 62))
+    with (
+        TemporaryDirectory(prefix="tagvec-", dir=job.scratch) as folder,
+        ThreadPoolExecutor(threads) as pool,
+    ):
+        files = piles.deal(job.pairs, Path(folder), threads)
+        turns = len(files) // threads
+        steps = turns * trainer.epochs
+        for epoch in range(len(losses), trainer.epochs):
+            rng = np.random.default_rng([trainer.seed, epoch])
+            order = [files[number] for number in rng.permutation(len(files))]
+            seeds = rng.integers(1 << 62, size=len(files)).tolist()
+            sums = np.zeros(2)
+            for turn, own in enumerate(pool.map(train_pile, order, range(len(files)), seeds), 1):
+                sums += own
+                job.progress((epoch + turn / len(files)) / trainer.epochs)
+            if trainer.on_torch:
+                tensors.copy_back(placed, state)
+            losses.append(float(sums[0] / max(sums[1], 1)))
+            trainer.check(state[0], len(losses))
+            if len(losses) < trainer.epochs:
+                job.save(state, losses)
+    return losses

@@ -1,15 +1,15 @@
 """fastText: skip-gram in which a word is the mean of its own row and its character n-grams."""
 
+from array import array
 from dataclasses import dataclass
-from itertools import chain
 from typing import Any, ClassVar
 
 import numpy as np
 
-from embeddings.arrays import Floats
 from embeddings.errors import EmbeddingError
-from embeddings.trainers.base import Progress
-from embeddings.trainers.counts import CorpusSize, PairCounts
+from embeddings.trainers.base import Job
+from embeddings.trainers.counts import CorpusSize
+from embeddings.trainers.rows import aligned_rows, spread, unpadded
 from embeddings.trainers.word2vec import Word2Vec
 from embeddings.vectors.subwords import Subwords, ngram_buckets
 from embeddings.vectors.table import WordVectors
@@ -43,28 +43,23 @@ class FastText(Word2Vec):
         buckets = min(max(BUCKETS_PER_WORD * size.words, MIN_BUCKETS), THESIS_BUCKETS)
         return super()._automatic_settings(size) | {"buckets": buckets}
 
-    def _train(
-        self, pairs: PairCounts, totals: Floats, progress: Progress
-    ) -> tuple[WordVectors, list[float]]:
+    def _train(self, job: Job) -> tuple[WordVectors, list[float]]:
         from scipy.sparse import csr_array
 
-        size = len(pairs.words)
         # Numbered as in fastText: the words first, then the buckets.
-        parts = [
-            [row, *(size + bucket for bucket in self._buckets(word))] if totals[row] else [row]
-            for row, word in enumerate(pairs.words)
-        ]
-        lengths = np.array([len(part) for part in parts])
-        starts = np.concatenate([[0], np.cumsum(lengths)])
-        # Only buckets that some word reaches take memory in training; the rest stay zero.
-        used, rows = np.unique(np.fromiter(chain(*parts), np.int64), return_inverse=True)
-        inputs, losses = self._train_rows(pairs, totals, starts, rows, progress)
+        size, numbers, ends = len(job.totals), array("i"), [0]
+        for row, word in enumerate(job.pairs.words):
+            own = ngram_buckets(word, self.min_n, self.max_n, self.buckets)
+            numbers.extend([row, *(size + bucket for bucket in own if job.totals[row])])
+            ends.append(len(numbers))
+        # Only buckets that some word reaches are trained and checkpointed; the rest stay zero.
+        used, rows = np.unique(numbers, return_inverse=True)
+        starts, padded = np.array(ends), aligned_rows(size + self.buckets, self.dim)
+        losses = self._train_rows(job, padded[: len(used)], starts, rows)
 
+        inputs, lengths = unpadded(padded, self.dim, len(used)), np.diff(starts)
         means = csr_array((np.repeat(1 / lengths, lengths).astype(np.float32), rows, starts))
-        ngrams = np.zeros((self.buckets, self.dim), np.float32)
-        ngrams[used[size:] - size] = inputs[size:]
-        subwords = Subwords(ngrams, self.min_n, self.max_n)
-        return WordVectors(pairs.words, means @ inputs, subwords), losses
-
-    def _buckets(self, word: str) -> list[int]:
-        return ngram_buckets(word, self.min_n, self.max_n, self.buckets)
+        matrix = means @ inputs[: len(used)]
+        spread(inputs, used)
+        subwords = Subwords(inputs[size:], self.min_n, self.max_n)
+        return WordVectors(job.pairs.words, matrix, subwords), losses

@@ -1,15 +1,17 @@
 """word2vec: skip-gram with negative sampling, straight from the counts."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import numpy as np
 
 from embeddings.arrays import Floats, Integers
-from embeddings.trainers.base import Progress, Trainer
-from embeddings.trainers.counts import CorpusSize, PairCounts
-from embeddings.trainers.epochs import Slice, aligned_rows, random_rows, run_epochs
+from embeddings.trainers.base import Descent, Job
+from embeddings.trainers.counts import CorpusSize
+from embeddings.trainers.epochs import Slice, run_epochs
+from embeddings.trainers.rows import aligned_rows, randomise, unpadded
 from embeddings.vectors.table import WordVectors
 
 RUN_SIZE = 8
@@ -19,7 +21,7 @@ SAMPLE = 1e-4
 
 
 @dataclass(kw_only=True)
-class Word2Vec(Trainer):
+class Word2Vec(Descent):
     THESIS: ClassVar[dict[str, Any]] = {"epochs": 25, "learning_rate": 0.025, "sample": SAMPLE}
     NOISE_POWER: ClassVar[float] = 0.75
     PAIRS_TO_SEE: ClassVar[int] = 300_000_000
@@ -33,44 +35,41 @@ class Word2Vec(Trainer):
         sample = min(max(SAMPLE, 2 / size.words), 1)
         return {"epochs": size.epochs_for(self.PAIRS_TO_SEE, 5, 25), "sample": sample}
 
-    def _train(
-        self, pairs: PairCounts, totals: Floats, progress: Progress
-    ) -> tuple[WordVectors, list[float]]:
-        own_rows = np.arange(len(totals) + 1)
-        inputs, losses = self._train_rows(pairs, totals, own_rows, own_rows[:-1], progress)
-        return WordVectors(pairs.words, np.ascontiguousarray(inputs)), losses
+    def _train(self, job: Job) -> tuple[WordVectors, list[float]]:
+        own_rows = np.arange(len(job.totals) + 1)
+        inputs = aligned_rows(len(job.totals), self.dim)
+        losses = self._train_rows(job, inputs, own_rows, own_rows[:-1])
+        return WordVectors(job.pairs.words, unpadded(inputs, self.dim)), losses
 
     def _train_rows(
-        self,
-        pairs: PairCounts,
-        totals: Floats,
-        starts: Integers,
-        rows: Integers,
-        progress: Progress,
-    ) -> tuple[Floats, list[float]]:
-        """Learn input rows, where word `w` is the mean of `rows[starts[w]:starts[w + 1]]`."""
+        self, job: Job, inputs: Floats, starts: Integers, rows: Integers
+    ) -> list[float]:
+        """Learn `inputs`, where word `w` is the mean of `rows[starts[w]:starts[w + 1]]`."""
         from embeddings.trainers.kernels import sampling, skipgram
 
-        inputs = random_rows(int(rows.max()) + 1, self.dim, np.random.default_rng(self.seed))
-        outputs = aligned_rows(len(totals), self.dim)
-        weights = skipgram.Weights(inputs, outputs, starts, rows.astype(np.uint32))
-        noise = sampling.alias_table(totals**self.NOISE_POWER)
+        totals, narrow_rows = job.totals, rows.astype(np.uint32)
         rarity = self.sample * totals.sum() / np.maximum(totals, 1)
-        keep = np.minimum(np.sqrt(rarity) + rarity, 1)
+        keep = np.minimum(np.sqrt(rarity) + rarity, 1).astype(np.float32)
         # Fewer noise words at a higher weight give the same gradient on average, for less work.
         needed = math.ceil(self.negatives * self.learning_rate / MAX_NOISE_STEP)
         draws = min(max(needed, MIN_NOISE_DRAWS), self.negatives)
+        table = sampling.alias_table(totals**self.NOISE_POWER)
+        noise = sampling.Noise(*table, draws, self.negatives / draws)
 
-        def train_slice(part: Slice) -> tuple[float, int]:
+        def train_slice(state: Sequence[Any], part: Slice) -> tuple[float, int]:
             repeats = sampling.draw_repeats(*part.pairs, keep, part.seed)
             if not repeats.any():
                 return 0, 0
             runs = sampling.arrange_runs(*part.pairs, repeats, len(totals), RUN_SIZE, part.seed)
             rates = self.learning_rate * (1 - part.start), self.learning_rate * (1 - part.end)
-            loss = skipgram.train_runs(
-                weights, runs, noise, self.negatives, draws, *rates, part.seed
-            )
-            return loss, len(runs.examples)
+            if self.on_torch:
+                from embeddings.trainers.gpu import skipgram as gpu
+                from embeddings.trainers.gpu.tensors import beside
 
-        losses = list(run_epochs(self, pairs, train_slice, progress))
-        return inputs[:, : self.dim], losses
+                placed = gpu.Weights(*state, *(beside(state[0], each) for each in (starts, rows)))
+                return gpu.train_runs(placed, runs, noise, rates, part.seed), len(runs.examples)
+            weights = skipgram.Weights(state[0], state[1], starts, narrow_rows)
+            return skipgram.train_runs(weights, runs, noise, rates, part.seed), len(runs.examples)
+
+        randomise(inputs, self.dim, np.random.default_rng(self.seed))
+        return run_epochs(self, job, [inputs, aligned_rows(len(totals), self.dim)], train_slice)

@@ -51,19 +51,20 @@ def train(
     max_n: Annotated[int | None, Option(help="fastText: longest n-gram.")] = None,
     buckets: Annotated[int | None, Option(help="fastText: n-gram buckets.")] = None,
     x_max: Annotated[float | None, Option(help="GloVe: the count that has full weight.")] = None,
-    alpha: Annotated[float | None, Option(help="GloVe: the weighting's exponent.")] = None,
+    alpha: Annotated[float | None, Option(help="GloVe, svd: the exponent of counts.")] = None,
     glove_python: Annotated[
         str | None, Option(help="Reference GloVe: a Python 3.8 [default: $TAGVEC_GLOVE_PYTHON].")
     ] = None,
     preset: PresetFlag = "default",
-    device: Annotated[str, Option(help="The trainers run on cpu only.")] = "cpu",
+    device: Annotated[str, Option(help="cpu, cuda or cuda:N.")] = "cpu",
+    memory: Annotated[str, Option(help="Memory to plan for, beside the model.")] = "2GB",
     threads: ThreadsFlag = None,
     store: StoreFlag = None,
 ) -> None:
     """Train word vectors on pair counts."""
     options = TrainOptions.among(locals())
     check_destination(out, "vectors")
-    runner = make_runner(store, threads)
+    runner = make_runner(store, threads, memory)
     counts = runner.store.input_artifact(pairs, "pairs")
     copy_artifact(train_vectors(runner, TrainStage(counts, options, is_thesis(preset)), model), out)
 

@@ -5,7 +5,6 @@ from functools import cached_property
 from itertools import groupby
 from pathlib import Path
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
@@ -18,14 +17,14 @@ COUNTS = "pairs"
 SCHEMA = pa.schema([("a", pa.int32()), ("b", pa.int32()), ("count", pa.int64())])
 ROWS_PER_GROUP = 1 << 16
 GROUPS_PER_FILE = 256
-GROUPS_PER_BLOCK = 128
+GROUPS_PER_BLOCK = 16
 
 
-def write_counts(tables: Iterable[pa.Table], folder: Path) -> tuple[int, int]:
-    """Write the same bytes however `tables` were cut. Returns the distinct and the total pairs."""
+def write_counts(blocks: Iterable[PairBlock], folder: Path) -> tuple[int, int]:
+    """Write the same bytes however `blocks` were cut. Returns the distinct and the total pairs."""
     folder.mkdir()
     distinct = total = 0
-    numbered = enumerate(_even_groups(tables))
+    numbered = enumerate(_even_groups(blocks))
     for number, groups in groupby(numbered, lambda item: item[0] // GROUPS_PER_FILE):
         path = folder / f"part-{number:05}.parquet"
         with pq.ParquetWriter(path, SCHEMA, use_dictionary=False, compression="zstd") as writer:
@@ -36,10 +35,10 @@ def write_counts(tables: Iterable[pa.Table], folder: Path) -> tuple[int, int]:
     return distinct, total
 
 
-def _even_groups(tables: Iterable[pa.Table]) -> Iterator[pa.Table]:
+def _even_groups(blocks: Iterable[PairBlock]) -> Iterator[pa.Table]:
     waiting = SCHEMA.empty_table()
-    for table in tables:
-        waiting = pa.concat_tables([waiting, table.cast(SCHEMA)])
+    for block in blocks:
+        waiting = pa.concat_tables([waiting, pa.table(list(block), schema=SCHEMA)])
         while len(waiting) >= ROWS_PER_GROUP:
             yield waiting[:ROWS_PER_GROUP].combine_chunks()
             waiting = waiting[ROWS_PER_GROUP:]
@@ -59,19 +58,13 @@ class StoredPairs:
     def words(self) -> list[str]:
         return pq.ParquetFile(self.artifact.path / VOCABULARY).read()["word"].to_pylist()
 
-    @cached_property
-    def _groups(self) -> list[tuple[Path, pq.FileMetaData, int]]:
-        files = {path: pq.read_metadata(path) for path in self.artifact.files(f"{COUNTS}/*")}
-        return [(path, meta, n) for path, meta in files.items() for n in range(meta.num_row_groups)]
-
     def sentences(self) -> Iterator[list[int]]:
         return read_sentences(self.artifact.path / SENTENCES)
 
-    def blocks(self, rng: np.random.Generator | None = None) -> Iterator[PairBlock]:
-        order = rng.permutation(len(self._groups)) if rng else np.arange(len(self._groups))
-        for block in np.array_split(order, -(-len(order) // GROUPS_PER_BLOCK)):
-            table = pa.concat_tables(
-                pq.ParquetFile(path, metadata=metadata).read_row_group(number)
-                for path, metadata, number in (self._groups[index] for index in block)
-            )
-            yield PairBlock(*(column.to_numpy() for column in table.columns))
+    def blocks(self) -> Iterator[PairBlock]:
+        for path in self.artifact.files(f"{COUNTS}/*"):
+            with pq.ParquetFile(path) as file:
+                groups = range(file.num_row_groups)
+                for start in groups[::GROUPS_PER_BLOCK]:
+                    table = file.read_row_groups(groups[start : start + GROUPS_PER_BLOCK])
+                    yield PairBlock(*(column.to_numpy() for column in table.columns))

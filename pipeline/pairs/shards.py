@@ -1,7 +1,6 @@
 """A shard: the photos of some users, as sets of numbered words; or paragraphs, as sequences."""
 
-from collections import Counter, defaultdict
-from collections.abc import Callable
+from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,6 +11,8 @@ import pyarrow.parquet as pq
 
 from embeddings.arrays import Integers
 from pipeline.corpus.words import tag_words, title_words
+from pipeline.pairs.partition import encoded
+from pipeline.pairs.splitting import split_texts
 
 MAX_WORDS_PER_PHOTO = 2000  # two million pairs; Flickr itself allows 75 tags
 
@@ -39,9 +40,9 @@ class Shard:
             "user": self.users,
             "words": pa.LargeListArray.from_arrays(self.starts, self.words),
         }
-        pq.write_table(pa.table(photos), folder / "photos.parquet")
+        pq.write_table(pa.table(photos), folder / "photos.parquet", use_dictionary=False)
         words = pa.table({"word": self.spellings, "users": self.users_per_word()})
-        pq.write_table(words, folder / "words.parquet")
+        pq.write_table(words, folder / "words.parquet", use_dictionary=False)
 
     @classmethod
     def load(cls, folder: Path) -> "Shard":
@@ -53,17 +54,13 @@ class Shard:
 
 
 def tokenise(photos: pa.Table, dropped: Counter[str]) -> Shard:
-    numbers: defaultdict[str, int] = defaultdict(lambda: len(numbers))
-    users = photos["user"].combine_chunks().dictionary_encode().indices.to_numpy()
-    by_user = np.argsort(users, kind="stable")
-    place = np.argsort(by_user)
-
-    titled, in_titles = _number_words(photos["title"].fill_null(""), title_words, numbers)
-    tagged, in_tags = _number_words(pc.list_flatten(photos["tags"]), tag_words, numbers)
+    """`photos` are sorted by user."""
+    titled, in_titles, of_titles = split_texts(photos["title"], title_words)
+    tagged, in_tags, of_tags = split_texts(pc.list_flatten(photos["tags"]), tag_words)
     tagged = pc.list_parent_indices(photos["tags"]).to_numpy()[tagged]
-    on_photo, words = _distinct(
-        place[np.concatenate([titled, tagged])], np.concatenate([in_titles, in_tags])
-    )
+    numbers, spellings = encoded(pa.chunked_array([of_titles, of_tags]))
+    words = numbers[np.concatenate([in_titles, in_tags + len(of_titles)])]
+    on_photo, words = _distinct(np.concatenate([titled, tagged]), words)
 
     sizes = np.bincount(on_photo, minlength=len(photos))
     dropped["records with no words"] += int((sizes == 0).sum())
@@ -71,29 +68,18 @@ def tokenise(photos: pa.Table, dropped: Counter[str]) -> Shard:
     dropped[f"records with over {MAX_WORDS_PER_PHOTO:,} words"] += int(too_long.sum())
     kept = (sizes > 0) & ~too_long
     starts = np.concatenate([[0], np.cumsum(sizes[kept])])
-    spellings = pa.array(list(numbers), pa.string())
-    return Shard(users[by_user][kept], starts, words[kept[on_photo]], spellings)
+    return Shard(photos["user"].to_numpy()[kept], starts, words[kept[on_photo]], spellings)
 
 
 def tokenise_in_order(paragraphs: pa.Table, dropped: Counter[str]) -> Shard:
     """Each paragraph is its own user."""
-    numbers: defaultdict[str, int] = defaultdict(lambda: len(numbers))
-    rows, words = _number_words(paragraphs["title"].fill_null(""), title_words, numbers)
+    rows, words, spellings = split_texts(paragraphs["title"], title_words)
+    numbers, spellings = encoded(pa.chunked_array([spellings]))
     sizes = np.bincount(rows, minlength=len(paragraphs))
     dropped["records with no words"] += int((sizes == 0).sum())
     starts = np.concatenate([[0], np.cumsum(sizes[sizes > 0])])
     users = np.arange(len(starts) - 1, dtype=np.int32)
-    return Shard(users, starts, words, pa.array(list(numbers), pa.string()))
-
-
-def _number_words(
-    texts: pa.ChunkedArray, split: Callable[[str], list[str]], numbers: defaultdict[str, int]
-) -> tuple[Integers, Integers]:
-    """For every word, the position of its text and its number. A repeated text is split once."""
-    encoded = texts.cast(pa.large_string()).combine_chunks().dictionary_encode()
-    distinct = ([numbers[word] for word in split(text)] for text in encoded.dictionary.to_pylist())
-    words = pa.array(distinct, pa.large_list(pa.int32())).take(encoded.indices)
-    return pc.list_parent_indices(words).to_numpy(), words.flatten().to_numpy()
+    return Shard(users, starts, numbers[words], spellings)
 
 
 def _distinct(first: Integers, second: Integers) -> tuple[Integers, Integers]:

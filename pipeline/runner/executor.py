@@ -7,9 +7,10 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from pipeline.runner.reporter import Progress, Reporter
-from pipeline.stages.base import Outcome, Resources, Stage, Workspace
+from pipeline.runner.threads import in_order
+from pipeline.stages.base import Kept, Outcome, Resources, Stage, Workspace
 from pipeline.store.artifact import Artifact
-from pipeline.store.local import Store
+from pipeline.store.local import WORK, Store
 from pipeline.store.manifest import Manifest, list_files
 
 
@@ -62,13 +63,19 @@ class Runner:
         with self.store.attempt(*key) as folder:
             if artifact := self.store.find(*key):  # built while this process waited its turn
                 return Step(label, artifact, reused=True)
-            manifest = self._build(stage, folder, progress)
-            return Step(label, self.store.commit(manifest), reused=False)
+            artifact = self.store.commit(self._build(stage, folder, progress))
+            if stage.RESUMES:
+                self.store.delete(f"{WORK}/{stage.fingerprint}")
+            return Step(label, artifact, reused=False)
 
     def _build(self, stage: Stage, folder: Path, progress: Progress) -> Manifest:
         started, outcome = time.monotonic(), Outcome()
         work = Workspace(folder, folder / "scratch", self.resources, lambda share: None)
         work.scratch.mkdir()
+        if stage.RESUMES:
+            name = f"{WORK}/{stage.fingerprint}/checkpoint"
+            kept = Kept(self.store.working_copy(name), lambda: self.store.share(name))
+            work = replace(work, kept=kept)
         seconds_elsewhere = self._plan_and_run(stage, work, outcome, progress)
         stage.merge(work, outcome)
         shutil.rmtree(work.scratch)
@@ -104,11 +111,13 @@ class Runner:
 
             yield from run_in_processes(stage, parts, work)
             return
-        for done, part in enumerate(parts):
 
-            def part_progress(share: float, done: int = done) -> None:
-                progress((done + share) / len(parts))
+        def run_part(done: int) -> Outcome:
+            own = replace(work, progress=lambda share: progress((done + share) / len(parts)))
+            stage.run_part(parts[done], own, outcome := Outcome())
+            return outcome
 
-            outcome = Outcome()
-            stage.run_part(part, replace(work, progress=part_progress), outcome)
-            yield outcome
+        if stage.THREADED:
+            yield from in_order(run_part, range(len(parts)), work.resources.threads_that_fit)
+        else:
+            yield from map(run_part, range(len(parts)))

@@ -1,6 +1,7 @@
 """Each stage's settings and their limits, shared by configs and the command line."""
 
 import os
+import re
 from collections.abc import Iterable, Mapping
 from functools import partial
 from typing import Annotated, Any, Literal, Self
@@ -42,6 +43,12 @@ def _choice(options: Iterable[str], what: str) -> AfterValidator:
 def _device_name(name: str) -> str:
     if not DEVICE.fullmatch(name.lower()):
         raise ValueError("choose from auto, cpu, cuda, cuda:N, mps")
+    return name.lower()
+
+
+def _training_device(name: str) -> str:
+    if not re.fullmatch(r"cpu|torch-cpu|cuda(:\d{1,2})?", name.lower()):
+        raise ValueError("choose from cpu, cuda, cuda:N, torch-cpu")
     return name.lower()
 
 
@@ -159,7 +166,7 @@ class TrainOptions(Options):
 
     model: TrainerName | None = None
     engine: Annotated[str, _choice(["native", "reference"], "engine")] = "native"
-    device: Literal["cpu"] = "cpu"
+    device: Annotated[str, AfterValidator(_training_device)] = "cpu"
     dim: int | None = Field(default=None, ge=1, le=4096)
     epochs: int | None = Field(default=None, ge=1, le=100_000)
     learning_rate: float | None = Field(default=None, gt=0, le=10)
@@ -177,7 +184,7 @@ class TrainOptions(Options):
         given = {
             name: value for name, value in self.only(TrainOptions).items() if value is not None
         }
-        model, engine, _ = given.pop("model"), given.pop("engine"), given.pop("device")
+        model, engine = given.pop("model"), given.pop("engine")
         if (model, engine) == ("glove", "reference"):
             given.setdefault("glove_python", os.environ.get("TAGVEC_GLOVE_PYTHON", ""))
         return make_trainer(model, engine, thesis, **given)

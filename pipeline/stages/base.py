@@ -9,6 +9,8 @@ from typing import Any, ClassVar
 
 from pipeline.store.manifest import Notice, digest
 
+MEMORY_PER_THREAD = 200 * 10**6
+
 
 @dataclass(frozen=True)
 class Resources:
@@ -17,6 +19,18 @@ class Resources:
     threads: int
     memory: int
 
+    @property
+    def threads_that_fit(self) -> int:
+        return max(1, min(self.threads, self.memory // MEMORY_PER_THREAD))
+
+
+@dataclass(frozen=True)
+class Kept:
+    """A file that outlives a killed attempt. `share` hands it to attempts on other machines."""
+
+    path: Path
+    share: Callable[[], None]
+
 
 @dataclass(frozen=True)
 class Workspace:
@@ -24,6 +38,7 @@ class Workspace:
     scratch: Path  # passes files between steps, and is then removed
     resources: Resources
     progress: Callable[[float], None]  # the share of the current step that is done
+    kept: Kept | None = None  # for a stage that RESUMES
 
 
 @dataclass
@@ -57,6 +72,8 @@ class Stage(ABC):
     KIND: ClassVar[str]
     REVISION: ClassVar[int]  # raise it whenever the same settings and inputs give a new result
     SPREADS: ClassVar[bool] = False  # whether a service gives its parts to several machines
+    THREADED: ClassVar[bool] = False  # whether its parts release the GIL
+    RESUMES: ClassVar[bool] = False
 
     @abstractmethod
     def settings(self) -> dict[str, Any]: ...

@@ -3,12 +3,11 @@
 from dataclasses import dataclass
 from typing import Any
 
-import pyarrow as pa
 import pyarrow.parquet as pq
 
 from pipeline.corpus.schema import RUNNING_TEXT, text_kind
 from pipeline.errors import InputError
-from pipeline.pairs.files import COUNTS, SCHEMA, VOCABULARY, write_counts
+from pipeline.pairs.files import COUNTS, VOCABULARY, write_counts
 from pipeline.pairs.sentences import SENTENCES, merge_sentences, write_sentences
 from pipeline.runner.options import PairOptions
 from pipeline.stages.base import Outcome, Stage, Workspace
@@ -57,18 +56,15 @@ class PairsStage(Stage):
         import pyarrow.compute as pc
 
         from pipeline.pairs.counting import count_pairs
+        from pipeline.pairs.merging import write_shard_counts
         from pipeline.pairs.shards import Shard
 
         shard = Shard.load(self.shards.files(f"{part}/*")[0].parent)
         vocabulary = pq.ParquetFile(work.out / VOCABULARY).read()["word"]
-        ids = pc.index_in(shard.spellings, vocabulary).fill_null(-1).to_numpy()
-        with pq.ParquetWriter(
-            work.scratch / f"{part}.parquet", SCHEMA, use_dictionary=False
-        ) as out:
-            for block in count_pairs(
-                shard, ids, len(vocabulary), self.options.user_filter, self.window
-            ):
-                out.write_table(pa.table(list(block), SCHEMA.names).cast(SCHEMA))
+        ids = pc.index_in(shard.spellings, vocabulary.cast(shard.spellings.type))
+        ids = ids.fill_null(-1).to_numpy()
+        how = self.options.user_filter, self.window, work.resources.threads_that_fit
+        write_shard_counts(count_pairs(shard, ids, len(vocabulary), *how), work.scratch / part)
         if self.window:
             write_sentences(shard, ids, work.scratch / f"{part}.sentences")
 
@@ -76,10 +72,11 @@ class PairsStage(Stage):
         from pipeline.pairs.database import database
         from pipeline.pairs.merging import merge_counts
 
-        with database(work) as db:
-            sums = merge_counts(db, sorted(work.scratch.glob("*.parquet")), work.resources.memory)
-            distinct, total = write_counts(sums, work.out / COUNTS)
-            if self.window:
+        size, once = outcome.facts["words"], self.options.user_filter and not self.window
+        sums = merge_counts(work.scratch, size, once, work.resources.threads_that_fit)
+        distinct, total = write_counts(sums, work.out / COUNTS)
+        if self.window:
+            with database(work) as db:
                 merge_sentences(db, sorted(work.scratch.glob("*.sentences")), work.out / SENTENCES)
         if not total:
             least = self.options.min_users

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from embeddings.trainers.base import Trainer
+from embeddings.trainers.checkpoint import Checkpoint
 from embeddings.vectors.folder import save_folder
 from embeddings.vectors.formats import read_vectors
 from pipeline.pairs.files import StoredPairs
@@ -15,7 +16,8 @@ from pipeline.store.artifact import Artifact, Input
 @dataclass(frozen=True)
 class TrainStage(Stage):
     KIND = "vectors"
-    REVISION = 1
+    REVISION = 2
+    RESUMES = True
 
     pairs: Artifact
     options: TrainOptions
@@ -34,7 +36,14 @@ class TrainStage(Stage):
 
     def run_part(self, part: str, work: Workspace, outcome: Outcome) -> None:
         pairs = StoredPairs(self.pairs)
-        trainer = replace(self.trainer, threads=work.resources.threads).fit(pairs, work.progress)
+        trainer = replace(self.trainer, threads=work.resources.threads)
+        checkpoint = Checkpoint(work.kept.path, work.kept.share) if work.kept else None
+        memory = work.resources.memory
+        trainer.fit(
+            pairs, work.progress, scratch=work.scratch, checkpoint=checkpoint, memory=memory
+        )
+        if trainer.resumed_:
+            outcome.facts["resumed after epoch"] = trainer.resumed_
         save_folder(trainer.vectors_, work.out)
         outcome.facts |= {
             "words": len(trainer.vectors_),

@@ -11,8 +11,8 @@ from pipeline.errors import InputError
 from pipeline.stages.base import Outcome, Stage, Workspace
 from pipeline.store.artifact import Artifact
 
-BYTES_PER_PHOTO = 4000  # at the peak of splitting a shard into words
-BYTES_PER_TEXT_BYTE = 20  # the same, where records are long
+PHOTOS_WORTH_A_THREAD = 20_000
+LARGE_USER = "large user "
 
 
 @dataclass(frozen=True)
@@ -20,6 +20,7 @@ class WordsStage(Stage):
     KIND = "words"
     REVISION = 1
     SPREADS = True
+    THREADED = True
 
     corpora: Sequence[Artifact]
     shards: int | None = None  # like memory, it changes no count
@@ -46,39 +47,39 @@ class WordsStage(Stage):
         return {f"corpus {number}": checksum for number, checksum in enumerate(checksums)}
 
     def plan(self, work: Workspace, outcome: Outcome) -> list[str]:
-        from pipeline.pairs.database import database
-        from pipeline.pairs.partition import partition
+        from pipeline.pairs import partition
+        from pipeline.pairs.database import database, literal
 
-        files = [file for corpus in self.corpora for file in corpus.files("*.parquet")]
+        files = [literal(file) for corpus in self.corpora for file in corpus.files("*.parquet")]
+        records, threads = self._total("records"), work.resources.threads_that_fit
         peak = max(
-            self._total("records") * BYTES_PER_PHOTO,
-            self._total("bytes of text") * BYTES_PER_TEXT_BYTE,
+            records * partition.BYTES_PER_PHOTO,
+            self._total("bytes of text") * partition.BYTES_PER_TEXT_BYTE,
         )
-        needed = max(1, math.ceil(peak / work.resources.memory))
+        room = work.resources.memory // threads
+        needed = max(1, math.ceil(peak / room), min(threads, records // PHOTOS_WORTH_A_THREAD))
+        shards, out = self.shards or needed, work.scratch / "photos"
         with database(work) as db:
-            return partition(db, files, self.shards or needed, work.scratch / "photos")
+            return partition.partition(db, files, shards, room if peak > room else None, out)
 
     def reads(self, part: str, name: str) -> bool:
-        return f"/{part}/" in name
+        return name.endswith(f"/{part}")
 
     def run_part(self, part: str, work: Workspace, outcome: Outcome) -> None:
-        import pyarrow as pa
-        import pyarrow.parquet as pq
-
+        from pipeline.pairs.partition import distinct_photos, sole_user
         from pipeline.pairs.shards import tokenise, tokenise_in_order
 
-        files = sorted((work.scratch / "photos" / part).iterdir())
-        photos = pa.concat_tables(pq.ParquetFile(file).read() for file in files)
+        photos, sole = distinct_photos(work.scratch / "photos" / part), sole_user(part)
         split = tokenise_in_order if self._text == RUNNING_TEXT else tokenise
         shard = split(photos, outcome.dropped)
-        shard.save(work.out / part.replace("=", "-"))
+        shard.save(work.out / part)
         owned = int(photos["owned"].to_numpy().sum())
         outcome.counted.update(
             {
                 "distinct with an owner": owned,
                 "distinct without": len(photos) - owned,
                 "photos": len(shard.users),
-                "users": shard.user_count,
+                "users" if sole is None else f"{LARGE_USER}{sole}": shard.user_count,
             }
         )
 
@@ -88,6 +89,8 @@ class WordsStage(Stage):
                 "the corpus is empty: no record keeps a word once stop words, numbers, "
                 "file names and over-long records are left out"
             )
+        for key in [key for key in outcome.counted if key.startswith(LARGE_USER)]:
+            outcome.counted["users"] += bool(outcome.counted.pop(key))
         sources = {name for each in self.corpora for name in each.manifest.facts.get("sources", [])}
         outcome.facts |= {"text": self._text, "sources": sorted(sources)}
         if self._text == RUNNING_TEXT:

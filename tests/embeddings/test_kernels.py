@@ -1,14 +1,18 @@
 """Each kernel against a plain numpy statement of its mathematics."""
 
 from collections import Counter
+from itertools import combinations
 
 import numpy as np
 import pytest
+import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from embeddings.trainers.epochs import aligned_rows
+from embeddings.trainers.gpu import glove as gpu_glove
+from embeddings.trainers.gpu import skipgram as gpu_skipgram
 from embeddings.trainers.kernels import glove, sampling, skipgram
+from embeddings.trainers.rows import aligned_rows, spread, unpadded
 
 
 def random_matrix(rows, seed):
@@ -56,27 +60,78 @@ def test_runs_hold_each_pair_in_both_directions(repeats):
     assert all(0 < end - start <= 4 for _, start, end in spans)
 
 
-def test_the_skipgram_kernel_is_gradient_descent_on_the_mean_of_a_words_rows():
-    inputs, outputs = random_matrix(4, 0), random_matrix(3, 1)
+def always(word, words, draws, weight):
+    return sampling.Noise(*sampling.alias_table(np.eye(words)[word]), draws, weight)
+
+
+@pytest.mark.parametrize("spread_of_scores", [1, 8])
+def test_the_skipgram_kernel_is_gradient_descent_on_the_mean_of_a_words_rows(spread_of_scores):
+    inputs, outputs = (spread_of_scores * random_matrix(rows, rows) for rows in (4, 3))
     expected_inputs, expected_outputs = inputs.astype(float), outputs.astype(float)
     rows, rate, expected_loss = [0, 2, 3], 0.1, 0
-    for context in (1, 0):
-        for target, label, weight in ((context, 1, 1), (2, 0, 2.5), (2, 0, 2.5)):
-            hidden = expected_inputs[rows].mean(axis=0)
-            predicted = 1 / (1 + np.exp(-hidden @ expected_outputs[target]))
-            expected_loss -= weight * np.log(predicted if label else 1 - predicted)
-            step = rate * weight * (label - predicted)
+    terms = [term for context in (1, 0) for term in ((context, 1), (2, -2.5), (2, -2.5))]
+    for group in (terms[:4], terms[4:]):
+        targets, weights = map(np.array, zip(*group, strict=True))
+        hidden = expected_inputs[rows].mean(axis=0)
+        margins = np.sign(weights) * (expected_outputs[targets] @ hidden)
+        expected_loss += abs(weights) @ np.logaddexp(0, -margins)
+        for target, step in zip(targets, rate * weights / (1 + np.exp(margins)), strict=True):
             expected_inputs[rows] += step * expected_outputs[target]
             expected_outputs[target] += step * hidden
 
     weights = skipgram.Weights(inputs, outputs, np.array([0, 3]), np.array(rows, np.uint32))
-    always_two = sampling.alias_table(np.array([0.0, 0.0, 1.0]))
-    loss = skipgram.train_runs(
-        weights, one_run(0, [(1, 1), (0, 1)]), always_two, 5, 2, rate, rate, 0
-    )
-    assert loss == pytest.approx(expected_loss, rel=1e-4)
-    np.testing.assert_allclose(inputs, expected_inputs, atol=1e-5)
-    np.testing.assert_allclose(outputs, expected_outputs, atol=1e-5)
+    runs = one_run(0, [(1, 1), (0, 1)])
+    loss = skipgram.train_runs(weights, runs, always(2, 3, 2, 2.5), (rate, rate), 0)
+    assert loss == pytest.approx(expected_loss, rel=5e-3)  # the sigmoid comes from a table
+    np.testing.assert_allclose(inputs, expected_inputs, atol=1e-3 * spread_of_scores)
+    np.testing.assert_allclose(outputs, expected_outputs, atol=1e-3 * spread_of_scores)
+
+
+@given(st.integers(1, 40), st.sets(st.integers(0, 29), min_size=1))
+def test_rows_are_unpadded_and_spread_in_place(monkeypatch, dim, places):
+    monkeypatch.setattr("embeddings.trainers.rows.ROWS_PER_MOVE", 4)
+    places, matrix, expected = sorted(places), aligned_rows(30, dim), np.zeros((30, dim))
+    expected[places] = matrix[: len(places), :dim] = random_matrix(len(places), 0)[:, :dim]
+    plain = unpadded(matrix, dim, len(places))
+    spread(plain, np.array(places))
+    assert np.shares_memory(plain, matrix)
+    np.testing.assert_array_equal(plain, expected)
+
+
+def some_runs(words):
+    a, b = np.array(
+        [pair for pair in combinations(range(words), 2) if sum(pair) % 3], "i4"
+    ).T.copy()
+    counts = (1 + a * b % 150).astype(np.int32)
+    return sampling.arrange_runs(a, b, counts, 1 + a % 2, words, 8, 1)
+
+
+def assert_same_steps(before, by_kernel, by_torch):
+    """At a small rate, the order of the steps hardly matters."""
+    for start, first, second in zip(before, by_kernel, by_torch, strict=True):
+        step = first - start
+        assert np.linalg.norm(second.numpy(force=True) - first) < 0.03 * np.linalg.norm(step)
+
+
+@pytest.mark.parametrize("rows_per_word", [1, 3])
+def test_skipgram_in_torch_takes_the_kernels_steps(device, rows_per_word):
+    before, runs = [random_matrix(20, 0), random_matrix(20, 1)], some_runs(20)
+    starts, rows = np.arange(21) * rows_per_word, np.arange(20 * rows_per_word) % 20
+    own, how = [each.copy() for each in before], (runs, always(3, 20, 2, 2.5), (2e-5, 1e-5), 0)
+    placed = [torch.tensor(each, device=device) for each in (*before, starts, rows)]
+    loss = skipgram.train_runs(skipgram.Weights(*own, starts, rows.astype(np.uint32)), *how)
+    assert gpu_skipgram.train_runs(gpu_skipgram.Weights(*placed), *how) == pytest.approx(loss, 1e-3)
+    assert_same_steps(before, own, placed[:2])
+
+
+def test_glove_in_torch_takes_the_kernels_steps(device):
+    scalars = np.full((3, 20), [[1e4], [0.1], [1e4]], np.float32)
+    before = [each for seed in (0, 1) for each in (random_matrix(20, seed), *scalars)]
+    own, how = [each.copy() for each in before], (some_runs(20), 100.0, 0.75)
+    placed = [torch.tensor(each, device=device) for each in before]
+    loss = glove.train_runs(glove.Side(*own[:4]), glove.Side(*own[4:]), *how, np.float32(0.01))
+    assert gpu_glove.train_runs(placed[:4], placed[4:], *how, 0.01) == pytest.approx(loss, 1e-3)
+    assert_same_steps(before, own, placed)
 
 
 def test_the_glove_kernel_is_adagrad_on_the_weighted_squared_error():

@@ -8,12 +8,14 @@ import pytest
 
 from embeddings.arrays import unit_rows
 from embeddings.errors import EmbeddingError
-from embeddings.trainers import TRAINERS, epochs, make_trainer
+from embeddings.trainers import TRAINERS, make_trainer, piles
+from embeddings.trainers.checkpoint import Checkpoint
 from embeddings.trainers.counts import CorpusSize
 from embeddings.trainers.reference import pair_file
 from tests.support import MemoryPairs, topic_pairs, unavailable
 
 EVERY_TRAINER = [(model, engine) for model in TRAINERS for engine in TRAINERS[model]]
+DESCENTS = ["word2vec", "fasttext", "glove"]
 
 
 def trainer(model, engine="native", **settings):
@@ -44,9 +46,9 @@ def test_every_trainer_finds_planted_topics(model, engine):
     assert (vectors.subwords is not None) == (model == "fasttext")
 
 
-@pytest.mark.parametrize("model", TRAINERS)
-def test_many_blocks_and_slices_learn_as_well(model, monkeypatch):
-    monkeypatch.setattr(epochs, "PAIRS_PER_SLICE", 3000)
+@pytest.mark.parametrize("model", DESCENTS)
+def test_many_blocks_and_piles_learn_as_well(model, monkeypatch):
+    monkeypatch.setattr(piles, "PAIRS_PER_PILE", 3000)
     pairs, topics = topic_pairs(blocks=3)
     shares = []
     fitted = trainer(model, threads=2).fit(pairs, shares.append)
@@ -74,9 +76,82 @@ def test_one_pair_is_enough_and_none_is_an_error(model):
         trainer(model).fit(MemoryPairs(["red"], {}))
 
 
-def test_divergence_is_an_error():
-    with pytest.raises(EmbeddingError, match="diverged"):
-        trainer("word2vec", learning_rate=10).fit(topic_pairs()[0])
+@pytest.mark.parametrize(("model", "rate"), [("word2vec", 10), ("fasttext", 10), ("glove", 1e30)])
+def test_divergence_stops_at_once(model, rate):
+    with pytest.raises(EmbeddingError, match="diverged in epoch 1; lower the learning rate"):
+        trainer(model, learning_rate=rate, epochs=10_000).fit(topic_pairs()[0])
+
+
+def test_piles_hold_each_pair_once_and_a_fair_share_of_each_word(monkeypatch, tmp_path):
+    monkeypatch.setattr(piles, "PAIRS_PER_PILE", 20_000)
+    pairs, _ = topic_pairs(blocks=7)
+    dealt = [piles.read_pile(path) for path in piles.deal(pairs, tmp_path, threads=2)]
+    assert len(dealt) == 4
+    assert sorted(row for pile in dealt for row in zip(*pile, strict=True)) == sorted(
+        map(tuple, pairs.rows)
+    )
+    assert np.ptp([np.bincount(pile.a, minlength=48) for pile in dealt], axis=0).max() == 1
+
+
+def test_the_loss_of_an_untrained_model_is_its_objective():
+    pairs, _ = topic_pairs()
+    [loss] = trainer("word2vec", learning_rate=1e-12, epochs=1, negatives=7).fit(pairs).losses_
+    assert loss == pytest.approx(8 * np.log(2))
+    counts = pairs.rows[:, 2]
+    expected = np.mean(np.minimum(counts / 100, 1) ** 0.75 * np.log(counts) ** 2 / 2)
+    assert trainer("glove", learning_rate=1e-12, epochs=1).fit(pairs).losses_ == pytest.approx(
+        [expected], rel=1e-2
+    )
+
+
+@pytest.mark.parametrize("model", TRAINERS)
+@pytest.mark.parametrize("damage", ["none", "flipped", "cut"])
+def test_a_resumed_fit_equals_a_whole_one(model, damage, tmp_path):
+    pairs, path = topic_pairs()[0], tmp_path / "checkpoint"
+    whole = trainer(model, dim=8, epochs=3).fit(pairs, checkpoint=Checkpoint(path))
+    content = bytearray(path.read_bytes())
+    content[-50] ^= damage == "flipped"
+    path.write_bytes(content[: -9 if damage == "cut" else None])
+    again = trainer(model, dim=8, epochs=3).fit(pairs, checkpoint=Checkpoint(path))
+    assert again.resumed_ == (2 if damage == "none" else 0)
+    assert again.vectors_.matrix.tobytes() == whole.vectors_.matrix.tobytes()
+    assert again.losses_ == whole.losses_
+
+
+@pytest.mark.parametrize("model", DESCENTS)
+def test_torch_learns_what_the_kernels_learn(model, device, tmp_path):
+    (pairs, topics), name = topic_pairs(), "torch-cpu" if device == "cpu" else device
+    epochs, checkpoint = 25 if model == "glove" else 3, Checkpoint(tmp_path / "checkpoint")
+    kernels = trainer(model, epochs=epochs).fit(pairs)
+    for resumed in (0, epochs - 1):
+        fitted = trainer(model, epochs=epochs, device=name).fit(pairs, checkpoint=checkpoint)
+        assert fitted.resumed_ == resumed
+        assert share_with_own_topic_nearest(fitted.vectors_, topics) == 1
+        assert fitted.losses_[-1] == pytest.approx(kernels.losses_[-1], rel=0.1, abs=0.005)
+
+
+def test_an_absent_device_and_a_foreign_setting_are_named():
+    with pytest.raises(EmbeddingError, match="no device 'cuda:99'"):
+        trainer("glove", device="cuda:99").fit(topic_pairs()[0])
+    for model, engine in (("svd", "native"), ("word2vec", "reference")):
+        with pytest.raises(EmbeddingError, match="no setting 'device'"):
+            trainer(model, engine, device="cuda")
+    with pytest.raises(EmbeddingError, match="svd has no reference engine"):
+        trainer("svd", "reference")
+
+
+@pytest.mark.parametrize("threads", [1, 3])
+def test_svd_equals_that_of_the_dense_matrix(threads):
+    pairs, _ = topic_pairs(topics=6, blocks=3)
+    counts = np.zeros((72, 72))
+    counts[pairs.rows[:, 0], pairs.rows[:, 1]] = pairs.rows[:, 2]
+    totals = (counts := counts + counts.T).sum(axis=1)
+    ratios = counts / np.outer(totals, totals**0.75 / (totals**0.75).sum())
+    left, values, _ = np.linalg.svd(np.log(np.maximum(ratios, 1)))
+    fitted = trainer("svd", dim=6, threads=threads).fit(pairs)
+    matrix = fitted.vectors_.matrix
+    np.testing.assert_allclose(matrix @ matrix.T, left[:, :6] * values[:6] @ left.T[:6], atol=1e-3)
+    assert fitted.losses_[-1] == pytest.approx((values[6:] ** 2).sum() / (values**2).sum(), 1e-3)
 
 
 def test_native_word2vec_agrees_with_gensim_as_well_as_gensim_with_itself():

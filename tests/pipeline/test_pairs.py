@@ -4,12 +4,15 @@ from pathlib import Path
 from tempfile import mkdtemp
 
 import numpy as np
+import pyarrow as pa
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from pipeline.pairs import counting, files, merging
+from pipeline.corpus.words import tag_words, title_words
+from pipeline.pairs import counting, files, merging, partition
 from pipeline.pairs.files import StoredPairs
+from pipeline.pairs.splitting import split_texts
 from pipeline.store.artifact import open_artifact
 from tests.support import brute_force, read_counts, write_jsonl
 
@@ -106,7 +109,7 @@ def test_a_word_after_ten_thousand_others_still_counts(count):
 
 def test_small_buffers_change_no_count_and_shards_change_no_byte(count, monkeypatch):
     monkeypatch.setattr(counting, "PAIRS_PER_BLOCK", 20)
-    monkeypatch.setattr(merging, "BYTES_PER_MERGED_PAIR", 10**7)
+    monkeypatch.setattr(merging, "CELLS_PER_RANGE", 30)
     monkeypatch.setattr(files, "ROWS_PER_GROUP", 50)
     monkeypatch.setattr(files, "GROUPS_PER_FILE", 4)
     monkeypatch.setattr(files, "GROUPS_PER_BLOCK", 3)
@@ -119,11 +122,52 @@ def test_small_buffers_change_no_count_and_shards_change_no_byte(count, monkeypa
     assert manifest(one)["files"] == manifest(many)["files"]
 
     stored = StoredPairs(open_artifact(many, "pairs"))
-    blocks = list(stored.blocks(np.random.default_rng(0)))
+    blocks = list(stored.blocks())
     rows = [row for block in blocks for row in zip(*block, strict=True)]
     assert len(blocks) > 2
     assert len(rows) == len(expected[0])
     assert {tuple(sorted((stored.words[a], stored.words[b]))): n for a, b, n in rows} == expected[0]
+
+
+@pytest.mark.parametrize("user_filter", [True, False])
+def test_users_too_large_for_a_shard_still_count_once(count, monkeypatch, user_filter):
+    records = random_records()
+    for record in records[:300]:
+        record["owner"] = "ann" if record["id"] % 3 else "bo"
+    flags = "--min-users 2 --threads 1 --memory 256MB" + " --no-user-filter" * (not user_filter)
+    whole = count(records, flags=flags)
+    monkeypatch.setattr(partition, "BYTES_PER_PHOTO", 6 * 10**6)
+    split = count(records + records[:50], flags=flags)
+    assert len(list(split.parent.glob("store/artifacts/words/*/*/shard-u*"))) == 6 + 3
+    photos = [(record["owner"], set(record["tags"])) for record in records]
+    assert read_counts(split) == brute_force(photos, 2, user_filter)
+    assert manifest(split)["facts"] == manifest(whole)["facts"]
+
+
+def test_rows_wider_than_the_bit_marks_come_out_sorted(count):
+    rng = np.random.default_rng(0)
+    photos = [
+        (f"u{n % 9}", {f"w{word}" for word in rng.integers(6000, size=9)}) for n in range(999)
+    ]
+    records = [{"owner": owner, "tags": sorted(words)} for owner, words in photos]
+    pairs = count(records, flags="--min-users 1 --shards 3")
+    assert read_counts(pairs) == brute_force(photos)
+    [(a, b, _)] = StoredPairs(open_artifact(pairs, "pairs")).blocks()
+    assert b.max() > 4096
+    assert (np.diff(a.astype(np.int64) << 32 | b) > 0).all()
+
+
+PIECES = "fox The IMG img dsc _mg sam p 0042 1234567 jpg www WWW http com co.uk gmail de geo é İ ß"
+TEXT = st.lists(st.sampled_from([*PIECES.split(), *" .:=@_-/\n", "://", "x" * 99]), max_size=7)
+
+
+@settings(max_examples=200)
+@given(st.lists(TEXT.map("".join) | st.none(), max_size=20), st.booleans())
+def test_columns_are_split_like_single_texts(texts, are_tags):
+    split = tag_words if are_tags else title_words
+    rows, numbers, spellings = split_texts(pa.chunked_array([texts], pa.string()), split)
+    found = list(zip(rows, spellings.take(numbers).to_pylist(), strict=True))
+    assert found == [(row, word) for row, text in enumerate(texts) for word in split(text or "")]
 
 
 def test_corpora_with_different_owner_keys_are_refused(tagvec, world):

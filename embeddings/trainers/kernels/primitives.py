@@ -39,16 +39,18 @@ def fraction(bits: np.uint64) -> np.float64:
     return np.int64(bits & np.uint64(0xFFFFFFFF)) * 2.0**-32
 
 
+def emit_prefetch(builder: Any, address: Any) -> None:
+    int32, pointer = ir.IntType(32), cgutils.voidptr_t
+    prototype = ir.FunctionType(ir.VoidType(), [pointer, int32, int32, int32])
+    hint = cgutils.get_or_insert_function(builder.module, prototype, "llvm.prefetch.p0")
+    for_reading, locality, data = int32(0), int32(3), int32(1)
+    builder.call(hint, [builder.inttoptr(address, pointer), for_reading, locality, data])
+
+
 @intrinsic
 def _prefetch(typing_context: Any, address: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        int32, pointer = ir.IntType(32), cgutils.voidptr_t
-        prototype = ir.FunctionType(ir.VoidType(), [pointer, int32, int32, int32])
-        hint = cgutils.get_or_insert_function(builder.module, prototype, "llvm.prefetch.p0")
-        for_reading, every_level, data = int32(0), int32(3), int32(1)
-        builder.call(
-            hint, [builder.inttoptr(arguments[0], pointer), for_reading, every_level, data]
-        )
+        emit_prefetch(builder, arguments[0])
         return context.get_dummy_value()
 
     return types.void(types.intp), generate

@@ -32,20 +32,39 @@ def _shuffle_rows(rows: Integers, start: int, end: int, seed: int) -> None:
             rows[i, column], rows[other, column] = rows[other, column], rows[i, column]
 
 
-@kernel
 def arrange_runs(
     a: Integers, b: Integers, counts: Integers, repeats: Integers, words: int, size: int, seed: int
 ) -> Runs:
     """List each pair `repeats` times in both directions, in runs of at most `size` examples."""
     starts = np.zeros(words + 1, np.int64)
-    for i in range(len(a)):
-        starts[a[i] + 1] += repeats[i]
-        starts[b[i] + 1] += repeats[i]
+    _tally(a, b, repeats, starts[1:])
     spans = np.empty((((starts + size - 1) // size).sum(), 3), np.int32)
-    starts = np.cumsum(starts)
+    starts = starts.cumsum()
+    runs = Runs(spans, np.empty((starts[-1], 2), np.int32))
+    _arrange(a, b, counts, repeats, starts, starts.copy(), size, seed, runs)
+    return runs
 
-    examples = np.empty((starts[-1], 2), np.int32)
-    filled = starts.copy()
+
+@kernel
+def _tally(a: Integers, b: Integers, repeats: Integers, totals: Integers) -> None:
+    for i in range(len(a)):
+        totals[a[i]] += repeats[i]
+        totals[b[i]] += repeats[i]
+
+
+@kernel
+def _arrange(
+    a: Integers,
+    b: Integers,
+    counts: Integers,
+    repeats: Integers,
+    starts: Integers,
+    filled: Integers,
+    size: int,
+    seed: int,
+    runs: Runs,
+) -> None:
+    spans, examples = runs
     for i in range(len(a)):
         for _ in range(repeats[i]):
             for centre, context in ((a[i], b[i]), (b[i], a[i])):
@@ -54,27 +73,28 @@ def arrange_runs(
                 filled[centre] += 1
 
     run = 0
-    for centre in range(words):
+    for centre in range(len(starts) - 1):
         end = starts[centre + 1]
         _shuffle_rows(examples, starts[centre], end, seed + 1)
         for start in range(starts[centre], end, size):
             spans[run, 0], spans[run, 1], spans[run, 2] = centre, start, min(start + size, end)
             run += 1
     _shuffle_rows(spans, 0, len(spans), seed + 2)
-    return Runs(spans, examples)
 
 
-class AliasTable(NamedTuple):
-    """Walker's table: slot `i` gives `i` with probability `odds[i]`, and otherwise `other[i]`."""
+class Noise(NamedTuple):
+    """Each example meets `draws` words from an alias table, each at this `weight`."""
 
     odds: Floats
     other: Integers
+    draws: int
+    weight: float
 
 
-@kernel
-def alias_table(weights: Floats) -> AliasTable:
-    odds = weights * (len(weights) / weights.sum())
-    other = np.arange(len(weights)).astype(np.int32)
+def alias_table(weights: Floats) -> tuple[Floats, Integers]:
+    """Walker's table: slot `i` gives `i` with probability `odds[i]`, and otherwise `other[i]`."""
+    odds = (weights * (len(weights) / weights.sum())).tolist()
+    other = list(range(len(weights)))
     small = [i for i in range(len(odds)) if odds[i] < 1]
     large = [i for i in range(len(odds)) if odds[i] >= 1]
     while small and large:
@@ -83,7 +103,7 @@ def alias_table(weights: Floats) -> AliasTable:
         odds[donor] -= 1 - odds[short]
         if odds[donor] < 1:
             small.append(large.pop())
-    return AliasTable(odds.astype(np.float32), other)
+    return np.array(odds, np.float32), np.array(other, np.int32)
 
 
 @inlined

@@ -2,6 +2,7 @@
 
 import json
 import sys
+import time
 from pathlib import Path
 
 import numpy as np
@@ -24,7 +25,9 @@ def main(folder: Path, settings_json: str) -> None:
         max_count=settings["x_max"],
         random_state=settings["seed"],
     )
+    started = time.perf_counter()
     model.fit(matrix, epochs=settings["epochs"], no_threads=settings["threads"])
+    sys.stdout.write(str(time.perf_counter() - started))
     np.save(folder / "vectors.npy", model.word_vectors.astype(np.float32))
 
 

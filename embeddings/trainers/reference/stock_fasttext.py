@@ -5,13 +5,13 @@ import platform
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from importlib.util import find_spec
+from pathlib import Path
 
 import numpy as np
 
-from embeddings.arrays import Floats
 from embeddings.errors import EmbeddingError
-from embeddings.trainers.base import Progress
-from embeddings.trainers.counts import PairCounts
+from embeddings.trainers.base import Job
 from embeddings.trainers.fasttext import FastText
 from embeddings.vectors.subwords import Subwords
 from embeddings.vectors.table import WordVectors
@@ -37,40 +37,40 @@ def zeroed_allocations() -> Iterator[None]:
 
 @dataclass(kw_only=True)
 class StockFastText(FastText):
-    def _train(
-        self, pairs: PairCounts, totals: Floats, progress: Progress
-    ) -> tuple[WordVectors, list[float]]:
+    def _train(self, job: Job) -> tuple[WordVectors, list[float]]:
         from embeddings.trainers.reference.pair_file import temporary_pair_file
 
-        try:
-            import fasttext
-        except ImportError:
+        if not find_spec("fasttext"):
             raise EmbeddingError(
                 "the reference fastText needs the 'fasttext' extra: "
                 "run pip install '.[fasttext]' in the tagvec checkout"
-            ) from None
+            )
+        with temporary_pair_file(job.pairs, self.seed) as path, zeroed_allocations():
+            return self.train_on_file(path, job.pairs.window or 10), []
 
-        with temporary_pair_file(pairs, self.seed) as path, zeroed_allocations():
-            try:
-                model = fasttext.train_unsupervised(
-                    str(path),
-                    model="skipgram",
-                    ws=pairs.window or 10,
-                    minCount=1,  # the vocabulary is already filtered, by users
-                    dim=self.dim,
-                    epoch=self.epochs,
-                    lr=self.learning_rate,
-                    neg=self.negatives,
-                    t=self.sample,
-                    minn=self.min_n,
-                    maxn=self.max_n,
-                    bucket=self.buckets,
-                    thread=self.threads,
-                    verbose=0,
-                )
-            except RuntimeError as error:
-                raise EmbeddingError(f"fasttext failed: {error}") from None
+    def train_on_file(self, path: Path, window: int = 10) -> WordVectors:
+        import fasttext
+
+        try:
+            model = fasttext.train_unsupervised(
+                str(path),
+                model="skipgram",
+                ws=window,
+                minCount=1,  # the vocabulary is already filtered, by users
+                dim=self.dim,
+                epoch=self.epochs,
+                lr=self.learning_rate,
+                neg=self.negatives,
+                t=self.sample,
+                minn=self.min_n,
+                maxn=self.max_n,
+                bucket=self.buckets,
+                thread=self.threads,
+                verbose=0,
+            )
+        except RuntimeError as error:
+            raise EmbeddingError(f"fasttext failed: {error}") from None
         words = model.get_words()
         matrix = np.stack([model.get_word_vector(word) for word in words])
         subwords = Subwords(model.get_input_matrix()[len(words) :], self.min_n, self.max_n)
-        return WordVectors(words, matrix, subwords), []
+        return WordVectors(words, matrix, subwords)

@@ -9,9 +9,8 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
-from embeddings.arrays import Floats
 from embeddings.errors import EmbeddingError
-from embeddings.trainers.base import Progress
+from embeddings.trainers.base import Job
 from embeddings.trainers.counts import PairCounts
 from embeddings.trainers.glove import GloVe
 from embeddings.vectors.table import WordVectors
@@ -23,9 +22,11 @@ WORKER = Path(__file__).with_name("glove_worker.py")
 class StockGloVe(GloVe):
     glove_python: str = field(default="", compare=False)
 
-    def _train(
-        self, pairs: PairCounts, totals: Floats, progress: Progress
-    ) -> tuple[WordVectors, list[float]]:
+    def _train(self, job: Job) -> tuple[WordVectors, list[float]]:
+        return self.train_on_counts(job.pairs)[0], []
+
+    def train_on_counts(self, pairs: PairCounts) -> tuple[WordVectors, float]:
+        """The vectors, and the seconds that the library itself took."""
         if not shutil.which(self.glove_python):
             raise EmbeddingError(
                 "the reference GloVe needs a Python 3.8 that has glove-python-binary: "
@@ -33,7 +34,9 @@ class StockGloVe(GloVe):
                 + (f" ({self.glove_python} is not a program)" if self.glove_python else "")
             )
         a, b, counts = (np.concatenate(column) for column in zip(*pairs.blocks(), strict=True))
-        settings = json.dumps(self.settings() | {"threads": self.threads, "words": len(totals)})
+        settings = json.dumps(
+            self.settings() | {"threads": self.threads, "words": len(pairs.words)}
+        )
         with TemporaryDirectory(prefix="tagvec-") as folder:
             np.savez(Path(folder) / "counts.npz", a=a, b=b, counts=counts)
             command = [self.glove_python, "-I", str(WORKER), folder, settings]
@@ -41,4 +44,5 @@ class StockGloVe(GloVe):
             if finished.returncode:
                 cause = finished.stderr.strip().rpartition("\n")[2] or finished.returncode
                 raise EmbeddingError(f"glove-python-binary failed in {self.glove_python}: {cause}")
-            return WordVectors(pairs.words, np.load(Path(folder) / "vectors.npy")), []
+            matrix = np.load(Path(folder) / "vectors.npy")
+            return WordVectors(pairs.words, matrix), float(finished.stdout)

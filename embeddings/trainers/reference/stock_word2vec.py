@@ -3,22 +3,18 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from embeddings.arrays import Floats
-from embeddings.trainers.base import Progress
-from embeddings.trainers.counts import PairCounts
+from embeddings.trainers.base import Job
 from embeddings.trainers.word2vec import Word2Vec
 from embeddings.vectors.table import WordVectors
 
 
 @dataclass(kw_only=True)
 class StockWord2Vec(Word2Vec):
-    def _train(
-        self, pairs: PairCounts, totals: Floats, progress: Progress
-    ) -> tuple[WordVectors, list[float]]:
+    def _train(self, job: Job) -> tuple[WordVectors, list[float]]:
         from embeddings.trainers.reference.pair_file import temporary_pair_file
 
-        with temporary_pair_file(pairs, self.seed) as path:
-            return self.train_on_file(path, pairs.window or 1), []
+        with temporary_pair_file(job.pairs, self.seed) as path:
+            return self.train_on_file(path, job.pairs.window or 1), []
 
     def train_on_file(self, path: Path, window: int = 1) -> WordVectors:
         from gensim.models import Word2Vec as Gensim

@@ -1,0 +1,33 @@
+"""One stock trainer in a process of its own: `python -m benchmarks.peers MODEL PAIRS SETTINGS`.
+
+It writes its vectors and the seconds of its training alone, on input that is already prepared.
+"""
+
+import json
+import sys
+from pathlib import Path
+from typing import Any
+
+from benchmarks.measure import timed
+from embeddings.trainers import make_trainer
+from embeddings.vectors.formats import WRITERS
+from pipeline.pairs.files import StoredPairs
+from pipeline.store.artifact import open_artifact
+
+PAIR_FILE = Path("../pairs.txt")
+
+
+def main(model: str, folder: str, settings: str) -> None:
+    pairs = StoredPairs(open_artifact(Path(folder), "pairs"))
+    trainer: Any = make_trainer(model, "reference", **json.loads(settings)).suited_to(pairs.size)
+    if model == "glove":
+        vectors, seconds = trainer.train_on_counts(pairs)
+    else:
+        __import__("gensim.models" if model == "word2vec" else "fasttext")
+        vectors, seconds = timed(lambda: trainer.train_on_file(PAIR_FILE))
+    WRITERS["fasttext-bin" if vectors.subwords else "word2vec-binary"](vectors, Path("vectors.bin"))
+    print(seconds)
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
