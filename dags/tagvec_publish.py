@@ -9,7 +9,7 @@ from pipeline.service import steps
 @dag(schedule=[SCORES], **DAG)
 def tagvec_publish() -> None:
     """Publishes what is new, and moves `latest` if it is good enough."""
-    task(steps.release, outlets=[RELEASES]).expand(path=jobs())
+    task(steps.release, outlets=[RELEASES]).expand(path=jobs(SCORES.name))
 
 
 @dag(params=class_list_params(), **DAG)

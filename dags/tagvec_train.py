@@ -32,7 +32,7 @@ def tagvec_embeddings() -> None:
     def finish(paths: list[str]) -> None:
         announce(EMBEDDINGS, paths)
 
-    paths = jobs()
+    paths = jobs(CORPORA.name)
     pairs = level("pairs", paths, level("words", paths))
     vectors = level("vectors", paths, pairs, on_gpu=OUTLINE.trains_on_gpu)
     measured = visualness.expand(path=task(flickr.plan_words, task_id="plan_visualness")(paths))
@@ -48,7 +48,7 @@ def tagvec_evaluate() -> None:
         announce(SCORES, paths)
         return [steps.report(path) for path in paths]
 
-    paths = jobs()
+    paths = jobs(EMBEDDINGS.name)
     fitted = level("fitted_prototypes", paths, level("features", paths, on_gpu=True))
     level("scores", paths, fitted, on_gpu=OUTLINE.scores_on_gpu) >> report(paths)
 

@@ -13,7 +13,7 @@ from airflow.sdk.log import mask_secret
 from pipeline.classes.class_list import MAX_CLASSES
 from pipeline.release.series import NAME
 from pipeline.runner.config import load_outline
-from pipeline.service import levels
+from pipeline.service import handover, levels
 from pipeline.service.alerts import alert
 from pipeline.service.jobs import config_path
 from pipeline.sources.flickr.errors import RefusedError
@@ -94,17 +94,17 @@ def flickr_key() -> Iterator[None]:
 
 
 def announce(asset: Any, jobs: list[str]) -> None:
+    handover.offer(asset.name, jobs)
     get_current_context()["outlet_events"][asset].extra = {"jobs": jobs}
 
 
 @task
-def jobs() -> list[str]:
-    """Several events may have started one run."""
-    events = get_current_context()["triggering_asset_events"].values()
-    found = [job for own in events for event in own for job in event.extra.get("jobs", [])]
-    if not found:
+def jobs(asset: str) -> list[str]:
+    context = get_current_context()
+    found = handover.take(asset, context["run_id"])
+    if not found and not context["triggering_asset_events"]:
         raise AirflowFailException("this DAG follows tagvec_collect; trigger that one")
-    return list(dict.fromkeys(found))
+    return found
 
 
 def level(name: str, paths: Any, after: Any = None, on_gpu: bool = False, **settings: Any) -> Any:

@@ -65,6 +65,8 @@ def publish(
         config = publishing.for_release(config, classes, name)
     runner = runner_for(config, store, threads, ConsoleReporter(NAMES_SHOWN))
     published = publishing.publish(Grid(config, runner), base)
+    if not published.is_new and published.repair():
+        say(f"{published.location} was damaged, and is whole again", "yellow")
     say(published.verdict, None if published.entry.promoted else "yellow")
     echo(published.location)
 
@@ -108,13 +110,13 @@ def rollback(
 
 def withdraw(
     release: Annotated[str, Argument(help="TARGET/NAME/vN.")],
-    reason: Annotated[str, Option(help="Shown to whoever asks for it.")] = "no reason was given",
+    reason: Annotated[str, Option(help="Shown to whoever asks for it.")],
     store: flags.StoreFlag = None,
 ) -> None:
     """Delete a release's files for good, and those of releases that borrow its vectors."""
     series, version = Series.at(release)
     if version is None:
-        raise InputError(f"name the version to withdraw, as in {series}/v1")
+        raise InputError(f"name the version to withdraw, as {series}/vN")
     echo(f"withdrawn: {', '.join(series.withdraw(version, reason[:1000]))}")
     latest = series.index().latest
     echo(f"latest is {series}/v{latest}" if latest else f"{series} has no latest release now")

@@ -101,7 +101,7 @@ def _files(about: Mapping[str, Any]) -> str:
 
 def _scores(validation: Mapping[str, Any] | None, scores: list[dict[str, Any]]) -> str:
     if not validation:
-        return "Not scored: there were no images of these classes."
+        return "Not scored: too few of these classes had images."
     text = (
         f"Per-class top-1 of `{validation['model']}` on held-out seen classes, by which this "
         f"release was judged: {validation['top1']:.1f}%."

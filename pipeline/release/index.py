@@ -98,7 +98,7 @@ class Index(BaseModel):
         if self.latest and self.latest > entry.version:
             return False, f"v{self.latest} is newer"
         if (own := entry.validation) is None:
-            return True, "not scored: no images"
+            return True, "not scored: no images, or too few"
         rivals = [
             (each.validation.top1, each.version)
             for each in self._published

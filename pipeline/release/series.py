@@ -63,7 +63,7 @@ class Series:
     def index(self) -> Index:
         if (index := self.find_index()) is None:
             raise InputError(
-                f"{self} holds no releases; name one as TARGET/NAME or TARGET/NAME/vN, "
+                f"{self} is not a class list's releases; name one as TARGET/NAME or TARGET/NAME/vN, "
                 "which `tagvec releases TARGET` lists"
             )
         return index
@@ -92,16 +92,18 @@ class Series:
         entry = self._change(lambda index: index.reserve(checksum, validation, base))
         if entry.state != "uploading":
             return entry, False
-        prefix = f"{self.name}/v{entry.version}"
+        self.upload(package, entry.version)
+        finished = self._change(lambda index: index.finish(entry.version, margin))
+        if finished.state == "withdrawn":  # while it was uploading
+            self.target.remove(f"{self.name}/v{entry.version}")
+        return finished, True
+
+    def upload(self, package: Artifact, version: int) -> None:
         for name, file in package.manifest.files.items():
             if file_checksum(package.path / name) != file.sha256:
                 raise package.damaged(name)
         names = sorted(package.manifest.files, key=SUMS.__eq__)
-        self.target.upload(package.path, names, prefix)
-        finished = self._change(lambda index: index.finish(entry.version, margin))
-        if finished.state == "withdrawn":  # while it was uploading
-            self.target.remove(prefix)
-        return finished, True
+        self.target.upload(package.path, names, f"{self.name}/v{version}")
 
     def move_latest(self, version: int) -> None:
         def move(index: Index) -> None:

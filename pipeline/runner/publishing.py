@@ -25,10 +25,26 @@ class Published:
     series: Series
     entry: Entry
     is_new: bool
+    package: Artifact
 
     @property
     def location(self) -> str:
         return f"{self.series}/v{self.entry.version}"
+
+    def repair(self) -> bool:
+        """Upload an earlier release's files again if they are damaged, and say if they were."""
+        if self.entry.state == "withdrawn":
+            raise InputError(
+                f"these are the files of {self.location}, which was withdrawn ({self.entry.note}); "
+                "publish other vectors, or these under another --name"
+            )
+        try:
+            locate(self.location).verify()
+        except InputError:
+            self.series.upload(self.package, self.entry.version)
+            locate(self.location).verify()
+            return True
+        return False
 
     @property
     def verdict(self) -> str:
@@ -78,6 +94,8 @@ def for_quick_release(
 ) -> tuple[Config, Located]:
     """The config with the vectors of its own latest release in place of any training."""
     own = for_release(config).publish
+    if not Series(open_target(str(own.to)), str(own.name)).find_index():
+        raise InputError(f"a quick release takes the vectors of {own.name}; publish that one first")
     base = locate(f"{own.to}/{own.name}").with_vectors()
     new = for_release(config, classes, name)
     changes = {
@@ -118,7 +136,7 @@ def publish(grid: Grid, base: Located | None = None) -> Published:
         package, validation, options.margin, base.prefix if base else None
     )
     record_release(runner.store, series, entry.version, package.manifest)
-    return Published(series, entry, is_new)
+    return Published(series, entry, is_new, package)
 
 
 def _choose(grid: Grid) -> tuple[Candidate, Artifact | None]:

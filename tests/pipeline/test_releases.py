@@ -215,7 +215,7 @@ def test_other_lists_have_their_own_latest(tagvec, world):
     assert "first release" in tagvec(PUBLISH, "--classes some.txt").err
     assert listed(tagvec, name="some")["releases"][0]["validation"]["top1"] > 50
 
-    assert "animals/v1, My-pets/v1" in tagvec("withdraw out/animals/v1").out
+    assert "animals/v1, My-pets/v1" in tagvec("withdraw out/animals/v1 --reason asked").out
     assert "no latest release" in tagvec.error("verify out/My-pets")
 
 
@@ -251,7 +251,7 @@ def test_forget_names_the_release_and_its_vectors_are_not_published_again(tagvec
         ("publish features.npz --to out", "with --classes"),
         ("verify nowhere", "holds no releases"),
         ("releases nowhere", "holds no releases"),
-        ("withdraw out/animals", "name the version"),
+        ("withdraw out/animals --reason asked", "name the version"),
     ],
 )
 def test_mistakes_are_named(tagvec, world, arguments, message):
@@ -279,9 +279,20 @@ def test_clean_keeps_what_a_release_or_a_config_needs(tagvec, world, request, st
     assert dimensions() == [12, 12, 16]
     assert released in {each.checksum for each in open_store(store).all("vectors")}
     assert "stages: 0 run" in tagvec("run run.toml", flag).err
-    tagvec("withdraw out/animals/v1")
+    tagvec("withdraw out/animals/v1 --reason asked")
     tagvec("clean run.toml --older-than 0", flag)
     assert dimensions() == [12, 12]
     Path("run.toml").write_text(config)
     assert "run it first" in tagvec.error("clean run.toml --older-than 0", flag)
     assert dimensions() == [12, 12]
+
+
+def test_publishing_again_repairs_damage_but_not_a_withdrawal(tagvec, world):
+    command = "publish run.toml --to out"
+    assert "publish that one first" in tagvec.error(command, "--quick")
+    tagvec(command)
+    Path("out/animals/v1/vectors.txt").write_text("damage")
+    assert "whole again" in tagvec(command).err
+    tagvec("verify out/animals")
+    tagvec("withdraw out/animals/v1 --reason asked")
+    assert "was withdrawn (asked)" in tagvec.error(command)
