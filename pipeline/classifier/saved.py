@@ -43,6 +43,7 @@ class Classifier:
 
     def save(self, folder: Path) -> None:
         settings = {f.name: getattr(self.model, f.name) for f in fields(self.model) if f.init}
+        del settings["device"]
         description = {"format_version": FORMAT_VERSION} | vars(self) | {"model": settings}
         (folder / DESCRIPTION).write_text(json.dumps(description, indent=1, default=asdict))
         np.savez(folder / WEIGHTS, allow_pickle=False, **self.model.learned())

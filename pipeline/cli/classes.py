@@ -1,17 +1,18 @@
-"""`resolve` and `prototypes`."""
+"""`resolve`, `imagenet-split` and `prototypes`."""
 
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option, echo
 
+from pipeline.classes import imagenet, imagenet_splits
 from pipeline.classes.benchmarks import Benchmark, FeaturesBenchmark, Xlsa17Benchmark
 from pipeline.classes.descriptions import UNRESOLVED
 from pipeline.classes.sources import read_classes
 from pipeline.classes.wordnet import open_wordnet
 from pipeline.cli import flags
 from pipeline.cli.console import say
-from pipeline.errors import InputError
+from pipeline.errors import InputError, one_of
 from pipeline.report.spreadsheet import csv_text
 from pipeline.runner.inputs import vectors_input
 from pipeline.runner.options import EvaluateOptions
@@ -52,6 +53,28 @@ def resolve(
         say(f"{UNRESOLVED} ({len(unknown):,}): {'; '.join(unknown)}", "yellow")
     table = csv_text([RESOLVED_COLUMNS, *rows])
     write_text(out, table) if out else echo(table, nl=False)
+
+
+def imagenet_split(
+    split: Annotated[str, Argument(help=f"{', '.join(imagenet_splits.SPLITS)}.")],
+    out: Annotated[Path | None, Option(help="The CSV file to write [default: stdout].")] = None,
+    counts: Annotated[
+        Path | None, Option(help="Your ImageNet folder, or a table with 'id' and 'count'.")
+    ] = None,
+    wordnet: flags.WordNetFlag = None,
+    store: flags.StoreFlag = None,
+) -> None:
+    """Write the class list of one of Xian et al.'s ImageNet splits."""
+    protect_inputs(out, counts)
+    split = one_of(split, imagenet_splits.SPLITS, "split")
+    numbers = imagenet_splits.read_counts(counts) if counts else None
+    if not (unseen := imagenet_splits.unseen_ids(split, numbers, wordnet)):
+        raise InputError(f"{counts} has images of no unseen class of {split}")
+    sides = {"seen": imagenet.ilsvrc_ids(), "unseen": unseen}
+    rows = ((each, imagenet.lemmas()[each], side) for side, ids in sides.items() for each in ids)
+    table = csv_text([("id", "name", "split"), *rows])
+    write_text(out, table) if out else echo(table, nl=False)
+    say(f"{len(sides['seen']):,} seen and {len(unseen):,} unseen classes")
 
 
 def prototypes(

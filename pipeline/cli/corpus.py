@@ -59,6 +59,7 @@ def pairs(
     min_users: Annotated[int, Option(help="Drop words that fewer users have used.")] = 5,
     user_filter: Annotated[bool, Option(help="Count a pair once per user, not per photo.")] = True,
     window: Annotated[int, Option(help="Running text: how far apart a pair's words may be.")] = 10,
+    share: Annotated[float, Option(help="Count only this share of the records.")] = 1,
     memory: Annotated[str, Option(help="Memory to plan for; the rest spills to disk.")] = "2GB",
     shards: Annotated[
         int | None, Option(min=1, max=10_000, help="Groups of users [default: from --memory].")
@@ -67,7 +68,7 @@ def pairs(
     store: StoreFlag = None,
 ) -> None:
     """Count each word pair once per user."""
-    options = PairOptions.from_flags(min_users=min_users, user_filter=user_filter, window=window)
+    options = PairOptions.among(locals())
     check_destination(out, "pairs")
     runner = make_runner(store, threads, memory)
     inputs = [runner.store.input_artifact(corpus, "corpus") for corpus in corpora]

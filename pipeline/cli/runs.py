@@ -14,11 +14,12 @@ from pipeline import load_vectors
 from pipeline.classes.lookup import nearest_words
 from pipeline.cli.console import NAMES_SHOWN, ConsoleReporter, say
 from pipeline.cli.flags import JsonFlag, StoreFlag, ThreadsFlag, make_runner
+from pipeline.report.files import PAGE, RESULTS, report_files, report_of
 from pipeline.report.text import aligned, score_tables
 from pipeline.runner.config import load_config
 from pipeline.runner.demo import CLASSES, DemoInputs, demo_config
 from pipeline.runner.grid import run_grid, runner_for
-from pipeline.store.copies import copy_file
+from pipeline.store.copies import copy_file, write_text
 
 DEMO_WORDS = ("tiger", "violin", "canoe", "mushroom")
 STAND_IN = """\
@@ -40,7 +41,7 @@ or train on your own table of photos (columns: owner, title, tags):
 def run(
     config: Annotated[Path, Argument(help="A TOML config; see docs/config.md.")],
     out: Annotated[
-        Path | None, Option(help="Also copy the vectors, prototypes and results.json here.")
+        Path | None, Option(help="Also copy the vectors, prototypes and report here.")
     ] = None,
     as_json: JsonFlag = False,
     threads: ThreadsFlag = None,
@@ -48,11 +49,15 @@ def run(
 ) -> None:
     """Run every stage a config asks for, reusing finished ones."""
     settings = load_config(config)
-    results = run_grid(settings, runner_for(settings, store, threads, ConsoleReporter(NAMES_SHOWN)))
+    runner = runner_for(settings, store, threads, ConsoleReporter(NAMES_SHOWN))
+    results = run_grid(settings, runner)
     reused = sum(step.reused for step in results.steps)
     say(f"stages: {len(results.steps) - reused} run, {reused} reused")
     if out:
         results.save(out)
+        say(f"report: {out / PAGE}")
+    else:
+        say(f"report: {runner.store.locate(results.keep_report(runner.store, config.stem))}")
     if as_json:
         echo(json.dumps(results.to_json(), indent=1))
         return
@@ -61,6 +66,29 @@ def run(
         for name, artifact in results.vectors.items()
     ]
     echo("\n\n".join(filter(None, [score_tables(results), aligned(folders)])))
+
+
+def report(
+    source: Annotated[
+        Path, Argument(help="The --out folder or JSON of `run`; or a config, which is run first.")
+    ],
+    out: Annotated[Path, Option(help="A folder for HTML, JSON and CSV; or one such file.")] = Path(
+        "tagvec-report"
+    ),
+    threads: ThreadsFlag = None,
+    store: StoreFlag = None,
+) -> None:
+    """Write a run's results as one HTML page, and as JSON and CSV."""
+    if source.suffix.lower() == ".toml":
+        settings = load_config(source)
+        runner = runner_for(settings, store, threads, ConsoleReporter(NAMES_SHOWN))
+        files = report_files(run_grid(settings, runner).to_json())
+    else:
+        files = report_of(source / RESULTS if source.is_dir() else source)
+    alone = [name for name in files if Path(name).suffix == out.suffix.lower()]
+    for name in alone[:1] or files:
+        write_text(out if alone else out / name, files[name])
+    echo(out if alone else out / PAGE)
 
 
 def demo(
@@ -73,6 +101,7 @@ def demo(
     runner.reporter = ConsoleReporter(NAMES_SHOWN)
     inputs = runner.run(DemoInputs(), "")
     results = run_grid(demo_config(inputs), runner)
+    results.note = STAND_IN
     results.save(out)
     for name in inputs.manifest.files:
         copy_file(inputs.path / name, out / name)
@@ -86,7 +115,7 @@ def demo(
     names = {"tagvec": _own_command(), "vectors": folder, "classes": out / CLASSES}
     steps = NEXT_STEPS.format_map({key: shlex.quote(str(name)) for key, name in names.items()})
     echo(f"\n{STAND_IN}\n\n{score_tables(results)}\n")
-    echo(f"Nearest words (word2vec):\n{aligned(nearest)}\n\n{steps}")
+    echo(f"Nearest words (word2vec):\n{aligned(nearest)}\n\nReport: {out / PAGE}\n\n{steps}")
 
 
 def _own_command() -> str:

@@ -8,12 +8,14 @@ from typer import Option, echo
 
 from pipeline.classes.benchmarks import Benchmark, FeaturesBenchmark, Xlsa17Benchmark
 from pipeline.cli.flags import (
+    DeviceFlag,
     FeaturesFlag,
     JsonFlag,
     ModelFlag,
     PresetFlag,
     SeedFlag,
     StoreFlag,
+    WordNetFlag,
     is_thesis,
     make_runner,
 )
@@ -34,13 +36,19 @@ def evaluate(
     model: ModelFlag = "ridge-s2v",
     runs: Annotated[int, Option(help="Seeds to average a stochastic model over.")] = 5,
     seed: SeedFlag = 0,
+    generalised: Annotated[
+        bool, Option("--generalised", "--generalized", help="Also score among all classes.")
+    ] = False,
+    errors: Annotated[bool, Option("--errors", help="Also analyse errors in WordNet.")] = False,
+    device: DeviceFlag = None,
+    wordnet: WordNetFlag = None,
     preset: PresetFlag = "default",
     as_json: JsonFlag = False,
     store: StoreFlag = None,
 ) -> None:
     """Score prototypes on zero-shot image classification."""
     model = one_of(model, MODELS, "model")
-    options = EvaluateOptions.from_flags(runs=runs, seed=seed)
+    options = EvaluateOptions.among(locals())
     runner = make_runner(store)
     benchmark: Benchmark
     if xlsa17 and not (features or classes):
@@ -51,6 +59,6 @@ def evaluate(
     else:
         raise InputError("give either --features, --classes and --prototypes, or --xlsa17")
     given = runner.store.input_file(prototypes) if prototypes else None
-    stage = EvaluateStage(benchmark, given, model, options, is_thesis(preset))
+    stage = EvaluateStage(benchmark, given, model, options, is_thesis(preset), wordnet)
     scores = read_scores(runner.run(stage, model))
     echo(json.dumps(scores, indent=1) if as_json else score_summary(scores))

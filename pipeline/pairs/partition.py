@@ -39,7 +39,7 @@ NO_LARGE_USERS = "CREATE TEMP TABLE large (owner VARCHAR, number BIGINT, pieces 
 PHOTOS = """
     SELECT coalesce(owner, text) AS "user", owner IS NOT NULL AS owned, title, tags,
            CASE WHEN owner IS NULL THEN text ELSE concat(text, id) END AS photo,
-           hash(title, tags) AS spelling,
+           hash(title, tags) AS spelling, hash(photo) AS lot,
            CASE WHEN number IS NULL THEN concat('shard-', hash(coalesce(owner, text)) % $shards)
                 ELSE concat('shard-u', number, '-', hash(text, id) % pieces) END AS shard
     FROM (
@@ -92,7 +92,7 @@ def distinct_photos(path: Path) -> pa.Table:
     order = np.lexsort([table["spelling"].to_numpy(), keys])  # the same of each in any order
     rows = order[np.diff(keys[order], prepend=-1) != 0]
     users = pa.array((keys[rows] >> 32).astype(np.int32))
-    return table.select(["owned", "title", "tags"]).take(rows).append_column("user", users)
+    return table.select(["owned", "lot", "title", "tags"]).take(rows).append_column("user", users)
 
 
 def encoded(texts: pa.ChunkedArray) -> tuple[Integers, pa.Array]:

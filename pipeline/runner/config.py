@@ -2,6 +2,7 @@
 
 import re
 import tomllib
+from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, TypeVar
 
@@ -38,6 +39,12 @@ from pipeline.runner.options import (
 )
 from pipeline.sources.locations import matching_paths
 from pipeline.sources.text import read_lines
+from zsl.models import MODELS
+
+VARIANT_SUFFIXES: dict[str, Callable[[float], str]] = {
+    "user_filter": lambda is_on: "" if is_on else "-unfiltered",
+    "share": lambda share: "" if share == 1 else f"-{100 * share:g}pc",
+}
 
 Item = TypeVar("Item")
 Parsed = TypeVar("Parsed", bound=BaseModel)
@@ -143,6 +150,7 @@ class DatasetConfig(Options):
     classes: Annotated[Several[Path], AfterValidator(_class_lists)] | None = None  # one per split
     xlsa17: Existing | None = None
     attributes: bool = False
+    attribute_counts: list[Annotated[int, Field(ge=1)]] = Field(default=[], max_length=100)
     partial: bool = False  # the images and the class list need only overlap
     models: Several[ModelName] | None = None
 
@@ -154,6 +162,8 @@ class DatasetConfig(Options):
             raise ValueError("give 'classes' (with 'features' or 'images' to score) or 'xlsa17'")
         if self.attributes and not self.xlsa17:
             raise ValueError("'attributes' come only with 'xlsa17'")
+        if self.attribute_counts and not self.attributes:
+            raise ValueError("'attribute_counts' needs attributes = true")
         return self
 
 
@@ -196,6 +206,28 @@ class Config(MachineOptions, RecipeOptions):
         visualness = self.visualness.model_copy(update={"max_downloads": 0})
         return self.model_copy(update={"corpora": corpora, "visualness": visualness})
 
+    @field_validator("corpora", mode="before")
+    @classmethod
+    def _variants(cls, tables: Any) -> Any:
+        """A list for `user_filter` or `share` makes a corpus of each value."""
+        if not isinstance(tables, dict):
+            return tables
+        for key, suffix in VARIANT_SUFFIXES.items():
+            expanded = []
+            for name, table in tables.items():
+                values = table.get(key) if isinstance(table, dict) else None
+                if (
+                    isinstance(values, list)
+                    and values
+                    and all(type(v) in (bool, int, float) for v in values)
+                ):
+                    expanded += [(name + suffix(value), table | {key: value}) for value in values]
+                else:
+                    expanded.append((name, table))
+            if len(tables := dict(expanded)) < len(expanded):
+                raise ValueError(f"the values of {key!r} give two corpora the same name")
+        return tables
+
     @field_validator("embeddings")
     @classmethod
     def _models_from_names(cls, tables: dict[str, EmbeddingConfig]) -> dict[str, EmbeddingConfig]:
@@ -217,6 +249,9 @@ class Config(MachineOptions, RecipeOptions):
         for name, dataset in self.datasets.items():
             if not self.embeddings and not dataset.attributes:
                 raise ValueError(f"there is no [embeddings.NAME] to score on {name!r}")
+            for model in dataset.models or self.models:
+                if MODELS[model].ATTRIBUTES_ONLY and not dataset.attributes:
+                    raise ValueError(f"{model} needs attributes, which {name!r} does not have")
         if not self.corpora and not self.datasets and not self.publish.to:
             raise ValueError("there is nothing to run; add a [corpora.NAME] or [datasets.NAME]")
         return self

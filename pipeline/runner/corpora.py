@@ -85,7 +85,8 @@ def count_pairs(
     label: str = "",
     shards: int | None = None,
 ) -> Artifact:
-    return runner.run(PairsStage(runner.run(WordsStage(corpora, shards), label), options), label)
+    words = runner.run(WordsStage(corpora, shards, options.share), label)
+    return runner.run(PairsStage(words, options), label)
 
 
 def shortfall(missing: list[str], failures: dict[str, str]) -> InputError | None:

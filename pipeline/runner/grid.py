@@ -10,7 +10,7 @@ from embeddings.recipes.recipe import Recipe
 from embeddings.recipes.visualness import Visualness
 from pipeline.classes.benchmarks import Benchmark
 from pipeline.errors import InputError
-from pipeline.report.results import Cell, Results, Source
+from pipeline.report.results import Built, Cell, Results, Source
 from pipeline.runner.config import Config, CorpusConfig
 from pipeline.runner.corpora import collect_corpus, import_corpus
 from pipeline.runner.executor import Runner
@@ -20,7 +20,7 @@ from pipeline.runner.reporter import Reporter
 from pipeline.runner.splits import Split, read_splits
 from pipeline.stages.pairs import PairsStage
 from pipeline.stages.prototypes import PROTOTYPES, PrototypesStage
-from pipeline.stages.scores import EvaluateStage, read_scores
+from pipeline.stages.scores import Ablation, EvaluateStage, read_scores
 from pipeline.stages.vectors import TrainStage
 from pipeline.stages.words import WordsStage
 from pipeline.store import open_store
@@ -28,8 +28,10 @@ from pipeline.store.artifact import Artifact, Input
 from pipeline.store.lineage import is_stale, mark_current
 from pipeline.visualness.measuring import from_flickr, from_folders
 from pipeline.visualness.table import read_visualness
+from zsl.models import MODELS
 
 ATTRIBUTES = Source(corpus=None, embedding="attributes")
+ABLATION_DRAWS = 10
 
 
 class Candidate(NamedTuple):
@@ -81,9 +83,13 @@ class Grid:
         results = Results(vectors={str(source): each for source, each in self.trained.items()})
         for (split, source, recipe), artifact in self.prototypes.items():
             results.prototypes[f"{source}/{recipe}/{split.dataset}/{split.name}"] = artifact
+            if split == next(each for each in self.splits if each.dataset == split.dataset):
+                results.built.append(Built(split.dataset, source, recipe, artifact, split.classes))
         for candidate, stage in self.score_stages():
             scores = read_scores(self.runner.run(stage, f"{candidate} {stage.model}"))
             split, source, recipe = candidate
+            if stage.ablation:
+                scores["draw"] = stage.ablation.draw
             results.cells.append(Cell(split.dataset, split.name, source, recipe, scores))
         results.steps = list(self.runner.steps.values())
         return results
@@ -91,7 +97,7 @@ class Grid:
     def words_stages(self) -> Iterator[tuple[str, WordsStage]]:
         for name, table in self.config.corpora.items():
             corpora = self.corpora[name] if self.corpora else self._gather(table, name)
-            yield name, WordsStage(corpora, table.shards)
+            yield name, WordsStage(corpora, table.shards, table.share)
 
     def pairs_stages(self) -> Iterator[tuple[str, PairsStage]]:
         for name, words in self.words_stages():
@@ -128,9 +134,19 @@ class Grid:
             for candidate, artifact in self.prototypes.items():
                 if candidate.split == split:
                     files[candidate] = artifact.file(PROTOTYPES)
+            options, how = self.config.evaluation, (self._is_thesis, self.config.wordnet)
             for candidate, model in product(files, table.models or self.config.models):
-                how = model, self.config.evaluation, self._is_thesis
-                yield candidate, EvaluateStage(benchmark, files[candidate], *how)
+                if candidate.source == ATTRIBUTES or not MODELS[model].ATTRIBUTES_ONLY:
+                    yield (
+                        candidate,
+                        EvaluateStage(benchmark, files[candidate], model, options, *how),
+                    )
+            plain = options.model_copy(update={"generalised": False, "errors": False})
+            for count, draw in product(table.attribute_counts, range(ABLATION_DRAWS)):
+                stage = EvaluateStage(
+                    benchmark, None, "ridge-s2v", plain, *how, Ablation(count, draw)
+                )
+                yield Candidate(split, Source(None, f"{count} attributes"), None), stage
 
     @cached_property
     def splits(self) -> list[Split]:

@@ -158,6 +158,7 @@ class VisualnessOptions(FlickrOptions):
 class PairOptions(Options):
     min_users: int = Field(default=5, ge=1, lt=2**31)
     user_filter: bool = True
+    share: float = Field(default=1, gt=0, le=1)  # of the records
     window: int = Field(default=10, ge=1, le=100)  # for running text
 
 
@@ -206,6 +207,9 @@ class RecipeOptions(Options):
 class EvaluateOptions(Options):
     runs: int = Field(default=5, ge=1, le=100)
     seed: Seed = 0
+    generalised: bool = False
+    errors: bool = False
+    device: Device = "auto"
 
 
 class ReleaseOptions(Options):

@@ -1,6 +1,5 @@
 """The tasks that start and end each DAG."""
 
-import json
 from collections.abc import Sequence
 
 from pipeline.runner.corpora import collect_corpus
@@ -11,8 +10,6 @@ from pipeline.service.flickr import require_few_failures
 from pipeline.service.jobs import Session, log
 from pipeline.service.levels import import_stages
 from pipeline.sources.locations import source_files
-
-REPORTS = "reports"  # in the store
 
 
 def start(name: str | None, class_list: str | None, classes: Sequence[str] | None) -> str:
@@ -45,10 +42,7 @@ def gather(path: str) -> bool:
 
 def report(path: str) -> str:
     session = Session.open(path)
-    content = session.grid.run().scores_json()
-    folder = f"{REPORTS}/{session.config.publish.name or 'results'}"
-    session.store.write(f"{folder}/results.json", json.dumps(content, indent=1).encode())
-    return folder
+    return session.grid.run().keep_report(session.store, session.config.publish.name or "results")
 
 
 def release(path: str) -> str | None:

@@ -1,19 +1,30 @@
 """Evaluation: one model, on one split, with one set of prototypes."""
 
 import json
-from dataclasses import asdict, dataclass
-from typing import Any
+from dataclasses import asdict, dataclass, replace
+from itertools import islice
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from pipeline.classes.benchmarks import Benchmark
+from pipeline.classes.hierarchy import analyse_errors, synsets_of
 from pipeline.classes.overlap import overlap
+from pipeline.classes.wordnet import WordNet, open_wordnet
+from pipeline.errors import InputError
 from pipeline.runner.options import EvaluateOptions
 from pipeline.stages.base import Outcome, Stage, Workspace
 from pipeline.store.artifact import Artifact, Input
+from pipeline.store.manifest import digest
+from zsl.datasets.prototypes import Prototypes
+from zsl.devices import pick_device
 from zsl.evaluation.protocol import evaluate
 from zsl.models import MODELS
 
 SCORES = "scores.json"
 JSON_VERSION = 1
+CONFUSIONS_KEPT = 3
 GAPS = {
     "unseen_without_prototype": "unseen classes without a prototype, scored as 0%",
     "unseen_without_images": "unseen classes without images: candidates, but not in the mean",
@@ -22,16 +33,25 @@ GAPS = {
 }
 
 
+class Ablation(NamedTuple):
+    """One random draw of so many attributes (thesis figure 3.2)."""
+
+    attributes: int
+    draw: int
+
+
 @dataclass(frozen=True)
 class EvaluateStage(Stage):
     KIND = "scores"
-    REVISION = 1
+    REVISION = 2
 
     benchmark: Benchmark
     prototypes: Input | None  # None stands for the benchmark's own attributes
     model: str
     options: EvaluateOptions
     thesis: bool
+    wordnet: Path | None = None
+    ablation: Ablation | None = None
 
     @property
     def normalise(self) -> bool:
@@ -39,33 +59,63 @@ class EvaluateStage(Stage):
 
     def settings(self) -> dict[str, Any]:
         runs = self.options.runs if MODELS[self.model].STOCHASTIC else 1
-        return {
-            "model": self.model,
-            "runs": runs,
-            "seed": self.options.seed,
-            "normalise": self.normalise,
-        }
+        own = {"model": self.model, "runs": runs, "normalise": self.normalise}
+        shared = self.options.model_dump(include={"seed", "generalised", "errors"})
+        return own | shared | (self.ablation._asdict() if self.ablation else {})
 
     def inputs(self) -> dict[str, str]:
         own = {"prototypes": self.prototypes.checksum} if self.prototypes else {}
+        if self.options.errors:
+            own["synsets"] = digest(self._synsets)
         return self.benchmark.checksums() | own
 
     def run_part(self, part: str, work: Workspace, outcome: Outcome) -> None:
-        dataset = self.benchmark.load()
-        prototypes = self.benchmark.prototypes(self.prototypes.path if self.prototypes else None)
-        if self.normalise:
-            prototypes = prototypes.normalised()
-        model = MODELS[self.model](seed=self.options.seed)
-        scores = asdict(evaluate(model, dataset, prototypes, self.options.runs, work.progress))
+        options, dataset, prototypes = self.options, self.benchmark.load(), self._prototypes()
+        if options.device != "auto":
+            pick_device(options.device)
+        model = MODELS[self.model](seed=options.seed, device=options.device)
+        how = options.runs, work.progress, options.generalised
+        scores = asdict(evaluate(model, dataset, prototypes, *how))
+        predictions, labels = scores.pop("predictions"), {e.id: e for e in self.benchmark.classes()}
+        seen, unseen = ([dataset.ids[n] for n in own] for own in (dataset.seen, dataset.unseen))
+        scores |= {
+            "attributes": None if self.prototypes else prototypes.vectors.shape[1],
+            "names": {each: labels[each].synonyms[0] for each in unseen},
+            "confusions": {
+                true: dict(islice(((k, v) for k, v in own.items() if k != true), CONFUSIONS_KEPT))
+                for true, own in predictions.items()
+            },
+            "errors": None,
+        }
+        if options.errors:
+            found = predictions, scores["per_class_top1"]
+            scores["errors"] = analyse_errors(self._wordnet, self._synsets, seen, unseen, *found)
         content = {"format_version": JSON_VERSION, "model": self.model} | scores
         (work.out / SCORES).write_text(json.dumps(content, indent=1))
 
         outcome.facts["top-1"] = round(scores["top1"], 1)
-        labels = {entry.id: entry.label for entry in self.benchmark.classes()}
         for key, message in GAPS.items():
-            outcome.notice(message, [labels[class_id] for class_id in scores[key]])
-        unseen = [entry for entry in self.benchmark.classes() if entry.split == "unseen"]
-        outcome.notice(*overlap(unseen, dataset.backbone))
+            outcome.notice(message, [labels[class_id].label for class_id in scores[key]])
+        marked = [entry for entry in labels.values() if entry.split == "unseen"]
+        outcome.notice(*overlap(marked, dataset.backbone))
+
+    @property
+    def _wordnet(self) -> WordNet:
+        return open_wordnet(self.wordnet, "to analyse errors")
+
+    @property
+    def _synsets(self) -> dict[str, str]:
+        return synsets_of(self.benchmark.classes(), self._wordnet)
+
+    def _prototypes(self) -> Prototypes:
+        prototypes = self.benchmark.prototypes(self.prototypes.path if self.prototypes else None)
+        if self.ablation:
+            (count, draw), present = self.ablation, prototypes.vectors.shape[1]
+            if count > present:
+                raise InputError(f"attribute_counts asks for {count} of only {present} attributes")
+            kept = np.random.default_rng([self.options.seed, draw]).permutation(present)[:count]
+            prototypes = replace(prototypes, vectors=prototypes.vectors[:, np.sort(kept)])
+        return prototypes.normalised() if self.normalise else prototypes
 
 
 def read_scores(artifact: Artifact) -> dict[str, Any]:

@@ -24,6 +24,7 @@ class WordsStage(Stage):
 
     corpora: Sequence[Artifact]
     shards: int | None = None  # like memory, it changes no count
+    share: float = 1
 
     def __post_init__(self) -> None:
         if len(kinds := {text_kind(each.manifest): str(each.home) for each in self.corpora}) > 1:
@@ -40,7 +41,7 @@ class WordsStage(Stage):
             )
 
     def settings(self) -> dict[str, Any]:
-        return {}
+        return {"share": self.share} if self.share < 1 else {}
 
     def inputs(self) -> dict[str, str]:
         checksums = sorted(corpus.checksum for corpus in self.corpora)
@@ -70,14 +71,17 @@ class WordsStage(Stage):
         from pipeline.pairs.shards import tokenise, tokenise_in_order
 
         photos, sole = distinct_photos(work.scratch / "photos" / part), sole_user(part)
+        owned, distinct = int(photos["owned"].to_numpy().sum()), len(photos)
+        if self.share < 1:
+            photos = photos.filter(photos["lot"].to_numpy() < self.share * 2**64)
+            outcome.dropped["records outside the share"] += distinct - len(photos)
         split = tokenise_in_order if self._text == RUNNING_TEXT else tokenise
         shard = split(photos, outcome.dropped)
         shard.save(work.out / part)
-        owned = int(photos["owned"].to_numpy().sum())
         outcome.counted.update(
             {
                 "distinct with an owner": owned,
-                "distinct without": len(photos) - owned,
+                "distinct without": distinct - owned,
                 "photos": len(shard.users),
                 "users" if sole is None else f"{LARGE_USER}{sole}": shard.user_count,
             }
@@ -88,6 +92,8 @@ class WordsStage(Stage):
             raise InputError(
                 "the corpus is empty: no record keeps a word once stop words, numbers, "
                 "file names and over-long records are left out"
+                + "; raise --share"
+                * (self.share < 1)
             )
         for key in [key for key in outcome.counted if key.startswith(LARGE_USER)]:
             outcome.counted["users"] += bool(outcome.counted.pop(key))

@@ -69,6 +69,10 @@ class Store:
     def download(self, name: str, path: Path) -> None:
         copy_file(self.root / name, path)
 
+    def locate(self, name: str) -> str:
+        """How to tell a user where a file is."""
+        return str(self.root / name)
+
     def working_copy(self, name: str) -> Path:
         """Where this machine reads and writes a file. Others see it after `share`."""
         return self._folder(name.rpartition("/")[0]) / Path(name).name

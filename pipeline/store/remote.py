@@ -60,6 +60,9 @@ class RemoteStore(Store):
         with replacing(path) as draft, self._talking():
             self.fs.get_file(f"{self.url}/{name}", str(draft))
 
+    def locate(self, name: str) -> str:
+        return f"{self.url}/{name}"
+
     def working_copy(self, name: str) -> Path:
         path = super().working_copy(name)
         if path.name in self.names(name.rpartition("/")[0]):

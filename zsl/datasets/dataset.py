@@ -24,6 +24,7 @@ class Dataset:
     validation: Integers  # seen classes to choose hyper-parameters on; drawn if empty
     backbone: str | None = None
     crops: int | None = None
+    seen_test: Samples | None = None  # images of seen classes that are kept for testing
 
 
 def load_dataset(
@@ -34,7 +35,7 @@ def load_dataset(
     id_of: Mapping[str, str | None] | None = None,
 ) -> Dataset:
     """A class's images are those of the first file that has any, since a test file may repeat
-    the seen classes. `id_of` renames labels, or with None leaves their images out.
+    the seen classes, for `seen_test`. `id_of` renames labels, or with None leaves their images out.
     """
     if both := sorted(set(seen) & set(unseen)):
         raise DatasetError(f"classes cannot be both seen and unseen: {some_of(both)}")
@@ -42,7 +43,7 @@ def load_dataset(
     ids = sorted([*seen, *unseen])
     numbers: dict[str | None, int] = {None: -1} | {each: n for n, each in enumerate(ids)}
     files = {path: open_features(path) for path in paths}
-    labels = np.empty(0, np.int64)
+    labels = repeats = np.empty(0, np.int64)
     for path, file in files.items():
         spellings, positions = np.unique(file.labels, return_inverse=True)
         named = [(id_of or {}).get(label, label) for label in spellings.tolist()]
@@ -51,6 +52,7 @@ def load_dataset(
                 f"{path} has labels missing from the class list: {some_of(unlisted)}"
             )
         own = np.array([numbers[label] for label in named], np.int64)[positions]
+        repeats = np.concatenate([repeats, np.where(np.isin(own, labels), own, -1)])
         labels = np.concatenate([labels, np.where(np.isin(own, labels), -1, own)])
 
     def numbered(class_ids: Collection[str]) -> Integers:
@@ -59,7 +61,9 @@ def load_dataset(
     rows = np.flatnonzero(labels >= 0)
     samples = Samples(stacked(files), rows, labels[rows], len(ids))
     splits, first = (numbered(seen), numbered(unseen), numbered(validation)), files[paths[0]]
-    return Dataset(ids, samples, *splits, first.backbone, first.crops)
+    rows = np.flatnonzero(np.isin(repeats, splits[0]))
+    seen_test = Samples(samples.features, rows, repeats[rows], len(ids)) if len(rows) else None
+    return Dataset(ids, samples, *splits, first.backbone, first.crops, seen_test)
 
 
 def stacked(files: Mapping[Path, FeatureFile]) -> Shards | np.ndarray:

@@ -54,6 +54,9 @@ class Samples:
             vars(subset)["class_sums"] = self.class_sums[classes]
         return subset
 
+    def where(self, kept: NDArray[np.bool_]) -> "Samples":
+        return Samples(self.features, self.rows[kept], self.labels[kept], self.classes)
+
     def at_most(self, per_class: int) -> "Samples":
         """An evenly spaced choice of each class's samples, held in memory."""
         order = np.argsort(self.labels, kind="stable")
@@ -69,13 +72,17 @@ class Samples:
 
     @cached_property
     def class_sums(self) -> Floats:
-        from scipy.sparse import csr_array
-
         sums = np.zeros((self.classes, self.dim))
         for features, labels in self.batches():
-            ones, columns = np.ones(len(labels), np.float32), np.arange(len(labels))
-            sums += csr_array((ones, (labels, columns)), (self.classes, len(labels))) @ features
+            sums += self.by_class(features, labels)
         return sums
+
+    def by_class(self, rows: Floats, labels: Integers) -> Floats:
+        """The sum of each class's rows."""
+        from scipy.sparse import csr_array
+
+        ones, columns = np.ones(len(labels), np.float32), np.arange(len(labels))
+        return csr_array((ones, (labels, columns)), (self.classes, len(labels))) @ rows
 
     @cached_property
     def spectrum(self) -> tuple[Floats, Floats]:

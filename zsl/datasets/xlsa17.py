@@ -54,7 +54,10 @@ def load_dataset(folder: Path) -> Dataset:
     if len(validation) == len(seen):
         validation = validation[:0]
     used = np.concatenate([training, test])
-    return Dataset(ids, Samples(features, used, labels[used], len(ids)), seen, unseen, validation)
+    kept = np.setdiff1d(rows("test_seen_loc"), used)
+    kept = kept[np.isin(labels[kept], seen)]
+    samples, seen_test = (Samples(features, own, labels[own], len(ids)) for own in (used, kept))
+    return Dataset(ids, samples, seen, unseen, validation, seen_test=seen_test or None)
 
 
 def align(prototypes: Prototypes, ids: Sequence[str]) -> Prototypes:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from zsl.datasets.dataset import Dataset
 from zsl.datasets.prototypes import Prototypes
 from zsl.errors import DatasetError
 from zsl.evaluation.accuracy import class_accuracies
+from zsl.evaluation.generalised import evaluate_generalised
 from zsl.evaluation.training import Training
 from zsl.models.base import Model
 
@@ -33,6 +35,8 @@ class Scores:
     unseen_without_images: list[str]
     seen_without_prototype: list[str]
     seen_without_images: list[str]
+    predictions: dict[str, dict[str, float]]  # by class: the % of its images given each label
+    generalised: dict[str, Any] | None
 
 
 def evaluate(
@@ -41,6 +45,7 @@ def evaluate(
     prototypes: Prototypes,
     runs: int = 5,
     progress: Callable[[float], None] = lambda share: None,
+    generalised: bool = False,
 ) -> Scores:
     """Score `model`; a stochastic one is refitted with `runs` seeds, counting up from its own."""
     prototypes = prototypes.of(dataset.ids)
@@ -56,10 +61,10 @@ def evaluate(
 
     test = dataset.samples.of_classes(unseen)
     seeds = range(model.seed, model.seed + (runs if model.STOCHASTIC else 1))
-    results = []
+    results, labelled = [], list[Integers]()
     for seed in seeds:
         fitted = training.fit(replace(chosen, seed=seed), prototypes)
-        results.append(class_accuracies(fitted, test, prototypes.take(unseen), ks=(1, 5)))
+        results.append(class_accuracies(fitted, test, prototypes.take(unseen), (1, 5), labelled))
         progress((1 + len(results) / len(seeds)) / 2)
     accuracies = np.array(results)[:, :, pictured[unseen]]  # run, k, class
     top1, top5 = accuracies.mean(axis=2).T
@@ -68,6 +73,14 @@ def evaluate(
         return [dataset.ids[number] for number in classes]
 
     scored = named(unseen[pictured[unseen]])
+    predictions: dict[str, dict[str, float]] = {}
+    cells, counts = np.unique(
+        np.concatenate(labelled or [np.empty((0, 2), int)]), axis=0, return_counts=True
+    )
+    for at in np.argsort(-counts, kind="stable"):
+        true, predicted = named(unseen[cells[at]])
+        share = 100 * counts[at] / (test.counts[cells[at, 0]] * len(seeds))
+        predictions.setdefault(true, {})[predicted] = float(share)
     return Scores(
         top1=float(top1.mean()),
         top5=float(top5.mean()),
@@ -84,4 +97,8 @@ def evaluate(
         unseen_without_images=named(unseen[~pictured[unseen]]),
         seen_without_prototype=named(seen[~known[seen]]),
         seen_without_images=named(seen[~pictured[seen]]),
+        predictions=predictions,
+        generalised=evaluate_generalised(model, dataset, prototypes, seeds)
+        if generalised
+        else None,
     )

@@ -1,12 +1,18 @@
 """Zero-shot models by name. torch and scipy load only when a model needs them."""
 
+from zsl.models.attributes import Dap, Iap
 from zsl.models.base import Model
+from zsl.models.cmt import Cmt
 from zsl.models.conse import Conse
-from zsl.models.devise import Devise
 from zsl.models.eszsl import Eszsl
+from zsl.models.gfzsl import Gfzsl
 from zsl.models.multi_prototype import MultiPrototype
+from zsl.models.ranking import Ale, Devise, Latem, Sje
 from zsl.models.ridge import RidgeSemanticToVisual, RidgeVisualToSemantic
+from zsl.models.sae import Sae
+from zsl.models.sse import Sse
 from zsl.models.sync import Sync
+from zsl.models.triplet import Triplet, TripletTheta, TripletThetaPhi
 
 MODELS: dict[str, type[Model]] = {
     "ridge-s2v": RidgeSemanticToVisual,
@@ -16,4 +22,16 @@ MODELS: dict[str, type[Model]] = {
     "sync": Sync,
     "conse": Conse,
     "multi-prototype": MultiPrototype,
+    "ale": Ale,
+    "sje": Sje,
+    "sae": Sae,
+    "latem": Latem,
+    "cmt": Cmt,
+    "sse": Sse,
+    "dap": Dap,
+    "iap": Iap,
+    "gfzsl": Gfzsl,
+    "triplet": Triplet,
+    "triplet-theta": TripletTheta,
+    "triplet-theta-phi": TripletThetaPhi,
 }

@@ -23,8 +23,10 @@ class Model(ABC):
     GRID: ClassVar[dict[str, Sequence[Any]]]
     STOCHASTIC: ClassVar[bool] = False
     VALIDATION_FOLDS: ClassVar[int] = 1
+    ATTRIBUTES_ONLY: ClassVar[bool] = False
 
     seed: int = 0
+    device: str = "auto"  # for what is fitted in torch
 
     @abstractmethod
     def fit(self, samples: Samples, prototypes: Prototypes) -> Self:

@@ -28,7 +28,9 @@ class Conse(Model):
         from zsl.models.linear_classifier import fit_classifiers, softmax_loss
 
         curvature = 1 / samples.classes
-        self.classifiers_ = fit_classifiers(samples, softmax_loss, curvature, self.penalty)
+        self.classifiers_ = fit_classifiers(
+            samples, softmax_loss, curvature, self.penalty, self.device
+        )
         self.seen_ = prototypes.vectors
         return self
 

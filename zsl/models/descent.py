@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from torch import Tensor
 
 STARTING_SPREAD = 1e-3
-MIN_BATCH, MAX_BATCH = 128, 2048
+MIN_BATCH = 128
 BATCHES_PER_EPOCH = 64
 
 Place = Callable[[Any], "Tensor"]  # copies an array to the device
@@ -31,6 +31,7 @@ class Descent(Model):
 
     STOCHASTIC: ClassVar[bool] = True
     LEARNING_RATE: ClassVar[float] = 3e-4
+    MAX_BATCH: ClassVar[int] = 2048
     AFTER_FITTING: ClassVar[tuple[str, ...]] = ()  # settings of the grid that only scoring reads
 
     steps: int = 200
@@ -64,11 +65,11 @@ class Descent(Model):
         """After each step, without end, a way to copy the parameters as they are then."""
         import torch
 
-        device, rng = pick_device(), np.random.default_rng(self.seed)
+        device, rng = pick_device(self.device), np.random.default_rng(self.seed)
 
         def place(array: Any) -> "Tensor":
             is_real = np.asarray(array).dtype.kind == "f"
-            return torch.as_tensor(array, dtype=torch.float32 if is_real else None, device=device)
+            return torch.tensor(array, dtype=torch.float32 if is_real else None, device=device)
 
         def snapshot() -> dict[str, Floats]:
             return {f"{name}_": each.numpy(force=True).copy() for name, each in parameters.items()}
@@ -77,7 +78,7 @@ class Descent(Model):
         parameters = {name: place(array).requires_grad_() for name, array in start.items()}
         loss = self._loss(samples, prototypes, place)
         optimiser = torch.optim.Adam(parameters.values(), lr=self.LEARNING_RATE, fused=True)
-        batch_size = min(max(len(samples) // BATCHES_PER_EPOCH, MIN_BATCH), MAX_BATCH)
+        batch_size = min(max(len(samples) // BATCHES_PER_EPOCH, MIN_BATCH), self.MAX_BATCH)
         while True:
             order = rng.permutation(len(samples))
             for chosen in np.array_split(order, max(len(order) // batch_size, 1)):

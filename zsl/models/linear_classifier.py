@@ -1,6 +1,7 @@
-"""Bias-free linear classifiers for the seen classes, which SynC and ConSE build on."""
+"""Bias-free linear classifiers for seen classes or attributes, which several models build on."""
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 import torch
@@ -8,6 +9,7 @@ from torch import Tensor
 
 from zsl.arrays import Floats
 from zsl.datasets.samples import Samples
+from zsl.devices import pick_device
 
 ITERATIONS = 25
 HISTORY = 5
@@ -26,16 +28,31 @@ def squared_hinge_loss(scores: Tensor, labels: Tensor) -> Tensor:
     return torch.relu(1 + signs * scores).square().sum()
 
 
-def fit_classifiers(samples: Samples, loss: Loss, curvature: float, penalty: float) -> Floats:
-    """One row per class, minimising the mean loss + penalty·‖W‖²/2 by L-BFGS.
+def attribute_loss(present: Floats) -> Loss:
+    """Logistic, for each attribute; `present` has a row of 0 and 1 per class."""
+    return lambda scores, labels: torch.nn.functional.binary_cross_entropy_with_logits(
+        scores, scores.new_tensor(present)[labels], reduction="sum"
+    )
+
+
+def fit_classifiers(
+    samples: Samples,
+    loss: Loss,
+    curvature: float,
+    penalty: float,
+    device: str = "auto",
+    rows: int | None = None,
+) -> Floats:
+    """One row per class, or `rows`, minimising the mean loss + penalty·‖W‖²/2 by L-BFGS.
 
     `curvature` is the loss's typical second derivative by a score. The search runs in coordinates
     whitened by it and the features' spectrum, where a few passes over the data are enough.
     """
     values, basis = samples.spectrum
     stretch = (curvature * values + penalty) ** -0.5
-    whitening = torch.from_numpy((basis * stretch).T.astype(np.float32))
-    position = torch.zeros(samples.classes, samples.dim, requires_grad=True)
+    place = partial(torch.as_tensor, device=pick_device(device))
+    whitening = place((basis * stretch).T.astype(np.float32))
+    position = whitening.new_zeros((rows or samples.classes, samples.dim), requires_grad=True)
     optimiser = torch.optim.LBFGS(
         [position],
         max_iter=ITERATIONS,
@@ -49,8 +66,8 @@ def fit_classifiers(samples: Samples, loss: Loss, curvature: float, penalty: flo
         total = penalty / 2 * weights.square().sum()
         total.backward()
         for features, labels in samples.batches():
-            scores = torch.from_numpy(features) @ weights.T
-            term = loss(scores, torch.from_numpy(labels)) / len(samples)
+            scores = place(features) @ weights.T
+            term = loss(scores, place(labels)) / len(samples)
             term.backward()
             total = total.detach() + term.detach()
         assert weights.grad is not None
@@ -58,4 +75,4 @@ def fit_classifiers(samples: Samples, loss: Loss, curvature: float, penalty: flo
         return total
 
     optimiser.step(objective)
-    return (position.detach() @ whitening).numpy()
+    return (position.detach() @ whitening).numpy(force=True)

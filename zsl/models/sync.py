@@ -44,7 +44,7 @@ class Sync(Model):
     def _seen_classifiers(self, samples: Samples) -> Floats:
         from zsl.models.linear_classifier import fit_classifiers, squared_hinge_loss
 
-        return fit_classifiers(samples, squared_hinge_loss, curvature=0.5, penalty=self.penalty)
+        return fit_classifiers(samples, squared_hinge_loss, 0.5, self.penalty, self.device)
 
     def _fit_phantoms(self, classifiers: Floats, prototypes: Prototypes) -> Self:
         from scipy.linalg import lstsq

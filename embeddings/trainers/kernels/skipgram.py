@@ -11,7 +11,7 @@ from embeddings.trainers.kernels.simd import dots, pull
 from embeddings.trainers.rows import aligned_rows
 
 RUNS_PER_PLAN = 64
-RUNS_PER_POOL = 4  # they share their noise words, which are then in the cache
+RUNS_PER_POOL = 8  # they share their noise words, which are then in the cache
 GROUP, LOOKAHEAD = 4, 8
 MAX_MARGIN, TABLE_SIZE = 12, 1024
 _margins = np.linspace(-MAX_MARGIN, MAX_MARGIN, TABLE_SIZE + 1)

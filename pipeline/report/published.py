@@ -1,0 +1,52 @@
+"""Figures quoted from Le Cacheux's thesis, and the protocols that they belong beside."""
+
+from typing import Any, NamedTuple
+
+from pipeline.classes import imagenet500
+
+
+class Quoted(NamedTuple):
+    top1: float
+    source: str
+
+
+# Xian et al.'s proposed splits, known by their attributes, classes and unseen test images.
+PROPOSED_SPLITS = [(312, 150, 50, 2967), (102, 645, 72, 1440), (85, 40, 10, 7913)]  # CUB, SUN, AwA2
+TABLE_2_1 = {
+    "ridge-v2s": (41.8, 46.7, 49.7),
+    "ridge-s2v": (53.5, 61.5, 68.9),
+    "eszsl": (53.9, 54.5, 58.6),
+    "sae": (33.3, 40.3, 54.1),
+    "devise": (52.0, 56.5, 59.7),
+    "sje": (53.9, 53.9, 61.9),
+    "ale": (54.9, 58.1, 62.5),
+    "sync": (55.6, 56.3, 46.6),
+    "gfzsl": (49.3, 60.6, 63.8),
+    "triplet-theta": (61.4, 62.2, 67.9),
+    "triplet-theta-phi": (63.8, 63.5, 61.5),
+    "triplet": (63.8, 63.5, 67.9),
+}
+TRAINERS = ("word2vec", "glove", "fasttext")
+TABLE_3_1 = {  # its column fl_cust
+    "conse": (13.5, 11.9, 14.5),
+    "ridge-v2s": (12.6, 9.2, 14.2),
+    "ridge-s2v": (17.1, 11.4, 17.2),
+    "eszsl": (15.3, 12.0, 15.8),
+    "devise": (13.3, 3.4, 13.8),
+    "sync": (16.3, 13.3, 16.5),
+}
+
+
+def quoted(scores: dict[str, Any]) -> Quoted | None:
+    """For one row of a run's `scores`."""
+    seen = sum(map(len, (scores["seen_without_images"], scores["seen_without_prototype"])))
+    task = scores["seen_classes"] + seen, scores["unseen_classes"], scores["test_images"]
+    model, embedding, split = scores["model"], scores["embedding"], (scores["attributes"], *task)
+    if split in PROPOSED_SPLITS and model in TABLE_2_1:
+        source = "Table 2.1, with the same split and attributes, on ResNet-101 features"
+        return Quoted(TABLE_2_1[model][PROPOSED_SPLITS.index(split)], source)
+    is_protocol = (scores["split"], task) == (imagenet500.NAME, (1000, 500, 50_000))
+    if is_protocol and scores["recipe"] == "name" and embedding in TRAINERS and model in TABLE_3_1:
+        source = "Table 3.1, from its own Flickr corpus (fl_cust), on ResNet features"
+        return Quoted(TABLE_3_1[model][TRAINERS.index(embedding)], source)
+    return None
