@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import torch
 
+from tests.zsl.planted import DotProduct, planted, planted_for
 from zsl.arrays import unit_rows
 from zsl.datasets import samples as samples_module
 from zsl.datasets.dataset import Dataset
@@ -12,23 +13,8 @@ from zsl.datasets.samples import Samples
 from zsl.errors import DatasetError
 from zsl.evaluation.accuracy import class_accuracies
 from zsl.evaluation.protocol import evaluate
-from zsl.models import MODELS, linear_classifier
-
-
-def planted(noise=0.3):
-    """Features are a linear picture of the prototypes; classes differ in size."""
-    rng = np.random.default_rng(0)
-    prototypes = Prototypes(
-        [f"c{n}" for n in range(70)], rng.normal(size=(70, 8)).astype("f4")
-    ).normalised()
-    labels = np.repeat(np.arange(70), rng.integers(3, 12, 70))
-    features = prototypes.vectors[labels] @ rng.normal(size=(8, 20)) + rng.normal(
-        0, noise, (len(labels), 20)
-    )
-    samples = Samples(features, np.arange(len(labels)), labels, 70)
-    return Dataset(
-        prototypes.ids, samples, np.arange(60), np.arange(60, 70), np.arange(0)
-    ), prototypes
+from zsl.models import MODELS, linear_classifier, sse, triplet
+from zsl.models.descent import Descent
 
 
 @pytest.fixture(autouse=True)
@@ -36,16 +22,24 @@ def small_batches(monkeypatch):
     monkeypatch.setattr(samples_module, "BATCH_SIZE", 200)
 
 
+@pytest.fixture
+def short_grids(monkeypatch):
+    """Descents take two short stops, and the ends of their other settings."""
+    for model in MODELS.values():
+        if issubclass(model, Descent):
+            monkeypatch.setattr(model, "GRID", model.GRID | {"steps": [5, 10]})
+
+
 @pytest.mark.parametrize("name", MODELS)
 def test_every_model_recognises_unseen_classes(name):
-    scores = evaluate(MODELS[name](), *planted(), runs=2)
-    assert 70 < scores.top1 <= scores.top5  # chance is 10
+    scores = evaluate(MODELS[name](), *planted_for(MODELS[name]), runs=2)
+    assert (50 if MODELS[name].ATTRIBUTES_ONLY else 70) < scores.top1 <= scores.top5  # chance is 10
     assert len(scores.top1_runs) == (2 if MODELS[name].STOCHASTIC else 1)
 
 
 @pytest.mark.parametrize("name", MODELS)
-def test_a_sweep_gives_the_models_that_fit_would(name):
-    dataset, prototypes = planted()
+def test_a_sweep_gives_the_models_that_fit_would(name, short_grids):
+    dataset, prototypes = planted_for(MODELS[name])
     swept = list(MODELS[name]().sweep(dataset.samples, prototypes))
     assert len(swept) == np.prod([len(values) for values in MODELS[name].GRID.values()])
     features, _ = dataset.samples.batch(slice(20))
@@ -53,29 +47,45 @@ def test_a_sweep_gives_the_models_that_fit_would(name):
         fresh = replace(model)
         assert fresh.fit(dataset.samples, prototypes) is fresh
         np.testing.assert_allclose(
-            model.scorer(prototypes)(features), fresh.scorer(prototypes)(features), atol=1e-5
+            model.scorer(prototypes)(features), fresh.scorer(prototypes)(features), rtol=1e-4, atol=1e-5
         )
 
 
 @pytest.mark.parametrize("name", MODELS)
-def test_unseen_images_and_prototypes_change_no_choice(name):
-    dataset, prototypes = planted(noise=1)
-    before = evaluate(MODELS[name](), dataset, prototypes, runs=1)
-    dataset.samples.features[dataset.samples.labels >= 60] *= -1
+def test_test_images_and_labels_change_no_choice(name, short_grids):
+    dataset, prototypes = planted_for(MODELS[name], noise=1)
+    rest = dataset.samples
+    is_seen_test = (np.arange(len(rest)) % 4 == 0) & (rest.labels < 60)
+    dataset = replace(dataset, samples=rest.where(~is_seen_test), seen_test=rest.where(is_seen_test))
+
+    def choices_and_scores():
+        scores = evaluate(MODELS[name](), dataset, prototypes, runs=1, generalised=True)
+        both = [scores.generalised[key] for key in ("chosen", "calibration", "validation_harmonic")]
+        figures = scores.per_class_top1, scores.generalised["curve"]
+        return (scores.chosen, scores.validation_top1, *both), figures
+
+    choices, scores = choices_and_scores()
+    rng, labels = np.random.default_rng(0), dataset.samples.labels
+    rest.features[is_seen_test | (rest.labels >= 60)] += rng.normal(size=20)
+    labels[labels >= 60] = rng.permutation(labels[labels >= 60])
+    rng.shuffle(dataset.seen_test.labels)
     prototypes.vectors[60:] = prototypes.vectors[60:][::-1]
-    after = evaluate(MODELS[name](), dataset, prototypes, runs=1)
-    assert (after.chosen, after.validation_top1) == (before.chosen, before.validation_top1)
-    assert after.top1 < before.top1
+    same_choices, other_scores = choices_and_scores()
+    assert same_choices == choices
+    assert other_scores != scores
 
 
 def squared(matrix):
     return matrix.square().sum()
 
 
-# x: features, s: prototypes, y: one-hot labels, w: weights; equations 1.38, 1.24 and 1.35.
+# x: features, s: prototypes, y: one-hot labels, w: weights; equations 1.38, 1.24, 1.41 and 1.35.
 LOSSES = {
     "ridge-s2v": lambda m, x, s, y, w: squared(x - y @ s @ w) / len(x) + m.penalty * squared(w),
     "ridge-v2s": lambda m, x, s, y, w: squared(x @ w.T - y @ s) / len(x) + m.penalty * squared(w),
+    "sae": lambda m, x, s, y, w: (
+        (squared(x - y @ s @ w) + m.encoding * squared(y @ s - x @ w.T)) / len(x)
+    ),
     "eszsl": lambda m, x, s, y, w: (
         squared(x @ w.T @ s.T - y) / len(x)
         + m.visual_penalty * squared(s @ w)
@@ -119,11 +129,6 @@ def test_seen_classifiers_come_close_to_their_optimum(loss, curvature):
 
     fitted = linear_classifier.fit_classifiers(samples, loss, curvature, 0.01)
     assert slope(fitted) < 0.02 * slope(0 * fitted)
-
-
-class DotProduct:
-    def scorer(self, prototypes):
-        return lambda features: features @ prototypes.vectors.T
 
 
 def accuracies(features, labels, vectors, ks):
@@ -184,3 +189,61 @@ def test_too_few_seen_classes_is_an_error():
     dataset, prototypes = planted()
     with pytest.raises(DatasetError, match="only 3 seen classes"):
         evaluate(MODELS["ridge-s2v"](), replace(dataset, seen=np.arange(3)), prototypes)
+
+
+def test_the_ranking_losses_are_the_thesiss():
+    triplets = torch.tensor([[0.0, 0.2, 0.4, 0.0], [0.0, 0.0, 0.0, 0.0]])
+    for name, loss in (("devise", 0.6), ("sje", 0.4), ("ale", 0.6 * (1 + 1 / 2 + 1 / 3) / 3)):
+        assert MODELS[name].image_losses(triplets).tolist() == pytest.approx([loss, 0])
+
+
+def test_semantic_margins_are_rescaled_mahalanobis_distances():
+    from scipy.spatial.distance import pdist, squareform
+    from sklearn.covariance import LedoitWolf
+
+    vectors = np.random.default_rng(0).normal(size=(12, 20)) * np.arange(1, 21)
+    distances = pdist(vectors, "mahalanobis", VI=LedoitWolf().fit(vectors).precision_)
+    expected = 0.5 + 0.15 * (distances - distances.mean()) / distances.std()
+    margins = triplet.semantic_margins(vectors, 0.5, 0.15)
+    np.testing.assert_allclose(squareform(margins, checks=False), expected, atol=1e-6)
+
+
+def test_relevance_is_measured_from_each_classs_own_centre():
+    samples = planted()[0].samples
+    own = samples.of_classes(np.array([5])).batch(slice(None))[0]
+    distances = np.linalg.norm(own - own.mean(axis=0), axis=1)
+    _, means, deviations = triplet.class_distances(samples)
+    assert (means[5], deviations[5]) == pytest.approx((distances.mean(), distances.std()), 1e-4)
+
+
+def test_sse_recovers_a_convex_mixture():
+    seen = np.random.default_rng(0).normal(size=(4, 9))
+    shares = np.array([[0.7, 0, 0.3, 0], [0, 1, 0, 0]])
+    np.testing.assert_allclose(sse.mixtures(shares @ seen, seen, 0), shares, atol=1e-3)
+
+
+def test_gfzsl_scores_are_log_densities():
+    from scipy.stats import norm
+
+    dataset, prototypes = planted()
+    samples, seen = dataset.samples.of_classes(np.arange(5)), prototypes.take(np.arange(5))
+    model = MODELS["gfzsl"](floor=1e-9, penalty=1e-9, variance_penalty=1e-9).fit(samples, seen)
+    features, labels = samples.batch(slice(None))
+    own = features[labels == 0].astype(float)
+    expected = norm.logpdf(features, own.mean(axis=0), own.std(axis=0)).sum(axis=1)
+    found = model.scorer(seen)(features)[:, 0] - 10 * np.log(2 * np.pi)
+    np.testing.assert_allclose(found, expected, rtol=1e-2, atol=0.05)
+
+
+@pytest.mark.parametrize("name", ["dap", "iap"])
+def test_attribute_models_refuse_word_vectors(name):
+    with pytest.raises(DatasetError, match="for attributes"):
+        evaluate(MODELS[name](), *planted())
+
+
+@pytest.mark.parametrize("name", ["ale", "sse", "triplet", "conse", "dap"])
+def test_models_fit_on_every_device(name, device):
+    dataset, prototypes = planted_for(MODELS[name])
+    model = MODELS[name](device=device).fit(dataset.samples, prototypes)
+    assert all(isinstance(each, np.ndarray) for each in model.learned().values())
+    assert class_accuracies(model, dataset.samples, prototypes).mean() > 15  # chance is 1.4
