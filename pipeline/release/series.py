@@ -63,8 +63,8 @@ class Series:
     def index(self) -> Index:
         if (index := self.find_index()) is None:
             raise InputError(
-                f"{self} is not a class list's releases; name one as TARGET/NAME or TARGET/NAME/vN, "
-                "which `tagvec releases TARGET` lists"
+                f"{self} is not a class list's releases; name one as TARGET/NAME or "
+                "TARGET/NAME/vN, which `tagvec releases TARGET` lists"
             )
         return index
 

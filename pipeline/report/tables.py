@@ -64,7 +64,7 @@ class Entry:
         return fmean(values) if values else None
 
     def worst(self) -> list[WeakClass]:
-        tests, names = defaultdict(list), {}
+        tests, names = defaultdict(list), dict[str, str]()
         for split in self.splits:
             names |= split["names"]
             for class_id, top1 in split["per_class_top1"].items():

@@ -36,7 +36,7 @@ def accuracy(labelled, among):
     return 100 * (guesses == truths)[np.isin(truths, among)].mean()
 
 
-@pytest.mark.parametrize("model", MODELS)
+@pytest.mark.parametrize("model", [name for name in MODELS if not MODELS[name].ATTRIBUTES_ONLY])
 def test_a_saved_model_scores_as_evaluate_does(tagvec, model):
     tagvec(FIT, "--model", model)
     tagvec("prototypes classes.tsv --vectors v.txt --out p.npz")

@@ -98,7 +98,8 @@ def test_odd_images_work_and_broken_ones_leave_the_labels_aligned(tagvec):
     [home] = Path("tagvec-store/artifacts/features").iterdir()
     assert read_manifest(home)["dropped"] == {
         "damaged images": 1,
-        "files that are not images": 2,
+        "files that are not images": 1,
+        "text and data files": 1,
         "files that could not be read": 1,
         "images of over 150 megapixels": 1,
     }

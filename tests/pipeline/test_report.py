@@ -58,7 +58,12 @@ def browser():
         unavailable("Chromium is absent; install Debian's chromium and chromium-driver")
     options = webdriver.ChromeOptions()
     options.binary_location = shutil.which("chromium")
-    for flag in ("headless", "no-sandbox", "disable-dev-shm-usage", "host-resolver-rules=MAP * ~NOTFOUND"):
+    for flag in (
+        "headless",
+        "no-sandbox",
+        "disable-dev-shm-usage",
+        "host-resolver-rules=MAP * ~NOTFOUND",
+    ):
         options.add_argument(f"--{flag}")
     options.set_capability("goog:loggingPrefs", {"performance": "ALL", "browser": "ALL"})
     with webdriver.Chrome(options, webdriver.ChromeService(shutil.which("chromedriver"))) as driver:
@@ -148,7 +153,12 @@ def test_a_class_in_several_splits_is_one_draw_and_pairing_removes_its_difficult
 
 @pytest.mark.parametrize(
     ("change", "figure"),
-    [({}, 54.9), ({"attributes": None}, None), ({"attributes": 20}, None), ({"test_images": 9}, None)],
+    [
+        ({}, 54.9),
+        ({"attributes": None}, None),
+        ({"attributes": 20}, None),
+        ({"test_images": 9}, None),
+    ],
 )
 def test_figures_are_quoted_only_for_their_protocol(change, figure):
     cub = {"seen_classes": 150, "unseen_classes": 50, "test_images": 2967, "attributes": 312}

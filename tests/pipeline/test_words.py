@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pipeline.classes import wordnet
+from pipeline.classes import imagenet
 from pipeline.corpus.words import joined, split_words, tag_words, title_words
 
 
@@ -43,7 +43,7 @@ def test_joined_is_how_flickr_spells_a_tag():
 
 
 def test_no_word_that_names_an_imagenet_class_is_lost():
-    names = {name for lemmas in wordnet.lemmas().values() for name in lemmas.lower().split(", ")}
+    names = {name for lemmas in imagenet.lemmas().values() for name in lemmas.lower().split(", ")}
     lost = {name for name in names if name.isalpha() and title_words(name) != [name]}
     assert lost == {"a", "or", "www"}  # abbreviations whose classes have other names
 

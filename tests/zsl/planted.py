@@ -33,5 +33,3 @@ def planted_for(model, noise=0.3):
 class DotProduct:
     def scorer(self, prototypes):
         return lambda features: features @ prototypes.vectors.T
-
-

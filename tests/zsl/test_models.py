@@ -7,7 +7,6 @@ import torch
 from tests.zsl.planted import DotProduct, planted, planted_for
 from zsl.arrays import unit_rows
 from zsl.datasets import samples as samples_module
-from zsl.datasets.dataset import Dataset
 from zsl.datasets.prototypes import Prototypes
 from zsl.datasets.samples import Samples
 from zsl.errors import DatasetError
@@ -47,7 +46,10 @@ def test_a_sweep_gives_the_models_that_fit_would(name, short_grids):
         fresh = replace(model)
         assert fresh.fit(dataset.samples, prototypes) is fresh
         np.testing.assert_allclose(
-            model.scorer(prototypes)(features), fresh.scorer(prototypes)(features), rtol=1e-4, atol=1e-5
+            model.scorer(prototypes)(features),
+            fresh.scorer(prototypes)(features),
+            rtol=1e-4,
+            atol=1e-5,
         )
 
 
@@ -56,7 +58,9 @@ def test_test_images_and_labels_change_no_choice(name, short_grids):
     dataset, prototypes = planted_for(MODELS[name], noise=1)
     rest = dataset.samples
     is_seen_test = (np.arange(len(rest)) % 4 == 0) & (rest.labels < 60)
-    dataset = replace(dataset, samples=rest.where(~is_seen_test), seen_test=rest.where(is_seen_test))
+    dataset = replace(
+        dataset, samples=rest.where(~is_seen_test), seen_test=rest.where(is_seen_test)
+    )
 
     def choices_and_scores():
         scores = evaluate(MODELS[name](), dataset, prototypes, runs=1, generalised=True)

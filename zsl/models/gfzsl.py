@@ -1,7 +1,7 @@
 """GFZSL, the generative framework of Verma and Rai, in its inductive and linear form."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -28,6 +28,9 @@ class Gfzsl(Model):
     floor: float = 1.0
     penalty: float = 0.1
     variance_penalty: float = 10.0
+    centre_: Floats = field(init=False, repr=False, compare=False)
+    means_: Floats = field(init=False, repr=False, compare=False)
+    log_variances_: Floats = field(init=False, repr=False, compare=False)
 
     def fit(self, samples: Samples, prototypes: Prototypes) -> Self:
         return next(self._fitted([self], samples, prototypes))
