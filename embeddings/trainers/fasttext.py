@@ -27,6 +27,9 @@ class FastText(Word2Vec):
         "min_n": 4,
         "max_n": 6,
     }
+    # Each run fetches its word's n-grams from memory, so runs are long and not cut by groups.
+    RUN_SIZE: ClassVar[int] = 64
+    GROUPS: ClassVar[int] = 1
     NOISE_POWER: ClassVar[float] = 0.5
     PAIRS_TO_SEE: ClassVar[int] = 50_000_000
 

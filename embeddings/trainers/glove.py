@@ -11,11 +11,11 @@ import numpy as np
 
 from embeddings.trainers.base import Descent, Job
 from embeddings.trainers.counts import CorpusSize
-from embeddings.trainers.epochs import Slice, run_epochs
 from embeddings.trainers.rows import aligned_rows, randomise, unpadded
 from embeddings.vectors.table import WordVectors
 
 RUN_SIZE = 16
+STRIPE = 64  # words whose biases share cache lines belong to one thread
 PAIRS_TO_SEE = 1_200_000_000
 
 
@@ -31,7 +31,8 @@ class GloVe(Descent):
         return {"epochs": size.epochs_for(PAIRS_TO_SEE, 25, 100)}
 
     def _train(self, job: Job) -> tuple[WordVectors, list[float]]:
-        from embeddings.trainers.kernels import glove, sampling
+        from embeddings.trainers.epochs import Lesson, Slice, run_epochs
+        from embeddings.trainers.kernels import glove
 
         size, rng = len(job.totals), np.random.default_rng(self.seed)
         centres, contexts = (
@@ -44,19 +45,17 @@ class GloVe(Descent):
             for _ in range(2)
         )
 
-        def train_slice(state: Sequence[Any], part: Slice) -> tuple[float, int]:
-            if not (once := np.ones(len(part.pairs.a), np.int32)).size:
-                return 0, 0
-            runs = sampling.arrange_runs(*part.pairs, once, size, RUN_SIZE, part.seed)
+        def train(state: Sequence[Any], part: Slice) -> float:
             if self.on_torch:
                 from embeddings.trainers.gpu.glove import train_runs
 
-                how = runs, self.x_max, self.alpha, self.learning_rate
-                return train_runs(state[:4], state[4:], *how), len(runs.examples)
+                how = part.runs, self.x_max, self.alpha, self.learning_rate
+                return train_runs(state[:4], state[4:], *how)
             rate = np.float32(self.learning_rate)
-            loss = glove.train_runs(centres, contexts, runs, self.x_max, self.alpha, rate)
-            return loss, len(runs.examples)
+            return glove.train_runs(centres, contexts, part.runs, self.x_max, self.alpha, rate)
 
-        losses = run_epochs(self, job, [*centres, *contexts], train_slice)
+        losses = run_epochs(
+            self, job, [*centres, *contexts], Lesson(train, RUN_SIZE, stripe=STRIPE)
+        )
         both = np.add(centres.vectors, contexts.vectors, out=centres.vectors)
         return WordVectors(job.pairs.words, unpadded(both, self.dim)), losses

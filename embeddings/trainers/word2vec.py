@@ -10,12 +10,9 @@ import numpy as np
 from embeddings.arrays import Floats, Integers
 from embeddings.trainers.base import Descent, Job
 from embeddings.trainers.counts import CorpusSize
-from embeddings.trainers.epochs import Slice, run_epochs
 from embeddings.trainers.rows import aligned_rows, randomise, unpadded
 from embeddings.vectors.table import WordVectors
 
-RUN_SIZE = 8
-MIN_NOISE_DRAWS = 2
 MAX_NOISE_STEP = 0.125  # a noise word's weight times the learning rate; twice this cost 10 points
 SAMPLE = 1e-4
 
@@ -23,6 +20,8 @@ SAMPLE = 1e-4
 @dataclass(kw_only=True)
 class Word2Vec(Descent):
     THESIS: ClassVar[dict[str, Any]] = {"epochs": 25, "learning_rate": 0.025, "sample": SAMPLE}
+    RUN_SIZE: ClassVar[int] = 16
+    GROUPS: ClassVar[int] = 8
     NOISE_POWER: ClassVar[float] = 0.75
     PAIRS_TO_SEE: ClassVar[int] = 300_000_000
 
@@ -45,6 +44,7 @@ class Word2Vec(Descent):
         self, job: Job, inputs: Floats, starts: Integers, rows: Integers
     ) -> list[float]:
         """Learn `inputs`, where word `w` is the mean of `rows[starts[w]:starts[w + 1]]`."""
+        from embeddings.trainers.epochs import Lesson, Slice, run_epochs
         from embeddings.trainers.kernels import sampling, skipgram
 
         totals, narrow_rows = job.totals, rows.astype(np.uint32)
@@ -52,24 +52,23 @@ class Word2Vec(Descent):
         keep = np.minimum(np.sqrt(rarity) + rarity, 1).astype(np.float32)
         # Fewer noise words at a higher weight give the same gradient on average, for less work.
         needed = math.ceil(self.negatives * self.learning_rate / MAX_NOISE_STEP)
-        draws = min(max(needed, MIN_NOISE_DRAWS), self.negatives)
-        table = sampling.alias_table(totals**self.NOISE_POWER)
-        noise = sampling.Noise(*table, draws, self.negatives / draws)
+        draws = min(needed, self.negatives)
+        loudness = totals**self.NOISE_POWER
 
-        def train_slice(state: Sequence[Any], part: Slice) -> tuple[float, int]:
-            repeats = sampling.draw_repeats(*part.pairs, keep, part.seed)
-            if not repeats.any():
-                return 0, 0
-            runs = sampling.arrange_runs(*part.pairs, repeats, len(totals), RUN_SIZE, part.seed)
+        def train(state: Sequence[Any], part: Slice) -> float:
+            odds, words = sampling.alias_table(part.contexts, loudness[part.contexts])
+            noise = sampling.Noise(odds, words, draws, self.negatives / draws)
             rates = self.learning_rate * (1 - part.start), self.learning_rate * (1 - part.end)
             if self.on_torch:
                 from embeddings.trainers.gpu import skipgram as gpu
                 from embeddings.trainers.gpu.tensors import beside
 
                 placed = gpu.Weights(*state, *(beside(state[0], each) for each in (starts, rows)))
-                return gpu.train_runs(placed, runs, noise, rates, part.seed), len(runs.examples)
+                return gpu.train_runs(placed, part.runs, noise, rates, part.seed)
             weights = skipgram.Weights(state[0], state[1], starts, narrow_rows)
-            return skipgram.train_runs(weights, runs, noise, rates, part.seed), len(runs.examples)
+            return skipgram.train_runs(weights, part.runs, noise, rates, part.seed)
 
         randomise(inputs, self.dim, np.random.default_rng(self.seed))
-        return run_epochs(self, job, [inputs, aligned_rows(len(totals), self.dim)], train_slice)
+        state = [inputs, aligned_rows(len(totals), self.dim)]
+        lesson = Lesson(train, self.RUN_SIZE, 1 if self.on_torch else self.GROUPS, keep)
+        return run_epochs(self, job, state, lesson)

@@ -35,8 +35,9 @@ def test_rows_start_on_cache_lines():
     st.lists(st.floats(0, 100), min_size=1, max_size=30).filter(lambda weights: sum(weights) > 1)
 )
 def test_an_alias_table_holds_exactly_its_distribution(weights):
-    odds, other = sampling.alias_table(np.array(weights))
-    mass = odds + np.bincount(other, 1 - odds, len(weights))
+    words = np.arange(len(weights))[::-1].copy()
+    odds, table = sampling.alias_table(words, np.array(weights))
+    mass = np.bincount(table.ravel(), np.c_[odds, 1 - odds].ravel())[words]
     np.testing.assert_allclose(mass / len(weights), np.array(weights) / sum(weights), atol=1e-6)
 
 
@@ -47,21 +48,31 @@ def test_subsampling_is_exact_on_average():
 
 
 @given(
-    st.dictionaries(st.tuples(st.integers(0, 3), st.integers(4, 7)), st.integers(0, 20), min_size=1)
+    st.dictionaries(
+        st.tuples(st.integers(0, 3), st.integers(4, 7)), st.integers(0, 20), min_size=2
+    ),
+    st.integers(1, 9),
 )
-def test_runs_hold_each_pair_in_both_directions(repeats):
-    a, b = np.array(list(repeats), np.int32).T.copy()
-    times = np.array(list(repeats.values()), np.int32)
-    spans, examples = sampling.arrange_runs(a, b, times.astype(np.int64), times, 8, 4, 1)
-    found = Counter(
-        (centre, *examples[at]) for centre, start, end in spans for at in range(start, end)
-    )
+def test_runs_hold_each_pair_in_both_directions_and_keep_to_their_groups(repeats, count):
+    columns = np.array([(*pair, n, n) for pair, n in repeats.items()], np.int32).T
+    piles = [sampling.Drawn(*columns[:, first::2].copy()) for first in (0, 1)]
+    found = Counter()
+    rng = np.random.default_rng(0)
+    owners, groups = sampling.deal_words(8, 2, rng), sampling.deal_words(8, count, rng)
+    for centres in (np.flatnonzero(owners == 0), np.flatnonzero(owners == 1)):
+        for number, runs in enumerate(sampling.arrange_runs(piles, centres, groups, 4, 1)):
+            assert set(runs.spans[:, 0]) <= set(centres)
+            assert set(groups[runs.examples[:, 0]]) <= {number}
+            for centre, start, end in runs.spans:
+                assert 0 < end - start <= 4
+                found.update((centre, *example) for example in runs.examples[start:end])
     assert found == {(*way, n): n for pair, n in repeats.items() for way in (pair, pair[::-1]) if n}
-    assert all(0 < end - start <= 4 for _, start, end in spans)
 
 
 def always(word, words, draws, weight):
-    return sampling.Noise(*sampling.alias_table(np.eye(words)[word]), draws, weight)
+    return sampling.Noise(
+        *sampling.alias_table(np.arange(words), np.eye(words)[word]), draws, weight
+    )
 
 
 @pytest.mark.parametrize("spread_of_scores", [1, 8])
@@ -103,7 +114,8 @@ def some_runs(words):
         [pair for pair in combinations(range(words), 2) if sum(pair) % 3], "i4"
     ).T.copy()
     counts = (1 + a * b % 150).astype(np.int32)
-    return sampling.arrange_runs(a, b, counts, 1 + a % 2, words, 8, 1)
+    pile = sampling.Drawn(a, b, counts, 1 + a % 2)
+    return sampling.arrange_runs([pile], np.arange(words), np.zeros(words, np.int16), 8, 1)[0]
 
 
 def assert_same_steps(before, by_kernel, by_torch):

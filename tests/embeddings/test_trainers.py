@@ -49,6 +49,7 @@ def test_every_trainer_finds_planted_topics(model, engine):
 @pytest.mark.parametrize("model", DESCENTS)
 def test_many_blocks_and_piles_learn_as_well(model, monkeypatch):
     monkeypatch.setattr(piles, "PAIRS_PER_PILE", 3000)
+    monkeypatch.setattr("embeddings.trainers.epochs.MIN_WORDS_PER_GROUP", 1)
     pairs, topics = topic_pairs(blocks=3)
     shares = []
     fitted = trainer(model, threads=2).fit(pairs, shares.append)
@@ -66,6 +67,17 @@ def test_a_seed_gives_the_same_bytes_on_one_thread(model):
     first, again = (same.fit(pairs).vectors_.matrix.tobytes() for _ in range(2))
     assert first == again
     assert first != trainer(model, epochs=2, seed=2).fit(pairs).vectors_.matrix.tobytes()
+
+
+@pytest.mark.parametrize("model", ["word2vec", "glove"])
+def test_threads_share_no_row_so_their_bytes_repeat(model, monkeypatch):
+    for least in ("MIN_WORDS_PER_GROUP", "MIN_PAIRS_PER_THREAD"):
+        monkeypatch.setattr(f"embeddings.trainers.epochs.{least}", 1)
+    first, again, alone = (
+        trainer(model, epochs=2, threads=threads).fit(topic_pairs()[0]).vectors_.matrix.tobytes()
+        for threads in (3, 3, 1)
+    )
+    assert first == again != alone
 
 
 @pytest.mark.parametrize("model", TRAINERS)
@@ -121,7 +133,7 @@ def test_a_resumed_fit_equals_a_whole_one(model, damage, tmp_path):
 @pytest.mark.parametrize("model", DESCENTS)
 def test_torch_learns_what_the_kernels_learn(model, device, tmp_path):
     (pairs, topics), name = topic_pairs(), "torch-cpu" if device == "cpu" else device
-    epochs, checkpoint = 25 if model == "glove" else 3, Checkpoint(tmp_path / "checkpoint")
+    epochs, checkpoint = 50 if model == "glove" else 3, Checkpoint(tmp_path / "checkpoint")
     kernels = trainer(model, epochs=epochs).fit(pairs)
     for resumed in (0, epochs - 1):
         fitted = trainer(model, epochs=epochs, device=name).fit(pairs, checkpoint=checkpoint)

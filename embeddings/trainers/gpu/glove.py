@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from torch import Tensor
 
-from embeddings.trainers.gpu.tensors import ONE_AT_A_TIME, batches, damping
+from embeddings.trainers.gpu.tensors import batches, damping
 from embeddings.trainers.kernels.glove import MAX_ERROR
 from embeddings.trainers.kernels.sampling import Runs
 
@@ -22,21 +22,20 @@ def train_runs(
     """Each side holds the tensors of the kernel's `Side`."""
     (w, _, w_biases, _), (c, _, c_biases, _) = centres, contexts
     loss = w.new_zeros(()).double()
-    with ONE_AT_A_TIME:
-        for words, others, counts, present, _ in batches(runs, w):
-            own, theirs = w[words], c[others]
-            fitted = (theirs @ own[:, :, None])[:, :, 0] + w_biases[words, None] + c_biases[others]
-            errors = fitted - counts.log()
-            weights = present * (counts.clamp(max=x_max) / x_max) ** alpha
-            loss += (weights * errors**2).sum() / 2
-            slopes = (weights * errors).clamp(-float(MAX_ERROR), float(MAX_ERROR))
+    for words, others, counts, present, _ in batches(runs, w):
+        own, theirs = w[words], c[others]
+        fitted = (theirs @ own[:, :, None])[:, :, 0] + w_biases[words, None] + c_biases[others]
+        errors = fitted - counts.log()
+        weights = present * (counts.clamp(max=x_max) / x_max) ** alpha
+        loss += (weights * errors**2).sum() / 2
+        slopes = (weights * errors).clamp(-float(MAX_ERROR), float(MAX_ERROR))
 
-            by_centre = words[:, None].expand_as(others)
-            steps = _adagrad(centres, by_centre, slopes, theirs.square().mean(2), weights, rate)
-            w.index_add_(0, words, (steps[:, None] @ theirs)[:, 0])
-            steps = _adagrad(contexts, others, slopes, own.square().mean(1, True), weights, rate)
-            c.index_add_(0, others.ravel(), (steps[:, :, None] * own[:, None]).flatten(0, 1))
-        return float(loss)
+        by_centre = words[:, None].expand_as(others)
+        steps = _adagrad(centres, by_centre, slopes, theirs.square().mean(2), weights, rate)
+        w.index_add_(0, words, (steps[:, None] @ theirs)[:, 0])
+        steps = _adagrad(contexts, others, slopes, own.square().mean(1, True), weights, rate)
+        c.index_add_(0, others.ravel(), (steps[:, :, None] * own[:, None]).flatten(0, 1))
+    return float(loss)
 
 
 def _adagrad(

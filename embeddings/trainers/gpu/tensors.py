@@ -1,7 +1,6 @@
 """Moving arrays and runs to a device, and adding up a batch's steps."""
 
 from collections.abc import Iterator, Sequence
-from threading import Lock
 from typing import NamedTuple
 
 import numpy as np
@@ -14,7 +13,6 @@ from embeddings.trainers.kernels.sampling import Runs
 
 TORCH_ON_CPU = "torch-cpu"
 WORDS_PER_RUN_IN_BATCH, MAX_BATCH = 4, 16_384
-ONE_AT_A_TIME = Lock()
 
 
 class Batch(NamedTuple):

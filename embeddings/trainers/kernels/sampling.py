@@ -1,5 +1,6 @@
 """Turning counts into an epoch's examples, in shuffled runs that share a centre word."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +14,15 @@ class Runs(NamedTuple):
 
     spans: Integers
     examples: Integers  # rows of (context word, the pair's count)
+
+
+class Drawn(NamedTuple):
+    """A pile of pairs, and how often each is to be trained on."""
+
+    a: Integers
+    b: Integers
+    counts: Integers
+    repeats: Integers
 
 
 @kernel
@@ -32,81 +42,99 @@ def _shuffle_rows(rows: Integers, start: int, end: int, seed: int) -> None:
             rows[i, column], rows[other, column] = rows[other, column], rows[i, column]
 
 
+def deal_words(words: int, count: int, rng: np.random.Generator, stripe: int = 1) -> Integers:
+    """Each word's group. Words come in order of frequency, so every group gets a fair sample.
+
+    A `stripe` of neighbours stays together.
+    """
+    rows = np.tile(np.arange(count, dtype=np.int16), (words // (count * stripe) + 1, 1))
+    return rng.permuted(rows, axis=1).repeat(stripe)[:words]
+
+
 def arrange_runs(
-    a: Integers, b: Integers, counts: Integers, repeats: Integers, words: int, size: int, seed: int
-) -> Runs:
-    """List each pair `repeats` times in both directions, in runs of at most `size` examples."""
-    starts = np.zeros(words + 1, np.int64)
-    _tally(a, b, repeats, starts[1:])
-    spans = np.empty((((starts + size - 1) // size).sum(), 3), np.int32)
-    starts = starts.cumsum()
-    runs = Runs(spans, np.empty((starts[-1], 2), np.int32))
-    _arrange(a, b, counts, repeats, starts, starts.copy(), size, seed, runs)
-    return runs
+    piles: Sequence[Drawn], centres: Integers, groups: Integers, size: int, seed: int
+) -> list[Runs]:
+    """For each group of contexts, the examples of these centres in runs of at most `size`.
+
+    A pair is an example in both directions, as often as it is repeated.
+    """
+    rows = np.full(len(groups), -1, np.int32)
+    rows[centres] = np.arange(len(centres))
+    totals = np.zeros((groups.max() + 1, len(centres)), np.int32)
+    for pile in piles:
+        _tally(pile, rows, groups, totals)
+    filled = totals.cumsum(dtype=np.int32).reshape(totals.shape) - totals
+    examples = np.empty((totals.sum(), 2), np.int32)
+    for pile in piles:
+        _place(pile, rows, groups, filled, examples)
+
+    arranged = []
+    for own, sizes in zip(np.split(examples, totals.sum(axis=1).cumsum()), totals, strict=False):
+        arranged.append(Runs(np.empty((((sizes + size - 1) // size).sum(), 3), np.int32), own))
+        _cut(arranged[-1], centres, sizes, size, seed + 2 * len(arranged))
+    return arranged
 
 
 @kernel
-def _tally(a: Integers, b: Integers, repeats: Integers, totals: Integers) -> None:
+def _tally(pile: Drawn, rows: Integers, groups: Integers, totals: Integers) -> None:
+    a, b, _, repeats = pile
     for i in range(len(a)):
-        totals[a[i]] += repeats[i]
-        totals[b[i]] += repeats[i]
+        for centre, context in ((a[i], b[i]), (b[i], a[i])):
+            if rows[centre] >= 0:
+                totals[groups[context], rows[centre]] += repeats[i]
 
 
 @kernel
-def _arrange(
-    a: Integers,
-    b: Integers,
-    counts: Integers,
-    repeats: Integers,
-    starts: Integers,
-    filled: Integers,
-    size: int,
-    seed: int,
-    runs: Runs,
+def _place(
+    pile: Drawn, rows: Integers, groups: Integers, filled: Integers, examples: Integers
 ) -> None:
-    spans, examples = runs
+    a, b, counts, repeats = pile
     for i in range(len(a)):
-        for _ in range(repeats[i]):
-            for centre, context in ((a[i], b[i]), (b[i], a[i])):
-                examples[filled[centre], 0] = context
-                examples[filled[centre], 1] = counts[i]
-                filled[centre] += 1
+        for centre, context in ((a[i], b[i]), (b[i], a[i])):
+            if rows[centre] >= 0:
+                first = filled[groups[context], rows[centre]]
+                filled[groups[context], rows[centre]] = first + repeats[i]
+                for at in range(first, first + repeats[i]):
+                    examples[at, 0], examples[at, 1] = context, counts[i]
 
-    run = 0
-    for centre in range(len(starts) - 1):
-        end = starts[centre + 1]
-        _shuffle_rows(examples, starts[centre], end, seed + 1)
-        for start in range(starts[centre], end, size):
-            spans[run, 0], spans[run, 1], spans[run, 2] = centre, start, min(start + size, end)
+
+@kernel
+def _cut(runs: Runs, centres: Integers, totals: Integers, size: int, seed: int) -> None:
+    spans, examples = runs
+    run = end = 0
+    for row in range(len(centres)):
+        first, end = end, end + totals[row]
+        _shuffle_rows(examples, first, end, seed)
+        for at in range(first, end, size):
+            spans[run, 0], spans[run, 1], spans[run, 2] = centres[row], at, min(at + size, end)
             run += 1
-    _shuffle_rows(spans, 0, len(spans), seed + 2)
+    _shuffle_rows(spans, 0, len(spans), seed + 1)
 
 
 class Noise(NamedTuple):
     """Each example meets `draws` words from an alias table, each at this `weight`."""
 
     odds: Floats
-    other: Integers
+    words: Integers
     draws: int
     weight: float
 
 
-def alias_table(weights: Floats) -> tuple[Floats, Integers]:
-    """Walker's table: slot `i` gives `i` with probability `odds[i]`, and otherwise `other[i]`."""
-    odds = (weights * (len(weights) / weights.sum())).tolist()
-    other = list(range(len(weights)))
-    small = [i for i in range(len(odds)) if odds[i] < 1]
-    large = [i for i in range(len(odds)) if odds[i] >= 1]
+@kernel
+def alias_table(words: Integers, weights: Floats) -> tuple[Floats, Integers]:
+    """Walker's table: slot `i` gives the first of its two words with probability `odds[i]`."""
+    odds, table = weights * (len(weights) / weights.sum()), np.stack((words, words), axis=1)
+    small, large = list(np.flatnonzero(odds < 1)), list(np.flatnonzero(odds >= 1))
     while small and large:
         short, donor = small.pop(), large[-1]
-        other[short] = donor
+        table[short, 1] = words[donor]
         odds[donor] -= 1 - odds[short]
         if odds[donor] < 1:
             small.append(large.pop())
-    return np.array(odds, np.float32), np.array(other, np.int32)
+    return odds.astype(np.float32), table
 
 
 @inlined
-def draw_word(odds: Floats, other: Integers, bits: np.uint64) -> np.int64:
+def draw_word(odds: Floats, words: Integers, bits: np.uint64) -> np.int64:
     slot = below(bits, len(odds))
-    return slot if fraction(bits) < odds[slot] else np.int64(other[slot])
+    return words[slot, 0 if fraction(bits) < odds[slot] else 1]

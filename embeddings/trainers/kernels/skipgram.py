@@ -57,14 +57,14 @@ def train_runs(
 def _fill(plan: Plan, outputs: Floats, runs: Runs, first: int, noise: Noise, seed: int) -> None:
     targets, weights, ends, pool = plan
     spans, examples = runs
-    odds, other, draws, noise_weight = noise
+    odds, words, draws, noise_weight = noise
     origin, size = np.intp(outputs.ctypes.data), outputs.strides[0]
     at = drawn = 0
     for run in range(first, min(first + RUNS_PER_PLAN, len(spans))):
         if run % RUNS_PER_POOL == 0:
             for slot in range(len(pool)):
                 bits = random_bits(seed + 3, run * len(pool) + slot)
-                pool[slot] = origin + draw_word(odds, other, bits) * size
+                pool[slot] = origin + draw_word(odds, words, bits) * size
         for example in range(spans[run, 1], spans[run, 2]):
             targets[at], weights[at] = origin + examples[example, 0] * size, 1
             at += 1
@@ -102,14 +102,13 @@ def _train(
     spans, targets, weights = runs.spans, plan.targets, plan.weights
     hidden, before = scratch[0], scratch[1]
     centre, size = np.intp(hidden.ctypes.data), outputs.strides[0]
-    loss, start = 0.0, 0
+    origin, loss, start = np.intp(inputs.ctypes.data), 0.0, 0
     for run in range(len(spans)):
         if run % RUNS_PER_PLAN == 0:
             _fill(plan, outputs, runs, run, noise, seed)
             start = 0
         coming = spans[min(run + 1, len(spans) - 1), 0]
-        for index in range(starts[coming], starts[coming + 1]):
-            prefetch_row(inputs, rows[index])
+        fetched, to_fetch = starts[coming], starts[coming + 1]
 
         first_row, end_row = starts[spans[run, 0]], starts[spans[run, 0] + 1]
         share = np.float32(1 / (end_row - first_row))
@@ -127,14 +126,19 @@ def _train(
         for at in range(start, end, GROUP):
             group = targets[at], targets[at + 1], targets[at + 2], targets[at + 3]
             soon = at + LOOKAHEAD
-            scores = dots(centre, group, size, (targets[soon], targets[soon + 1]))
+            one = origin + rows[min(fetched, to_fetch - 1)] * size
+            two = origin + rows[min(fetched + 1, to_fetch - 1)] * size
+            fetched += 2
+            scores = dots(centre, group, size, (targets[soon], targets[soon + 1], one))
             a, b = _judge(scores[0], weights[at], rate), _judge(scores[1], weights[at + 1], rate)
             c = _judge(scores[2], weights[at + 2], rate)
             d = _judge(scores[3], weights[at + 3], rate)
             steps = a[0], b[0], c[0], d[0]
-            pull(centre, group, steps, size, (targets[soon + 2], targets[soon + 3]))
+            pull(centre, group, steps, size, (targets[soon + 2], targets[soon + 3], two))
             loss += a[1] + b[1] + c[1] + d[1]
         start = end
+        for index in range(fetched, to_fetch):
+            prefetch_row(inputs, rows[index])
 
         # As in fastText, each of a word's rows takes the whole step.
         for index in range(first_row, end_row):
