@@ -43,6 +43,11 @@ class Lexicon(ABC):
     @abstractmethod
     def dim(self) -> int: ...
 
+    @property
+    def widths(self) -> list[int]:
+        """Of the spaces that lie side by side in a vector."""
+        return [self.dim]
+
     @abstractmethod
     def names(self, classes: Sequence[ClassText]) -> list[Name]: ...
 

@@ -45,6 +45,10 @@ class Recipe:
         return not WEIGHTINGS.isdisjoint(self.parts)
 
     @property
+    def ancestors(self) -> int:
+        return int("parent" in self.parts)
+
+    @property
     def learns(self) -> bool:
         return "attention" in self.parts or any(getattr(self, name) is None for name in self._grid)
 
@@ -84,7 +88,7 @@ class Recipe:
             logits = definitions.vectors @ np.array(self.attention)
         return definitions.weights(logits)
 
-    def words(self, ingredients: Ingredients) -> tuple[Floats, Integers]:
+    def words(self, ingredients: Ingredients) -> tuple[Floats, Integers] | None:
         """The distinct word vectors that the recipe reads, and each class's rows, padded by -1."""
         sources = [ingredients] * (self.parts != ("parent",))
         sources += [ingredients.parents] * ("parent" in self.parts)

@@ -1,4 +1,4 @@
-"""Each class's definition and parent: the list's own, or else WordNet's."""
+"""Each class's definition and ancestors: the list's own, or else WordNet's."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -22,7 +22,7 @@ class Describer:
 
     classes: Sequence[ClassEntry]
     definitions: bool
-    parents: bool
+    ancestors: int
     folder: Path | None = None
     notices: dict[str, dict[str, str]] = field(
         default_factory=lambda: {AMBIGUOUS: {}, UNRESOLVED: {}}
@@ -30,13 +30,13 @@ class Describer:
 
     @classmethod
     def of(cls, classes: Sequence[ClassEntry], recipe: Recipe, folder: Path | None) -> "Describer":
-        return cls(classes, recipe.reads_definitions, "parent" in recipe.parts, folder)
+        return cls(classes, recipe.reads_definitions, recipe.ancestors, folder)
 
     def texts(self) -> list[ClassText]:
         listed = {entry.id: entry for entry in self.classes}
         texts = []
         for entry in self.classes:
-            parent = self._parent(entry, listed) if self.parents else None
+            parent = self._parent(entry, listed, self.ancestors)
             texts.append(class_text(entry.synonyms, self._definition(entry), parent))
         return texts
 
@@ -48,10 +48,16 @@ class Describer:
         synset = self._synset(entry, "definition")
         return synset.definition if synset else None
 
-    def _parent(self, entry: ClassEntry, listed: dict[str, ClassEntry]) -> ClassText | None:
+    def _parent(
+        self, entry: ClassEntry, listed: dict[str, ClassEntry], levels: int
+    ) -> ClassText | None:
+        if not levels:
+            return None
         if entry.parent in listed:
             other = listed[entry.parent]
-            return class_text(other.synonyms, self._definition(other))
+            return class_text(
+                other.synonyms, self._definition(other), self._parent(other, listed, levels - 1)
+            )
         if entry.parent and not imagenet.WORDNET_ID.fullmatch(entry.parent):
             return class_text(named(entry.parent, entry.parent).synonyms)
         wordnet = self._wordnet(entry, "parent")
@@ -63,9 +69,13 @@ class Describer:
         else:
             synset = self._synset(entry, "parent")
             parent = wordnet.parent(synset.id) if synset else None
-        if not parent:
+        return self._line(parent, wordnet, levels)
+
+    def _line(self, synset: Synset | None, wordnet: WordNet, levels: int) -> ClassText | None:
+        if not synset or not levels:
             return None
-        return class_text(parent.lemmas, parent.definition if self.definitions else None)
+        above = self._line(wordnet.parent(synset.id), wordnet, levels - 1)
+        return class_text(synset.lemmas, synset.definition if self.definitions else None, above)
 
     def _synset(self, entry: ClassEntry, wanted: str) -> Synset | None:
         wordnet = self._wordnet(entry, wanted)

@@ -24,7 +24,7 @@ class Described:
 
     def prototypes(self, recipe: Recipe) -> Prototypes:
         vectors = recipe.transform(self.ingredients).astype(np.float32)
-        return Prototypes(self.ids, vectors, *recipe.words(self.ingredients))
+        return Prototypes(self.ids, vectors, *recipe.words(self.ingredients) or ())
 
     def fit(self, recipe: Recipe, dataset: Dataset, seed: int) -> Recipe:
         """Judged by ridge-s2v on held-out seen classes, as in the thesis."""

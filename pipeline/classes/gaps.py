@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
+from embeddings.recipes.best import BEST
 from embeddings.recipes.ingredients import Ingredients
 from embeddings.recipes.lexicon import Coverage
 from embeddings.recipes.recipe import Recipe
@@ -29,12 +30,12 @@ def gaps(
             continue
         twins[vectors[row].tobytes()].append(entry.label)
         name = ingredients.names[row]
-        if "name" in recipe.parts and name.coverage in NAME_GAPS:
+        if {"name", BEST} & {*recipe.parts} and name.coverage in NAME_GAPS:
             lacks = f" (lacks {', '.join(name.missing)})" * (name.coverage == Coverage.PARTIAL)
             found[NAME_GAPS[name.coverage]].append(entry.label + lacks)
         if recipe.reads_definitions and not ingredients.definitions.sentences[row].whole.any():
             found["classes with no definition, or no known word in it"].append(entry.label)
-        if "parent" in recipe.parts and not ingredients.parents.name_vectors[row].any():
+        if recipe.ancestors and not ingredients.parents.name_vectors[row].any():
             found["classes with no parent, or no known word in its name"].append(entry.label)
     groups = [" = ".join(labels) for labels in twins.values() if len(labels) > 1]
     found["groups of classes with identical prototypes"] = groups

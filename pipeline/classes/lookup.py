@@ -1,10 +1,11 @@
 """Matching class names with the words of any vectors."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from embeddings.recipes.encoder import EncoderLexicon
+from embeddings.recipes.joined import JoinedLexicon
 from embeddings.recipes.lexicon import Lexicon, WordLexicon
 from embeddings.recipes.text import ClassText, Phrase
 from embeddings.vectors.formats import read_vectors
@@ -12,6 +13,7 @@ from embeddings.vectors.table import WordVectors
 from pipeline.corpus.words import STOP_WORDS, WORD, joined, normalise, split_words
 from pipeline.errors import InputError
 from pipeline.store.artifact import Input
+from pipeline.store.manifest import digest
 
 
 @dataclass(frozen=True)
@@ -24,6 +26,27 @@ class Encoder:
     @property
     def path(self) -> Path:
         return Path(self.model)
+
+
+@dataclass(frozen=True)
+class Combined:
+    """Several sets of vectors or encoders, side by side."""
+
+    parts: tuple[Input, ...]
+
+    @property
+    def checksum(self) -> str:
+        return digest([part.checksum for part in self.parts])
+
+
+Vectors = Input | Combined
+
+
+def checksums_of(vectors: Vectors) -> dict[str, str]:
+    """A stage's inputs. Each part is named, so that what happens to it reaches the stage."""
+    if not isinstance(vectors, Combined):
+        return {"vectors": vectors.checksum}
+    return {f"vectors {n}": part.checksum for n, part in enumerate(vectors.parts, start=1)}
 
 
 def class_text(
@@ -39,8 +62,10 @@ def _phrase(text: str, as_tag: str = "") -> Phrase | None:
     return Phrase(tuple(telling or words), as_tag, text.strip()) if words else None
 
 
-def lexicon_for(texts: Iterable[ClassText], vectors: Input) -> Lexicon:
+def lexicon_for(texts: Sequence[ClassText], vectors: Vectors) -> Lexicon:
     """Of a file, just the words of `texts` are read, under their normalised spellings."""
+    if isinstance(vectors, Combined):
+        return JoinedLexicon([lexicon_for(texts, part) for part in vectors.parts])
     if isinstance(vectors, Encoder):
         return EncoderLexicon(vectors.model, _located_words)
     wanted = {form for text in texts for form in text.forms}

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from embeddings.recipes.best import recipe_of
 from embeddings.recipes.recipe import Recipe
 from embeddings.recipes.visualness import Visualness
 from pipeline.classes.class_list import ClassEntry
@@ -57,7 +58,7 @@ class Classifier:
             saved["model"] = model.with_learned(dict(weights))
         recipe = saved["recipe"]
         recipe["visualness"] = Visualness(**recipe["visualness"])
-        saved["recipe"] = Recipe(**_with_tuples(recipe))
+        saved["recipe"] = recipe_of(**_with_tuples(recipe))
         saved["seen"] = [ClassEntry(**_with_tuples(entry)) for entry in saved["seen"]]
         saved["estimate"] = saved["estimate"] and Estimate(**saved["estimate"])
         return cls(**saved)

@@ -1,5 +1,7 @@
 """The `tagvec` command."""
 
+import atexit
+import gc
 import sys
 from collections.abc import Callable
 from importlib.metadata import version
@@ -79,6 +81,9 @@ def _tagvec(
 
 
 def main(arguments: list[str] | None = None) -> None:
+    # numba and torch leave a million lasting objects, which the collector would walk repeatedly.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     try:
         app(arguments, prog_name="tagvec")
     except (InputError, EmbeddingError, DatasetError) as error:

@@ -14,7 +14,7 @@ from pipeline.cli import flags
 from pipeline.cli.console import say
 from pipeline.errors import InputError, one_of
 from pipeline.report.spreadsheet import csv_text
-from pipeline.runner.inputs import vectors_input
+from pipeline.runner.inputs import combined_input
 from pipeline.runner.options import EvaluateOptions
 from pipeline.stages.prototypes import PROTOTYPES, WORD_WEIGHTS, PrototypesStage, Texts
 from pipeline.store import open_store
@@ -95,7 +95,7 @@ def prototypes(
 ) -> None:
     """Build one vector per class. With --features, the recipe learns from the seen classes."""
     for output in (out, weights):
-        protect_inputs(output, classes, vectors, visualness, *features or [])
+        protect_inputs(output, classes, *vectors, visualness, *features or [])
     mixture = flags.recipe_from(recipe, mu, tau, visualness)
     if weights and not mixture.reads_definitions:
         raise InputError("--weights needs a recipe with a definition")
@@ -108,7 +108,7 @@ def prototypes(
         benchmark = Xlsa17Benchmark(classes, runner.store)
     texts = Texts.of(read_classes(classes, runner.store), mixture, wordnet)
     seed = EvaluateOptions.from_flags(seed=seed).seed
-    stage = PrototypesStage(texts, vectors_input(runner, vectors), mixture, benchmark, seed)
+    stage = PrototypesStage(texts, combined_input(runner, vectors), mixture, benchmark, seed)
     artifact = runner.run(stage, "+".join(mixture.parts))
     copy_file(artifact.path / PROTOTYPES, out)
     if weights:

@@ -6,6 +6,7 @@ from typing import Annotated
 
 from typer import Argument, Option, echo
 
+from pipeline.classes.lookup import Vectors
 from pipeline.classes.sources import read_classes
 from pipeline.classifier.folders import seen_classes
 from pipeline.classifier.labelling import Label, label_images
@@ -17,13 +18,12 @@ from pipeline.report.spreadsheet import csv_text
 from pipeline.report.text import aligned
 from pipeline.runner.executor import Runner
 from pipeline.runner.images import FEATURE_SUFFIXES, features_of
-from pipeline.runner.inputs import ENCODER_PREFIX, vectors_input
+from pipeline.runner.inputs import ENCODER_PREFIX, combined_input
 from pipeline.runner.options import EvaluateOptions, FeatureOptions, recipe_name
 from pipeline.stages.base import Outcome
 from pipeline.stages.model import MIN_CLASSES_TO_ESTIMATE, ModelStage
 from pipeline.stages.prototypes import Texts
 from pipeline.stages.scores import JSON_VERSION
-from pipeline.store.artifact import Input
 from pipeline.store.copies import check_destination, copy_artifact, protect_inputs, write_text
 from zsl.errors import some_of
 from zsl.models import MODELS
@@ -60,17 +60,14 @@ def fit(
     check_destination(out, "model")
     runner = flags.make_runner(store, threads)
     runner.reporter = ConsoleReporter(NAMES_SHOWN)
-    source = vectors_input(runner, vectors)
+    source = combined_input(runner, vectors)
     listed = read_classes(classes, runner.store) if classes else None
     features = features_of(runner, images, extraction)
     benchmark = seen_classes(features, listed, images, runner.reporter)
     texts = Texts.of(benchmark.classes(), mixture, wordnet)
     artifact = runner.run(ModelStage(benchmark, texts, source, mixture, model, seed), model)
     copy_artifact(artifact, out)
-    prefix = ENCODER_PREFIX * vectors.startswith(ENCODER_PREFIX)
-    write_text(
-        out / VECTORS_PATH, f"{prefix}{source.path.resolve()}" if source.path.exists() else vectors
-    )
+    write_text(out / VECTORS_PATH, "\n".join(map(_absolute, vectors)))
 
     estimate = Classifier.load(artifact.path).estimate
     if as_json:
@@ -100,7 +97,7 @@ def classify(
     ] = None,
     as_json: flags.JsonFlag = False,
     out: Annotated[Path | None, Option(help="The file to write [default: stdout].")] = None,
-    vectors: Annotated[str | None, Option(help="Where the model's vectors are now.")] = None,
+    vectors: Annotated[list[str] | None, Option(help="Where the model's vectors are now.")] = None,
     recipe: Annotated[str | None, Option(help="Refuse a model with another recipe.")] = None,
     backbone: Annotated[str | None, Option(help="Refuse a model with another backbone.")] = None,
     device: flags.DeviceFlag = None,
@@ -109,7 +106,7 @@ def classify(
     store: flags.StoreFlag = None,
 ) -> None:
     """Label images against any class list, without refitting."""
-    protect_inputs(out, images, classes, vectors)
+    protect_inputs(out, images, classes, *vectors or [])
     suffix = out.suffix.lower().lstrip(".") if out else ""
     implied = "json" if as_json else suffix if suffix in FORMATS else "table"
     if not format and implied == "table" and suffix not in ("", "txt"):
@@ -151,18 +148,27 @@ def classify(
     write_text(out, text) if out else echo(text, nl=False)
 
 
-def _own_vectors(runner: Runner, classifier: Classifier, model: Path, given: str | None) -> Input:
+def _absolute(location: str) -> str:
+    prefix = ENCODER_PREFIX * location.startswith(ENCODER_PREFIX)
+    path = Path(location.removeprefix(prefix))
+    return f"{prefix}{path.resolve()}" if path.exists() else location
+
+
+def _own_vectors(
+    runner: Runner, classifier: Classifier, model: Path, given: list[str] | None
+) -> Vectors:
     noted = model / VECTORS_PATH
-    location = given or (noted.read_text("utf-8").strip() if noted.is_file() else "")
-    if not given and not (
-        location.startswith(ENCODER_PREFIX) or (location and Path(location).exists())
-    ):
+    locations = given or (noted.read_text("utf-8").splitlines() if noted.is_file() else [])
+    moved = (
+        e for e in locations if not (e.startswith(ENCODER_PREFIX) or "://" in e or Path(e).exists())
+    )
+    if not given and (not locations or any(moved)):
         raise InputError(f"the vectors of {model} have moved; name them with --vectors")
-    vectors = vectors_input(runner, location)
+    vectors = combined_input(runner, locations)
     if vectors.checksum != classifier.vectors:
         raise InputError(
-            f"{location} is not, byte for byte, what {model} was fitted with, and other vectors "
-            "live in another space; name the right ones with --vectors, or fit again"
+            f"{' with '.join(locations)} is not, byte for byte, what {model} was fitted with, and "
+            "other vectors live in another space; name the right ones with --vectors, or fit again"
         )
     return vectors
 

@@ -41,8 +41,11 @@ VectorsArgument = Annotated[
     str, Argument(help="A vectors folder, a release, or a word2vec, GloVe or fastText file.")
 ]
 VectorsFlag = Annotated[
-    str,
-    Option(help="A vectors folder; a release; a word2vec, GloVe or fastText file; or hf:ENCODER."),
+    list[str],
+    Option(
+        help="A vectors folder; a release; a word2vec, GloVe or fastText file; or hf:ENCODER. "
+        "Repeat it to combine several."
+    ),
 ]
 FeaturesFlag = Annotated[
     list[Path] | None,
@@ -50,7 +53,7 @@ FeaturesFlag = Annotated[
 ]
 ModelFlag = Annotated[str, Option(help=f"{', '.join(MODELS)}.")]
 SeedFlag = Annotated[int, Option(help="Draws the validation classes; also the model's first seed.")]
-RecipeFlag = Annotated[str, Option(help=f"Any of {', '.join(PARTS)}, joined by +.")]
+RecipeFlag = Annotated[str, Option(help=f"Any of {', '.join(PARTS)}, joined by +; or best.")]
 VisualnessFlag = Annotated[Path | None, Option(help="A table from `tagvec visualness`.")]
 MuFlag = Annotated[
     float | None, Option(help="The definition's share against the name [default: chosen, or 0.7].")

@@ -20,6 +20,7 @@ from pydantic import (
 from embeddings.trainers import TRAINERS
 from pipeline.classes import imagenet500
 from pipeline.errors import InputError, one_of, suggest
+from pipeline.runner.inputs import MAX_COMBINED
 from pipeline.runner.options import (
     CollectOptions,
     EvaluateOptions,
@@ -127,14 +128,19 @@ class CorpusConfig(ImportOptions, CollectOptions, PairOptions):
 
 
 class EmbeddingConfig(TrainOptions):
-    """A model to train on every corpus, the `file` of ready vectors, or an `encoder`."""
+    """A model to train on every corpus, a `file` of vectors, an `encoder`, or others combined."""
 
     file: Existing | None = None
     encoder: Annotated[str, AfterValidator(_folder_or_name)] | None = None
+    combine: Annotated[Several[str], Field(max_length=MAX_COMBINED)] | None = None
 
     @property
     def is_ready(self) -> bool:
         return bool(self.file or self.encoder)
+
+    @property
+    def is_trained(self) -> bool:
+        return not (self.is_ready or self.combine)
 
 
 class VisualnessConfig(VisualnessOptions):
@@ -232,9 +238,16 @@ class Config(MachineOptions, RecipeOptions):
     @classmethod
     def _models_from_names(cls, tables: dict[str, EmbeddingConfig]) -> dict[str, EmbeddingConfig]:
         for name, table in tables.items():
-            if table.is_ready and len(table.model_fields_set) > 1:
-                raise ValueError(f"{name!r} names a 'file' or 'encoder', so it takes no other key")
-            if not table.is_ready and not table.model:
+            if not table.is_trained and len(table.model_fields_set) > 1:
+                raise ValueError(
+                    f"{name!r} names a 'file', 'encoder' or 'combine', so it takes no other key"
+                )
+            plain = [key for key in tables if not tables[key].combine]
+            if unknown := [part for part in table.combine or [] if part not in plain]:
+                raise ValueError(
+                    f"{name!r} cannot combine {unknown[0]!r}; {suggest(unknown[0], plain)}"
+                )
+            if table.is_trained and not table.model:
                 model = one_of(name, TRAINERS, "embedding model (set 'model' or 'file')")
                 tables[name] = table.model_copy(update={"model": model})
         return tables
@@ -242,7 +255,7 @@ class Config(MachineOptions, RecipeOptions):
     @model_validator(mode="after")
     def _can_run(self) -> Self:
         for name, table in self.embeddings.items():
-            if not table.is_ready:
+            if table.is_trained:
                 table.trainer(self.preset == "thesis")
                 if not self.corpora:
                     raise ValueError(f"there is no [corpora.NAME] to train {name!r} on")

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from embeddings.recipes.recipe import Recipe
 from embeddings.recipes.visualness import Visualness
 from pipeline.classes.benchmarks import Benchmark
+from pipeline.classes.lookup import Combined, Vectors
 from pipeline.errors import InputError
 from pipeline.report.results import Built, Cell, Results, Source
 from pipeline.runner.config import Config, CorpusConfig
@@ -107,7 +108,7 @@ class Grid:
         for corpus, counting in self.pairs_stages():
             pairs = self.runner.run(counting, corpus)
             for name, table in self.config.embeddings.items():
-                if not table.is_ready:
+                if table.is_trained:
                     yield Source(corpus, name), TrainStage(pairs, table, self._is_thesis)
 
     def prototype_stages(
@@ -162,13 +163,22 @@ class Grid:
         return {source: train_vectors(self.runner, stage, str(source)) for source, stage in stages}
 
     @cached_property
-    def vectors(self) -> dict[Source, Input]:
+    def vectors(self) -> dict[Source, Vectors]:
         ready = {
             Source(None, name): table.file or f"{ENCODER_PREFIX}{table.encoder}"
             for name, table in self.config.embeddings.items()
             if table.is_ready
         }
-        return {key: vectors_input(self.runner, at) for key, at in ready.items()} | self.trained
+        plain = {key: vectors_input(self.runner, at) for key, at in ready.items()} | self.trained
+        vectors: dict[Source, Vectors] = {**plain}
+        tables = self.config.embeddings
+        for name, table in tables.items():
+            if parts := table.combine:
+                is_trained = any(tables[part].is_trained for part in parts)
+                for corpus in [*self.config.corpora] if is_trained else [None]:
+                    own = (Source(corpus if tables[p].is_trained else None, p) for p in parts)
+                    vectors[Source(corpus, name)] = Combined(tuple(plain[each] for each in own))
+        return vectors
 
     @cached_property
     def recipes(self) -> dict[str, Recipe]:

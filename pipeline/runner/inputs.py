@@ -1,10 +1,12 @@
 """Vectors and recipes, as a command or a config names them."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
+from embeddings.recipes.best import recipe_of
 from embeddings.recipes.recipe import Recipe
 from embeddings.recipes.visualness import Visualness
-from pipeline.classes.lookup import Encoder
+from pipeline.classes.lookup import Combined, Encoder, Vectors
 from pipeline.errors import InputError
 from pipeline.release.loading import is_release, locate
 from pipeline.runner.executor import Runner
@@ -15,6 +17,7 @@ from pipeline.store.lineage import is_stale
 from pipeline.store.manifest import digest
 
 ENCODER_PREFIX = "hf:"
+MAX_COMBINED = 16
 
 
 def vectors_path(location: str) -> Path:
@@ -30,6 +33,13 @@ def vectors_input(runner: Runner, location: str | Path) -> Input:
     vectors = runner.store.input_artifact(path, "vectors")
     warn_if_stale(runner, vectors)
     return vectors
+
+
+def combined_input(runner: Runner, locations: Sequence[str]) -> Vectors:
+    if len(locations) > MAX_COMBINED:
+        raise InputError(f"at most {MAX_COMBINED} sets of vectors can be combined")
+    parts = tuple(vectors_input(runner, location) for location in locations)
+    return Combined(parts) if len(parts) > 1 else parts[0]
 
 
 def warn_if_stale(runner: Runner, vectors: Artifact) -> None:
@@ -51,7 +61,7 @@ def encoder_input(runner: Runner, model: str) -> Encoder:
 def make_recipe(name: str, options: RecipeOptions, visualness: Visualness | None) -> Recipe:
     parts = tuple(name.split("+"))
     if "visualness" not in parts:
-        return Recipe(parts, options.mu)
+        return recipe_of(parts, mu=options.mu)
     if visualness is None:
         raise InputError(f"the recipe {name} needs --visualness, a table from `tagvec visualness`")
     return Recipe(parts, options.mu, options.tau, visualness)

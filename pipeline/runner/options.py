@@ -18,6 +18,7 @@ from pydantic import (
     field_validator,
 )
 
+from embeddings.recipes.best import BEST
 from embeddings.recipes.recipe import PARTS, WEIGHTINGS
 from embeddings.recipes.visualness import MAX_IMAGES, MIN_IMAGES
 from embeddings.trainers import TRAINERS, make_trainer
@@ -54,7 +55,11 @@ def _training_device(name: str) -> str:
 
 def recipe_name(text: str) -> str:
     """A recipe's parts in their usual order. Either weighting implies `definition`."""
-    parts = {one_of(part.strip(), PARTS, "recipe") for part in text.split("+")}
+    parts = {one_of(part.strip(), (*PARTS, BEST), "recipe") for part in text.split("+")}
+    if BEST in parts:
+        if len(parts) > 1:
+            raise InputError(f"the recipe {BEST} is whole; it takes no other part")
+        return BEST
     if len(parts & WEIGHTINGS) > 1:
         parts.discard("definition")
     if len(parts & WEIGHTINGS) > 1:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from pipeline.classes.lookup import Encoder
+from pipeline.classes.lookup import Combined, Encoder
 from pipeline.errors import InputError, suggest
 from pipeline.release.index import Entry, Validation
 from pipeline.release.loading import Located, locate
@@ -114,6 +114,7 @@ def publish(grid: Grid, base: Located | None = None) -> Published:
     results = grid.run()
     chosen, judged = _choose(grid)
     vectors = grid.vectors[chosen.source]
+    assert not isinstance(vectors, Combined)
     if not isinstance(vectors, Artifact):
         vectors = runner.run(ConvertStage(vectors), str(chosen.source))
     if is_stale(runner.store, vectors.manifest):
@@ -148,7 +149,7 @@ def _choose(grid: Grid) -> tuple[Candidate, Artifact | None]:
         each
         for each in grid.prototypes
         if each.split == split
-        and not isinstance(grid.vectors[each.source], Encoder)
+        and not isinstance(grid.vectors[each.source], Encoder | Combined)
         and all(
             w in (None, own) for w, own in zip(wanted, (*each.source, each.recipe), strict=True)
         )

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from embeddings.recipes.recipe import Recipe
+from embeddings.recipes.best import recipe_of
 from pipeline.classes.benchmarks import Benchmark, FeaturesBenchmark, Xlsa17Benchmark
 from pipeline.classes.class_list import ClassEntry, require_splits
 from pipeline.classes.sources import read_classes
@@ -37,7 +37,7 @@ class Split:
 
 
 def read_splits(config: Config, store: Store) -> list[Split]:
-    recipes = {name: Recipe(tuple(name.split("+"))) for name in config.recipes}
+    recipes = {name: recipe_of(tuple(name.split("+"))) for name in config.recipes}
     splits = []
     for dataset, table in config.datasets.items():
         paths = [table.xlsa17] if table.xlsa17 else table.classes or []

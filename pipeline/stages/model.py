@@ -10,11 +10,11 @@ import numpy as np
 from embeddings.recipes.recipe import Recipe
 from pipeline.classes.benchmarks import Benchmark
 from pipeline.classes.fitting import Described
+from pipeline.classes.lookup import Vectors, checksums_of
 from pipeline.classes.overlap import overlap
 from pipeline.classifier.saved import Classifier, Estimate
 from pipeline.stages.base import Outcome, Stage, Workspace
 from pipeline.stages.prototypes import Texts, recipe_settings
-from pipeline.store.artifact import Input
 from zsl.datasets.dataset import Dataset
 from zsl.evaluation.protocol import evaluate
 from zsl.evaluation.selection import MIN_CLASSES_PER_SIDE, draw_folds
@@ -32,7 +32,7 @@ class ModelStage(Stage):
 
     benchmark: Benchmark
     texts: Texts
-    vectors: Input
+    vectors: Vectors
     recipe: Recipe
     model: str
     seed: int
@@ -41,7 +41,7 @@ class ModelStage(Stage):
         return recipe_settings(self.recipe) | {"model": self.model, "seed": self.seed}
 
     def inputs(self) -> dict[str, str]:
-        own = {"texts": self.texts.checksum, "vectors": self.vectors.checksum}
+        own = {"texts": self.texts.checksum} | checksums_of(self.vectors)
         return self.benchmark.checksums() | own
 
     def run_part(self, part: str, work: Workspace, outcome: Outcome) -> None:

@@ -15,10 +15,9 @@ from pipeline.classes.class_list import ClassEntry
 from pipeline.classes.descriptions import Describer
 from pipeline.classes.fitting import Described
 from pipeline.classes.gaps import gaps
-from pipeline.classes.lookup import lexicon_for
+from pipeline.classes.lookup import Vectors, checksums_of, lexicon_for
 from pipeline.errors import InputError
 from pipeline.stages.base import Outcome, Stage, Workspace
-from pipeline.store.artifact import Input
 from pipeline.store.manifest import digest
 from zsl.datasets.prototypes import save_prototypes
 
@@ -45,7 +44,7 @@ class Texts:
         names = [(entry.id, entry.synonyms) for entry in self.classes]
         return digest([names, list(map(repr, self.texts)), self.notices])
 
-    def embedded(self, vectors: Input) -> Described:
+    def embedded(self, vectors: Vectors) -> Described:
         ingredients = Ingredients(lexicon_for(self.texts, vectors), self.texts)
         return Described([entry.id for entry in self.classes], ingredients)
 
@@ -73,7 +72,7 @@ class PrototypesStage(Stage):
     REVISION = 1
 
     texts: Texts
-    vectors: Input
+    vectors: Vectors
     recipe: Recipe
     benchmark: Benchmark | None = None  # whose seen classes the recipe may learn from
     seed: int = 0
@@ -87,7 +86,7 @@ class PrototypesStage(Stage):
 
     def inputs(self) -> dict[str, str]:
         images = self._teacher.checksums() if self._teacher else {}
-        return images | {"texts": self.texts.checksum, "vectors": self.vectors.checksum}
+        return images | {"texts": self.texts.checksum} | checksums_of(self.vectors)
 
     def run_part(self, part: str, work: Workspace, outcome: Outcome) -> None:
         described, recipe = self.texts.embedded(self.vectors), self.recipe

@@ -13,6 +13,7 @@ from zsl.models.sae import Sae
 from zsl.models.sse import Sse
 from zsl.models.sync import Sync
 from zsl.models.triplet import Triplet, TripletTheta, TripletThetaPhi
+from zsl.models.whitened_kernel import WhitenedKernelRidge
 
 MODELS: dict[str, type[Model]] = {
     "ridge-s2v": RidgeSemanticToVisual,
@@ -34,4 +35,5 @@ MODELS: dict[str, type[Model]] = {
     "triplet": Triplet,
     "triplet-theta": TripletTheta,
     "triplet-theta-phi": TripletThetaPhi,
+    "best": WhitenedKernelRidge,
 }
