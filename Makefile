@@ -9,8 +9,9 @@ CONFIG ?= service/tagvec.toml
 demo: .venv/core-installed
 	$(BIN)/tagvec demo
 
+# One BLAS thread per process, or they would fight over the cores.
 test: .venv/dev-installed
-	$(BIN)/pytest $(ARGS)
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal $(ARGS)
 
 # Needs PostgreSQL, Redis and SeaweedFS; docs/development.md says where from.
 test-service: .venv/dev-installed

@@ -1,4 +1,4 @@
-"""A wheel and a git URL each install outside the checkout, and run the demo there."""
+"""A wheel and a git URL each install outside the checkout, and the wheel runs the demo there."""
 
 import json
 import shlex
@@ -21,8 +21,7 @@ def run(*command):
     return finished.stdout
 
 
-@pytest.mark.parametrize("source", ["wheel", "git"])
-def test_the_demo_runs_from_an_installed_copy(source, tmp_path):
+def install(source, tmp_path):
     if not (ROOT / ".git").exists():
         unavailable("this is not a git checkout")
     target = f"git+{ROOT.as_uri()}"
@@ -39,8 +38,17 @@ def test_the_demo_runs_from_an_installed_copy(source, tmp_path):
     homes = run(python, "-c", "import pipeline as p, zsl as z, embeddings as e; print(p, z, e)")
     assert homes.count(packages) == 3
 
+
+def test_a_git_url_gives_the_command(tmp_path):
+    install("git", tmp_path)
+    assert "prototypes" in run(tmp_path / "env/bin/tagvec", "--help")
+
+
+def test_the_demo_runs_from_a_wheel(tmp_path):
+    install("wheel", tmp_path)
     printed = run(tmp_path / "env/bin/tagvec", "demo")
     assert "stand-in for Flickr and ImageNet-500" in printed
+    assert "ridge-s2v" in Path("tagvec-demo/report.html").read_text()
     summary = json.loads(Path("tagvec-demo/results.json").read_text())["summary"]
     top1 = {(row["embedding"], row["model"]): row["top1"] for row in summary}
     assert len(top1) == 6

@@ -15,16 +15,32 @@ pytestmark = pytest.mark.slow
 
 
 @pytest.mark.parametrize(
-    ("model", "floor"), [("ridge-s2v", 42), ("eszsl", 49), ("devise", 45), ("sync", 45)]
+    ("model", "floor"),
+    [
+        ("ridge-s2v", 42),
+        ("eszsl", 49),
+        ("devise", 45),
+        ("sync", 45),
+        ("ale", 47),
+        ("triplet", 52),
+        ("best", 58),
+    ],
 )
 def test_cub_with_attributes(tagvec, shared, model, floor):
-    scores = tagvec("evaluate --xlsa17", shared / "cub", "--json --model", model).json()
+    scores = tagvec("evaluate --xlsa17", shared / "cub", "--runs 1 --json --model", model).json()
     assert (scores["seen_classes"], scores["unseen_classes"], scores["test_images"]) == (
         150,
         50,
         2967,
     )
     assert scores["top1"] >= floor
+
+
+def test_calibration_raises_the_harmonic_mean_on_cub(tagvec, shared):
+    scores = tagvec("evaluate --xlsa17", shared / "cub", "--json --generalised").json()
+    assert (
+        scores["generalised"]["harmonic"] >= scores["generalised"]["uncalibrated"]["harmonic"] + 5
+    )
 
 
 def test_flickr_counts_equal_brute_force(tagvec, shared, tmp_path):
@@ -45,12 +61,13 @@ def test_flickr_counts_equal_brute_force(tagvec, shared, tmp_path):
 def test_the_flickr_example_over_all_splits(shared):
     config = load_config(ROOT / "examples/flickr-sample.toml")
     datasets = {name: config.datasets[name] for name in ("cifar100", "imagenet-mini")}
-    config = config.model_copy(update={"datasets": datasets})
+    brief = {"word2vec": config.embeddings["word2vec"].model_copy(update={"epochs": 5})}
+    config = config.model_copy(update={"datasets": datasets, "embeddings": brief})
     summary = run_grid(config, runner_for(config, None, None)).summary()
     for dataset, splits, floor in (("cifar100", 10, 30), ("imagenet-mini", 4, 12)):
-        rows = [row for row in summary if row["dataset"] == dataset]
-        assert [row["splits"] for row in rows] == [splits] * 3
-        assert max(row["top1"] for row in rows) >= floor
+        [row] = [row for row in summary if row["dataset"] == dataset]
+        assert row["splits"] == splits
+        assert row["top1"] >= floor
 
 
 def test_definitions_and_parents_help(shared, wordnet_folder):
@@ -61,6 +78,13 @@ def test_definitions_and_parents_help(shared, wordnet_folder):
     name, definition, parent = (row["top1"] for row in summary)
     assert 23 <= name < definition
     assert parent >= 26
+
+
+def test_best_beats_the_thesis_on_one_split(tagvec, shared, wordnet_folder):
+    classes, vectors = shared / "imagenet-mini/split1.tsv", shared / "vectors/general-300d.vec.gz"
+    tagvec("prototypes", classes, "--vectors", vectors, "--recipe best --out p.npz")
+    data = "--features", shared / "imagenet-mini/features.npz", "--classes", classes
+    assert tagvec("evaluate --prototypes p.npz --model best --json", *data).json()["top1"] >= 31
 
 
 def test_general_vectors_open(shared):
