@@ -33,6 +33,7 @@ class EncoderLexicon(Lexicon):
         except Exception as error:  # the hub's client raises its HTTP library's own errors
             raise EmbeddingError(f"could not load the encoder {model}: {error}") from None
         self._locate = locate
+        self._read: dict[tuple[str, tuple[str, ...]], Sentence] = {}
         self._dim = len(self._model.encode(""))
 
     @property
@@ -50,6 +51,14 @@ class EncoderLexicon(Lexicon):
         ]
 
     def sentences(self, phrases: Sequence[Phrase]) -> list[Sentence]:
+        keys = [(phrase.text, phrase.words) for phrase in phrases]
+        new = {
+            key: phrase for key, phrase in zip(keys, phrases, strict=True) if key not in self._read
+        }
+        self._read.update(zip(new, self._encode(list(new.values())), strict=True))
+        return [self._read[key] for key in keys]
+
+    def _encode(self, phrases: Sequence[Phrase]) -> list[Sentence]:
         texts = list(dict.fromkeys(phrase.text for phrase in phrases))
         outputs = self._model.encode(texts, output_value=None) if texts else []
         encoded = dict(zip(texts, outputs, strict=True))

@@ -31,7 +31,9 @@ class JoinedLexicon(Lexicon):
 
 def _name(*names: Name) -> Name:
     best = min(names, key=lambda name: (list(Coverage).index(name.coverage), len(name.missing)))
-    return best._replace(vector=np.hstack([unit_rows(name.vector) for name in names]))
+    unknown_to = tuple(number for number, name in enumerate(names, 1) if not name.vector.any())
+    vector = np.hstack([unit_rows(name.vector) for name in names])
+    return best._replace(vector=vector, unknown_to=unknown_to)
 
 
 def _sentence(phrase: Phrase, *sentences: Sentence) -> Sentence:

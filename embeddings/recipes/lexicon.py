@@ -28,6 +28,7 @@ class Name(NamedTuple):
     vector: Floats
     coverage: Coverage
     missing: tuple[str, ...]
+    unknown_to: tuple[int, ...] = ()  # of several spaces, counted from 1
 
 
 class Sentence(NamedTuple):

@@ -27,8 +27,8 @@ def make_trainer(model: str, engine: str, thesis: bool = False, **settings: Any)
     known = {field.name for field in fields(trainer)}
     if settings.get("device") == "cpu":
         del settings["device"]
-    elif engine != "native":
-        known.discard("device")
+    elif "device" in settings and (engine != "native" or "device" not in known):
+        raise EmbeddingError(f"the {engine} {model} trainer runs only on the CPU")
     if foreign := sorted(settings.keys() - known):
         raise EmbeddingError(f"the {engine} {model} trainer has no setting {foreign[0]!r}")
     return trainer(**(trainer.THESIS if thesis else {}) | settings)

@@ -33,6 +33,10 @@ def gaps(
         if {"name", BEST} & {*recipe.parts} and name.coverage in NAME_GAPS:
             lacks = f" (lacks {', '.join(name.missing)})" * (name.coverage == Coverage.PARTIAL)
             found[NAME_GAPS[name.coverage]].append(entry.label + lacks)
+        for number in name.unknown_to:
+            found[f"classes whose name is unknown to the vectors in place {number}"].append(
+                entry.label
+            )
         if recipe.reads_definitions and not ingredients.definitions.sentences[row].whole.any():
             found["classes with no definition, or no known word in it"].append(entry.label)
         if recipe.ancestors and not ingredients.parents.name_vectors[row].any():

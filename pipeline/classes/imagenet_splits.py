@@ -56,6 +56,8 @@ def read_counts(path: Path) -> dict[str, int]:
     if path.is_dir():
         entries = (each for each in path.iterdir() if imagenet.WORDNET_ID.fullmatch(each.stem))
         return {each.stem: _images_in(each) for each in entries}
+    if not path.exists():
+        raise InputError(f"{path} does not exist")
     counts: dict[str, int] = {}
     for line, synset, number in _rows(path):
         if not (

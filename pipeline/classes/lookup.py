@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 
 from embeddings.recipes.encoder import EncoderLexicon
@@ -67,9 +68,15 @@ def lexicon_for(texts: Sequence[ClassText], vectors: Vectors) -> Lexicon:
     if isinstance(vectors, Combined):
         return JoinedLexicon([lexicon_for(texts, part) for part in vectors.parts])
     if isinstance(vectors, Encoder):
-        return EncoderLexicon(vectors.model, _located_words)
+        return _loaded(vectors)
     wanted = {form for text in texts for form in text.forms}
     return WordLexicon(respelled(read_vectors(vectors.path, lambda word: joined(word) in wanted)))
+
+
+@lru_cache(2)
+def _loaded(encoder: Encoder) -> EncoderLexicon:
+    """It remembers its texts, which every split and recipe of a run reads again."""
+    return EncoderLexicon(encoder.model, _located_words)
 
 
 def _located_words(text: str) -> Iterator[tuple[str, int, int]]:

@@ -168,7 +168,8 @@ def _own_vectors(
     if vectors.checksum != classifier.vectors:
         raise InputError(
             f"{' with '.join(locations)} is not, byte for byte, what {model} was fitted with, and "
-            "other vectors live in another space; name the right ones with --vectors, or fit again"
+            "other vectors live in another space; name the right ones with --vectors, in the order "
+            f"of {noted}, or fit again"
         )
     return vectors
 

@@ -36,6 +36,7 @@ def publish(
     name: Annotated[str | None, Option(help="[default: the class list's]")] = None,
     features: flags.FeaturesFlag = None,
     recipe: Annotated[str | None, Option(help="[default: the config's best, or name]")] = None,
+    model: Annotated[str | None, Option(help="Scores and judges it [default: ridge-s2v].")] = None,
     margin: Annotated[
         float | None, Option(help="Points below the best that still move latest [default: 1].")
     ] = None,
@@ -47,7 +48,9 @@ def publish(
     store: flags.StoreFlag = None,
 ) -> None:
     """Publish vectors and prototypes as a versioned release, and print where it is."""
-    given = PublishConfig.from_flags(to=to, recipe=recipe, margin=margin, license=license)
+    given = PublishConfig.from_flags(
+        to=to, recipe=recipe, model=model, margin=margin, license=license
+    )
     if source.suffix.lower() == ".toml":
         if features:
             raise InputError("a config names its features in [datasets.NAME], not by --features")
@@ -57,6 +60,8 @@ def publish(
     else:
         raise InputError("vectors are published with --classes, and --quick takes a config")
     changes: dict[str, Any] = {"recipes": [recipe_name(recipe)]} if recipe else {}
+    if model and source.suffix.lower() != ".toml":
+        changes["models"] = [given.model]
     changes["publish"] = config.publish.model_copy(update=given.model_dump(exclude_unset=True))
     config, base = config.model_copy(update=changes), None
     if quick:

@@ -14,6 +14,7 @@ from pipeline import load_vectors
 from pipeline.classes.lookup import nearest_words
 from pipeline.cli.console import NAMES_SHOWN, ConsoleReporter, say
 from pipeline.cli.flags import JsonFlag, StoreFlag, ThreadsFlag, make_runner
+from pipeline.errors import InputError
 from pipeline.report.files import PAGE, RESULTS, report_files, report_of
 from pipeline.report.text import aligned, score_tables
 from pipeline.runner.config import load_config
@@ -86,6 +87,8 @@ def report(
     else:
         files = report_of(source / RESULTS if source.is_dir() else source)
     alone = [name for name in files if Path(name).suffix == out.suffix.lower()]
+    if out.suffix[1:].isalpha() and not alone and not out.is_dir():
+        raise InputError(f"name a folder, or an .html, .json or .csv file, not {out}")
     for name in alone[:1] or files:
         write_text(out if alone else out / name, files[name])
     echo(out if alone else out / PAGE)

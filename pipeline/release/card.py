@@ -29,6 +29,7 @@ TERMS = {
 }
 OWN_FILES = "Files that the publisher supplied, whose terms tagvec does not know."
 WORDNET = "Definitions and parents may be from WordNet 3.0, under Princeton University's licence."
+FLATTERED = " It was probably trained on {:,} of the unseen classes, which raises the scores."
 
 CARD = """\
 ---
@@ -108,7 +109,13 @@ def _scores(validation: Mapping[str, Any] | None, scores: list[dict[str, Any]]) 
     )
     columns = ["Data set", "Model", "Top-1 on unseen classes (%)", "Top-5 (%)"]
     rows = [(s["dataset"], s["model"], round(s["top1"], 1), round(s["top5"], 1)) for s in scores]
-    return f"{text}\n\n{_table(columns, rows)}" if rows else text
+    notes = (
+        f"The image features of {s['dataset']} are from {s['backbone'] or 'an unnamed backbone'}."
+        + FLATTERED.format(s["unseen_known_to_backbone"]) * bool(s["unseen_known_to_backbone"])
+        for s in scores
+    )
+    parts = text, _table(columns, rows), *map(_escaped, dict.fromkeys(notes))
+    return "\n\n".join(parts) if rows else text
 
 
 def _table(columns: list[str], rows: Iterable[Iterable[object]]) -> str:

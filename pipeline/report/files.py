@@ -14,7 +14,9 @@ from pipeline.store.manifest import require_known_version
 PAGE, RESULTS, SUMMARY, BY_CLASS = "report.html", "results.json", "results.csv", "per-class.csv"
 GENERALISED = ("seen", "unseen", "harmonic", "ausuc")
 # What results from before the report lack.
-DEFAULTS: dict[str, Any] = dict.fromkeys(["generalised", "errors", "attributes"])
+DEFAULTS: dict[str, Any] = dict.fromkeys(
+    ["generalised", "errors", "attributes", "unseen_known_to_backbone"]
+)
 
 
 def report_files(results: dict[str, Any]) -> dict[str, str]:

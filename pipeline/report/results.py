@@ -90,6 +90,8 @@ class Results:
                 row[f"{key}_std"] = stdev(values) if len(values) > 1 else splits[0][f"{key}_std"]
             if both := [scores["generalised"] for scores in splits if scores["generalised"]]:
                 row["generalised"] = {key: fmean(own[key] for own in both) for key in GENERALISED}
+            row["backbone"] = splits[0]["backbone"]
+            row["unseen_known_to_backbone"] = max(s["unseen_known_to_backbone"] for s in splits)
             rows.append(row | {"validation_top1": fmean(s["validation_top1"] for s in splits)})
         return rows
 

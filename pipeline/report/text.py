@@ -7,6 +7,8 @@ from typing import Any
 from pipeline.report.files import GENERALISED
 from pipeline.report.results import Results, Source
 
+MAX_COLUMNS = 4  # more go down the page
+
 
 def score_tables(results: Results) -> str:
     """One table per data set, with a row per model and a column per set of prototypes."""
@@ -30,7 +32,10 @@ def score_tables(results: Results) -> str:
         spread = f"{splits} splits" if splits > 1 else f"{runs} seeds" if runs > 1 else ""
         title = f"{dataset}: per-class top-1 % on unseen classes (top-5 in brackets)"
         title += f", ± over {spread}" * bool(spread)
-        tables.append(f"{title}\n{aligned([['model', *columns], *body])}")
+        table = [["model", *columns], *body]
+        if len(columns) > max(MAX_COLUMNS, len(models)):
+            table = [list(column) for column in zip(*table, strict=True)]
+        tables.append(f"{title}\n{aligned(table)}")
         if both := [row for row in rows if "generalised" in row]:
             body = [[_place(row), *_generalised(row["generalised"])] for row in both]
             tables.append(f"{dataset}: among all classes\n{aligned([['', *GENERALISED], *body])}")

@@ -227,6 +227,8 @@ class Config(MachineOptions, RecipeOptions):
                     and values
                     and all(type(v) in (bool, int, float) for v in values)
                 ):
+                    if key == "share" and not 0 < min(values) <= max(values) <= 1:
+                        raise ValueError(f"the shares of {name!r} must be above 0 and at most 1")
                     expanded += [(name + suffix(value), table | {key: value}) for value in values]
                 else:
                     expanded.append((name, table))

@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from functools import partial
 from typing import Annotated, Any, Literal, Self
 from urllib.parse import urlsplit
@@ -15,6 +16,7 @@ from pydantic import (
     Field,
     ValidationError,
     ValidationInfo,
+    ValidatorFunctionWrapHandler,
     field_validator,
 )
 
@@ -102,12 +104,13 @@ class MachineOptions(Options):
     threads: int | None = Field(default=None, ge=1, le=1024)
     memory: ByteSize = ByteSize(2 * 10**9)
 
-    @field_validator("memory")
+    @field_validator("memory", mode="wrap")
     @classmethod
-    def _enough(cls, memory: ByteSize) -> ByteSize:
-        if memory < MIN_MEMORY:
-            raise ValueError("give at least 256MB, with its unit")
-        return memory
+    def _enough(cls, given: Any, parse: ValidatorFunctionWrapHandler) -> ByteSize:
+        with suppress(ValidationError):
+            if (memory := parse(given)) >= MIN_MEMORY:
+                return memory
+        raise ValueError("give at least 256MB, with its unit, as in 4GB")
 
     def resources(self) -> Resources:
         cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()

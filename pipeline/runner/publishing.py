@@ -62,6 +62,9 @@ def for_release(config: Config, classes: Path | None = None, name: str | None = 
         raise InputError("say where to publish, with --to or the key 'to' of [publish]")
     if not config.embeddings:
         raise InputError("there is no [embeddings.NAME] to publish")
+    asked = config.embeddings.get(config.publish.embedding or "")
+    if asked and (asked.combine or asked.encoder):
+        raise InputError("a release holds one set of word vectors, not an encoder or a combination")
     listed = {key: table for key, table in config.datasets.items() if table.classes}
     dataset = config.publish.dataset or next(iter(listed), None)
     if dataset and dataset not in listed:

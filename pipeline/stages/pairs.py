@@ -44,7 +44,8 @@ class PairsStage(Stage):
             vocabulary, rare = merge_words(db, files, min_users)
         if not len(vocabulary):
             raise InputError(
-                f"none of the corpus's {rare:,} words has {min_users} users; lower --min-users"
+                f"none of the corpus's {rare:,} words has {min_users} users; lower --min-users "
+                "(min_users in a config)"
             )
         pq.write_table(vocabulary, work.out / VOCABULARY)
         outcome.facts |= self.shards.manifest.facts | {"words": len(vocabulary)}

@@ -43,7 +43,7 @@ class Ablation(NamedTuple):
 @dataclass(frozen=True)
 class EvaluateStage(Stage):
     KIND = "scores"
-    REVISION = 2
+    REVISION = 3
 
     benchmark: Benchmark
     prototypes: Input | None  # None stands for the benchmark's own attributes
@@ -78,7 +78,11 @@ class EvaluateStage(Stage):
         scores = asdict(evaluate(model, dataset, prototypes, *how))
         predictions, labels = scores.pop("predictions"), {e.id: e for e in self.benchmark.classes()}
         seen, unseen = ([dataset.ids[n] for n in own] for own in (dataset.seen, dataset.unseen))
+        marked = [entry for entry in labels.values() if entry.split == "unseen"]
+        flattered = overlap(marked, dataset.backbone)
         scores |= {
+            "backbone": dataset.backbone,
+            "unseen_known_to_backbone": len(flattered[1]),
             "attributes": None if self.prototypes else prototypes.vectors.shape[1],
             "names": {each: labels[each].synonyms[0] for each in unseen},
             "confusions": {
@@ -96,8 +100,7 @@ class EvaluateStage(Stage):
         outcome.facts["top-1"] = round(scores["top1"], 1)
         for key, message in GAPS.items():
             outcome.notice(message, [labels[class_id].label for class_id in scores[key]])
-        marked = [entry for entry in labels.values() if entry.split == "unseen"]
-        outcome.notice(*overlap(marked, dataset.backbone))
+        outcome.notice(*flattered)
 
     @property
     def _wordnet(self) -> WordNet:

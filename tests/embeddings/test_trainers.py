@@ -146,7 +146,7 @@ def test_an_absent_device_and_a_foreign_setting_are_named():
     with pytest.raises(EmbeddingError, match="no device 'cuda:99'"):
         trainer("glove", device="cuda:99").fit(topic_pairs()[0])
     for model, engine in (("svd", "native"), ("word2vec", "reference")):
-        with pytest.raises(EmbeddingError, match="no setting 'device'"):
+        with pytest.raises(EmbeddingError, match="runs only on the CPU"):
             trainer(model, engine, device="cuda")
     with pytest.raises(EmbeddingError, match="svd has no reference engine"):
         trainer("svd", "reference")

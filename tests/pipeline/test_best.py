@@ -39,6 +39,8 @@ def test_best_mixes_name_definition_and_fading_ancestors_in_each_space(tagvec, b
 
 def test_any_recipe_takes_combined_vectors_at_equal_lengths(tagvec, birds):
     np.testing.assert_allclose(built(tagvec, BOTH)[0], np.r_[1, 0, 0, 0, 1, 0] / 2**0.5, 1e-5)
+    said = tagvec("prototypes c.csv --out p.npz --recipe best", BOTH).err
+    assert "unknown to the vectors in place 2 (1): seabird" in said
     Path("scores.csv").write_text("word,visualness\nwhite,-3\n")
     weighted = built(tagvec, BOTH, "--recipe visualness --visualness scores.csv")
     np.testing.assert_allclose(weighted[0], np.r_[0, 1, 0, 0, 0, 1] / 2**0.5, 1e-5)
@@ -109,6 +111,8 @@ def test_a_config_combines_as_the_commands_do_and_publishes_one_space(tagvec, tw
 def test_mistakes_are_named(tagvec, two_spaces):
     Path("best.toml").write_text(CONFIG % "secnd")
     assert "cannot combine 'secnd'" in tagvec.error("run best.toml")
+    Path("best.toml").write_text(CONFIG % "second" + 'publish.embedding = "both"')
+    assert "not an encoder or a combination" in tagvec.error("publish best.toml --to out")
     command = "prototypes classes.tsv --out p.npz"
     assert "takes no other part" in tagvec.error(command, BOTH, "--recipe best+parent")
     assert "at most 16" in tagvec.error(command, *[BOTH] * 9)

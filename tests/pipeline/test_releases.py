@@ -296,3 +296,15 @@ def test_publishing_again_repairs_damage_but_not_a_withdrawal(tagvec, world):
     tagvec("verify out/animals")
     tagvec("withdraw out/animals/v1 --reason asked")
     assert "was withdrawn (asked)" in tagvec.error(command)
+
+
+def test_the_card_names_the_model_and_a_backbone_that_knew_the_classes(tagvec, world):
+    write_vectors("v.txt")
+    Path("classes.tsv").write_text(
+        Path("classes.tsv").read_text().replace("\tred tiger", "\ttiger")
+    )
+    np.savez("named.npz", **np.load("features.npz"), backbone="resnet50.a1_in1k")
+    tagvec("publish v.txt --classes classes.tsv --features named.npz --model eszsl --to out")
+    card = Path("out/classes/v1/README.md").read_text()
+    assert "top-1 of `eszsl`" in card
+    assert r"from resnet50.a1\_in1k. It was probably trained on 1 of the unseen classes" in card

@@ -106,6 +106,7 @@ def test_the_page_in_a_browser(report, browser):
 
 
 def test_report_writes_the_same_files_from_any_source(tagvec, report):
+    assert "not page.pdf" in tagvec.error("report", report, "--out page.pdf")
     with (report / "per-class.csv").open() as file:
         names = {row["name"] for row in csv.DictReader(file)}
     assert {"'=1+1", "<script>"} <= names

@@ -251,3 +251,9 @@ def test_models_fit_on_every_device(name, device):
     model = MODELS[name](device=device).fit(dataset.samples, prototypes)
     assert all(isinstance(each, np.ndarray) for each in model.learned().values())
     assert class_accuracies(model, dataset.samples, prototypes).mean() > 15  # chance is 1.4
+
+
+def test_losing_prototypes_does_not_raise_the_validation_accuracy():
+    dataset, prototypes = planted()
+    fewer = replace(prototypes, vectors=prototypes.vectors * (np.arange(70) >= 40)[:, None])
+    assert 25 < evaluate(MODELS["ridge-s2v"](), dataset, fewer).validation_top1 <= 100 * 20 / 60

@@ -87,7 +87,8 @@ def evaluate(
         top1_std=float(top1.std(ddof=len(seeds) > 1)),
         top5_std=float(top5.std(ddof=len(seeds) > 1)),
         top1_runs=top1.tolist(),
-        validation_top1=validation_top1,
+        # Classes without a prototype count as wrong, or losing words would raise the figure.
+        validation_top1=validation_top1 * len(training.classes) / int(pictured[seen].sum()),
         chosen={name: getattr(chosen, name) for name in chosen.GRID},
         per_class_top1=dict(zip(scored, accuracies[:, 0].mean(axis=0).tolist(), strict=True)),
         seen_classes=len(training.classes),
