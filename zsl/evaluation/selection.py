@@ -35,7 +35,7 @@ def draw_folds(classes: int, count: int, seed: int) -> list[Integers]:
 
 
 def make_folds(model: Model, samples: Samples, named: Integers | None) -> list[Fold]:
-    """Hold out the `named` classes, or else a random draw."""
+    """Hold out the `named` classes, or else random draws."""
     classes = samples.classes
     if named is not None and min(len(named), classes - len(named)) < MIN_CLASSES_PER_SIDE:
         raise DatasetError(
@@ -49,9 +49,8 @@ def make_folds(model: Model, samples: Samples, named: Integers | None) -> list[F
         )
     _ = samples.class_sums  # one pass, which every fold then shares
     folds = []
-    for held_out in (
-        draw_folds(classes, model.VALIDATION_FOLDS, model.seed) if named is None else [named]
-    ):
+    drawn = draw_folds(classes, model.VALIDATION_FOLDS, model.seed)
+    for held_out in drawn if named is None else [named, *drawn[: model.MIN_FOLDS - 1]]:
         kept = np.setdiff1d(np.arange(classes), held_out)
         validation = samples.of_classes(held_out).at_most(IMAGES_PER_VALIDATION_CLASS)
         folds.append(Fold(kept, held_out, samples.of_classes(kept), validation))

@@ -21,7 +21,7 @@ class Training:
     classes: Integers  # the seen ones that have images and a prototype
     samples: Samples
     validation: Integers | None  # positions in `classes`
-    _folds: dict[tuple[int, int], list[Fold]] = field(default_factory=dict)
+    _folds: dict[tuple[int, ...], list[Fold]] = field(default_factory=dict)
 
     @classmethod
     def of(cls, dataset: Dataset, known: NDArray[np.bool_]) -> "Training":
@@ -36,7 +36,7 @@ class Training:
         prototypes: Prototypes,
         progress: Callable[[float], None] = lambda share: None,
     ) -> tuple[Model, float]:
-        draw = model.VALIDATION_FOLDS, model.seed
+        draw = model.VALIDATION_FOLDS, model.MIN_FOLDS, model.seed
         if draw not in self._folds:
             self._folds[draw] = make_folds(model, self.samples, self.validation)
         return select(model, prototypes.take(self.classes), self._folds[draw], progress)

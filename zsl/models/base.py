@@ -23,6 +23,7 @@ class Model(ABC):
     GRID: ClassVar[dict[str, Sequence[Any]]]
     STOCHASTIC: ClassVar[bool] = False
     VALIDATION_FOLDS: ClassVar[int] = 1
+    MIN_FOLDS: ClassVar[int] = 1  # where a list names one, the others are drawn
     ATTRIBUTES_ONLY: ClassVar[bool] = False
 
     seed: int = 0

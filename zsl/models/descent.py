@@ -32,6 +32,7 @@ class Descent(Model):
     STOCHASTIC: ClassVar[bool] = True
     LEARNING_RATE: ClassVar[float] = 3e-4
     MAX_BATCH: ClassVar[int] = 2048
+    AVERAGING: ClassVar[float] = 0  # the share of the result that each step leaves as it was
     AFTER_FITTING: ClassVar[tuple[str, ...]] = ()  # settings of the grid that only scoring reads
 
     steps: int = 200
@@ -72,10 +73,11 @@ class Descent(Model):
             return torch.tensor(array, dtype=torch.float32 if is_real else None, device=device)
 
         def snapshot() -> dict[str, Floats]:
-            return {f"{name}_": each.numpy(force=True).copy() for name, each in parameters.items()}
+            return {f"{name}_": each.numpy(force=True).copy() for name, each in results.items()}
 
         start = self._start(samples, prototypes, rng)
         parameters = {name: place(array).requires_grad_() for name, array in start.items()}
+        results = {name: place(array) for name, array in start.items()}
         loss = self._loss(samples, prototypes, place)
         optimiser = torch.optim.Adam(parameters.values(), lr=self.LEARNING_RATE, fused=True)
         batch_size = min(max(len(samples) // BATCHES_PER_EPOCH, MIN_BATCH), self.MAX_BATCH)
@@ -85,6 +87,8 @@ class Descent(Model):
                 optimiser.zero_grad()
                 loss(*map(place, samples.batch(np.sort(chosen))), **parameters).backward()
                 optimiser.step()
+                for name, each in parameters.items():
+                    results[name].lerp_(each.detach(), 1 - self.AVERAGING)
                 yield snapshot
 
 

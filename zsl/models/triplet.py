@@ -26,10 +26,13 @@ class Triplet(Descent):
 
     GRID: ClassVar[dict[str, Sequence[Any]]] = {
         "projected": [False, True],
-        "margin": [0.2, 0.5],
+        "margin": [0.2, 0.35],
         "rho": [0.8, 1.0],
-        "steps": [50, 100, 200, 400],
+        "steps": [100, 200, 300, 400],
     }
+    MIN_FOLDS: ClassVar[int] = 3  # as in the thesis
+    VALIDATION_FOLDS: ClassVar[int] = 3
+    AVERAGING: ClassVar[float] = 0.98
 
     projected: bool = True
     margin: float = 0.5
