@@ -55,7 +55,8 @@ def main() -> None:
         for model in given.models:
             cost = tagvec(run, "train", "pairs", "--model", model, "--epochs=1", "--out=v", *flags)
             settings = manifest(run / "v")["settings"]
-            own = (2 * facts["words"] + settings.get("buckets", 0)) * settings["dim"] * 4 / 1e6
+            rows = (3 if model == "svd" else 2) * facts["words"] + settings.get("buckets", 0)
+            own = rows * settings["dim"] * 4 / 1e6
             excesses.append(cost.megabytes - own)
             training.append([model, *(f"{figure:,.0f}" for figure in (*cost, own))])
             for folder in ("store", "v"):

@@ -22,7 +22,7 @@ pytestmark = pytest.mark.slow
         ("devise", 45),
         ("sync", 45),
         ("ale", 47),
-        ("triplet", 52),
+        ("triplet-theta", 52),
         ("best", 58),
     ],
 )
