@@ -11,6 +11,7 @@ from pipeline.cli import main
 from tests.file_server import FileServer
 from tests.flickr_server import FlickrServer, generated
 from tests.support import SHARED, unavailable, write_world
+from zsl.models import MODELS
 
 settings.register_profile(
     "seeded",
@@ -70,6 +71,14 @@ def flickr(monkeypatch):
         monkeypatch.setenv("FLICKR_API_SECRET", "feedface01234567")
         server.flags = f"--endpoint {server.url} --calls-per-hour 36000000"
         yield server
+
+
+@pytest.fixture
+def one_triplet_setting(monkeypatch):
+    """Its whole grid, on three folds and in three variants, takes minutes."""
+    for name in ("triplet", "triplet-theta", "triplet-theta-phi"):
+        few = {"margin": [0.35], "rho": [0.8], "steps": [100, 200]}
+        monkeypatch.setattr(MODELS[name], "GRID", MODELS[name].GRID | few)
 
 
 @pytest.fixture

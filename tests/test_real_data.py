@@ -73,7 +73,7 @@ def test_the_flickr_example_over_all_splits(shared):
 def test_definitions_and_parents_help(shared, wordnet_folder):
     config = load_config(ROOT / "examples/recipes.toml")
     recipes = ["name", "name+definition", "name+definition+parent"]
-    config = config.model_copy(update={"recipes": recipes, "models": ["ridge-s2v"]})
+    config = config.model_copy(update={"recipes": recipes, "mu": 0.7})
     summary = run_grid(config, runner_for(config, None, None)).summary()
     name, definition, parent = (row["top1"] for row in summary)
     assert 23 <= name < definition

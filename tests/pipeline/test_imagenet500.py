@@ -83,7 +83,8 @@ def test_every_layout_gives_the_same_scores(tagvec, images, monkeypatch):
     write_h5("train.h5", {each: images[each] for each in SEEN}, compression="gzip")
     # The seen classes' images in the test file must not be trained on.
     write_h5("test.h5", images | {each: -images[each] for each in SEEN})
-    assert tagvec(EVALUATE, "--features train.h5 --features test.h5").json() == expected
+    scores = tagvec(EVALUATE, "--features train.h5 --features test.h5").json()
+    assert scores == expected | {"backbone": "the ImageNet-500 protocol's ResNet (in1k)"}
     monkeypatch.setattr(feature_files, "IN_MEMORY_UP_TO", 0)
     assert tagvec(EVALUATE, "--features f.npz --store other").json() == expected
 

@@ -30,7 +30,7 @@ def short_grids(monkeypatch):
 
 
 @pytest.mark.parametrize("name", MODELS)
-def test_every_model_recognises_unseen_classes(name):
+def test_every_model_recognises_unseen_classes(name, one_triplet_setting):
     scores = evaluate(MODELS[name](), *planted_for(MODELS[name]), runs=2)
     assert (50 if MODELS[name].ATTRIBUTES_ONLY else 70) < scores.top1 <= scores.top5  # chance is 10
     assert len(scores.top1_runs) == (2 if MODELS[name].STOCHASTIC else 1)
