@@ -11,11 +11,11 @@ from unittest.mock import patch
 
 from benchmarks.measure import DATA, parser_for
 from benchmarks.training_speed import DATASETS
-from pipeline.classes.benchmarks import Xlsa17Benchmark
 from pipeline.report.text import aligned
-from pipeline.runner.config import Config
-from pipeline.runner.grid import Grid, runner_for
 from pipeline.stages.prototypes import PROTOTYPES
+from pipeline.workflows.config import Config
+from pipeline.workflows.grid import Grid, runner_for
+from pipeline.zeroshot.benchmarks import Xlsa17Benchmark
 from zsl.datasets.dataset import Dataset
 from zsl.datasets.prototypes import Prototypes
 from zsl.evaluation.protocol import evaluate

@@ -18,9 +18,9 @@ import pyarrow.compute as pc
 from benchmarks.measure import parser_for, sample_shard
 from embeddings.arrays import Integers
 from pipeline.corpus.schema import SCHEMA, census, write_tables
+from pipeline.engine.runner import Runner
+from pipeline.engine.stage import Outcome, Resources, Stage, Workspace
 from pipeline.pairs.shards import Shard
-from pipeline.runner.executor import Runner
-from pipeline.stages.base import Outcome, Resources, Stage, Workspace
 from pipeline.store import open_store
 from pipeline.store.artifact import open_artifact
 from pipeline.store.copies import copy_artifact

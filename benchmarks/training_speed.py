@@ -21,9 +21,9 @@ from benchmarks.measure import DATA, Cost, parser_for, python, sample_pairs, tag
 from embeddings.trainers.reference.pair_file import write_pair_file
 from pipeline.pairs.files import StoredPairs
 from pipeline.report.text import aligned
-from pipeline.runner.config import Config
-from pipeline.runner.grid import run_grid, runner_for
 from pipeline.store.artifact import open_artifact
+from pipeline.workflows.config import Config
+from pipeline.workflows.grid import run_grid, runner_for
 
 PEERS = {
     "word2vec": ("gensim corpus_file", 10),

@@ -12,11 +12,11 @@ from airflow.sdk.log import mask_secret
 
 from pipeline.classes.class_list import MAX_CLASSES
 from pipeline.release.series import NAME
-from pipeline.runner.config import load_outline
 from pipeline.service import handover, levels
 from pipeline.service.alerts import alert
 from pipeline.service.jobs import config_path
 from pipeline.sources.flickr.errors import RefusedError
+from pipeline.workflows.config import load_outline
 
 OUTLINE = load_outline(config_path())
 SERVICE = OUTLINE.service

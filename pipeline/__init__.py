@@ -24,8 +24,8 @@ def run(
 
     Unusable input raises a `ValueError` whose message names the cause.
     """
-    from pipeline.runner.config import load_config
-    from pipeline.runner.grid import run_grid, runner_for
+    from pipeline.workflows.config import load_config
+    from pipeline.workflows.grid import run_grid, runner_for
 
     settings = load_config(Path(config))
     runner = runner_for(settings, None if store is None else str(store), threads)

@@ -7,8 +7,8 @@ import pytest
 
 import pipeline
 from pipeline.corpus.words import tag_words, title_words
-from pipeline.runner.config import load_config
-from pipeline.runner.grid import run_grid, runner_for
+from pipeline.workflows.config import load_config
+from pipeline.workflows.grid import run_grid, runner_for
 from tests.support import ROOT, brute_force, read_counts
 
 pytestmark = pytest.mark.slow

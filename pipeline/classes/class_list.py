@@ -7,8 +7,8 @@ from pathlib import Path
 
 from pipeline.classes import imagenet
 from pipeline.errors import InputError
-from pipeline.sources.columns import Columns
-from pipeline.sources.delimited import Header, find_header, overflow, read_rows
+from pipeline.files.columns import Columns
+from pipeline.files.delimited import Header, find_header, overflow, read_rows
 
 MAX_CLASSES = 200_000
 MAX_DEFINITION_LENGTH = 5000

@@ -8,7 +8,7 @@ from embeddings.recipes.recipe import Recipe
 from embeddings.recipes.text import ClassText
 from pipeline.classes import imagenet
 from pipeline.classes.class_list import ClassEntry, named
-from pipeline.classes.lookup import class_text
+from pipeline.classes.text import class_text
 from pipeline.classes.wordnet import Synset, WordNet, open_wordnet
 from pipeline.errors import InputError
 

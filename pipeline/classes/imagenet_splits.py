@@ -10,9 +10,9 @@ from pipeline.classes import imagenet
 from pipeline.classes.hierarchy import Hierarchy
 from pipeline.classes.wordnet import open_wordnet
 from pipeline.errors import InputError
-from pipeline.sources.columns import Columns
-from pipeline.sources.delimited import find_header, overflow, read_rows
-from pipeline.sources.text import read_lines
+from pipeline.files.columns import Columns
+from pipeline.files.delimited import find_header, overflow, read_rows
+from pipeline.files.text import read_lines
 from zsl.features.listing import NOT_IMAGES
 
 # The published "2 hops" are the seen classes' parents and children, which is one link.

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 import pyarrow as pa
 
-from pipeline.classes.lookup import class_text
+from pipeline.classes.text import class_text
 from pipeline.corpus.schema import with_column
 from pipeline.corpus.words import split_words
 

@@ -4,11 +4,11 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from pipeline.classes.class_list import COLUMNS
-from pipeline.classes.sources import read_classes
+from pipeline.classes.reading import read_classes
 from pipeline.corpus.words import normalise
 from pipeline.errors import InputError
-from pipeline.sources.columns import Columns
-from pipeline.sources.delimited import find_header, overflow, read_rows
+from pipeline.files.columns import Columns
+from pipeline.files.delimited import find_header, overflow, read_rows
 from pipeline.store.local import Store
 
 MAX_QUERIES = 1_000_000

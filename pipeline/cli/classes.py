@@ -6,19 +6,20 @@ from typing import Annotated
 from typer import Argument, Option, echo
 
 from pipeline.classes import imagenet, imagenet_splits
-from pipeline.classes.benchmarks import Benchmark, FeaturesBenchmark, Xlsa17Benchmark
 from pipeline.classes.descriptions import UNRESOLVED
-from pipeline.classes.sources import read_classes
+from pipeline.classes.reading import read_classes
 from pipeline.classes.wordnet import open_wordnet
 from pipeline.cli import flags
 from pipeline.cli.console import say
 from pipeline.errors import InputError, one_of
-from pipeline.report.spreadsheet import csv_text
-from pipeline.runner.inputs import combined_input
-from pipeline.runner.options import EvaluateOptions
-from pipeline.stages.prototypes import PROTOTYPES, WORD_WEIGHTS, PrototypesStage, Texts
+from pipeline.files.spreadsheet import csv_text
+from pipeline.stages.prototypes import PROTOTYPES, WORD_WEIGHTS, PrototypesStage
+from pipeline.stages.scores import EvaluateOptions
 from pipeline.store import open_store
 from pipeline.store.copies import copy_file, protect_inputs, write_text
+from pipeline.workflows.inputs import combined_input
+from pipeline.zeroshot.benchmarks import Benchmark, FeaturesBenchmark, Xlsa17Benchmark
+from pipeline.zeroshot.texts import ClassTexts
 from zsl.datasets import xlsa17
 
 ClassesArgument = Annotated[
@@ -106,7 +107,7 @@ def prototypes(
         benchmark = FeaturesBenchmark.of_list(files, classes, runner.store)
     elif mixture.learns and (classes / xlsa17.FEATURES).is_file():
         benchmark = Xlsa17Benchmark(classes, runner.store)
-    texts = Texts.of(read_classes(classes, runner.store), mixture, wordnet)
+    texts = ClassTexts.of(read_classes(classes, runner.store), mixture, wordnet)
     seed = EvaluateOptions.from_flags(seed=seed).seed
     stage = PrototypesStage(texts, combined_input(runner, vectors), mixture, benchmark, seed)
     artifact = runner.run(stage, "+".join(mixture.parts))

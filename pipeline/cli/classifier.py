@@ -6,25 +6,26 @@ from typing import Annotated
 
 from typer import Argument, Option, echo
 
-from pipeline.classes.lookup import Vectors
-from pipeline.classes.sources import read_classes
-from pipeline.classifier.folders import seen_classes
-from pipeline.classifier.labelling import Label, label_images
-from pipeline.classifier.saved import Classifier
+from pipeline.classes.reading import read_classes
 from pipeline.cli import flags
 from pipeline.cli.console import NAMES_SHOWN, ConsoleReporter, printable
+from pipeline.engine.runner import Runner
+from pipeline.engine.stage import Outcome
 from pipeline.errors import InputError, one_of
-from pipeline.report.spreadsheet import csv_text
+from pipeline.files.spreadsheet import csv_text
 from pipeline.report.text import aligned
-from pipeline.runner.executor import Runner
-from pipeline.runner.images import FEATURE_SUFFIXES, features_of
-from pipeline.runner.inputs import ENCODER_PREFIX, combined_input
-from pipeline.runner.options import EvaluateOptions, FeatureOptions, recipe_name
-from pipeline.stages.base import Outcome
+from pipeline.stages.features import FeatureOptions
 from pipeline.stages.model import MIN_CLASSES_TO_ESTIMATE, ModelStage
-from pipeline.stages.prototypes import Texts
-from pipeline.stages.scores import JSON_VERSION
+from pipeline.stages.prototypes import recipe_name
+from pipeline.stages.scores import JSON_VERSION, EvaluateOptions
 from pipeline.store.copies import check_destination, copy_artifact, protect_inputs, write_text
+from pipeline.workflows.images import FEATURE_SUFFIXES, features_of
+from pipeline.workflows.inputs import ENCODER_PREFIX, combined_input
+from pipeline.zeroshot.class_folders import seen_classes
+from pipeline.zeroshot.classifier import Classifier
+from pipeline.zeroshot.labelling import Label, label_images
+from pipeline.zeroshot.lookup import Vectors
+from pipeline.zeroshot.texts import ClassTexts
 from zsl.errors import some_of
 from zsl.models import MODELS
 
@@ -64,7 +65,7 @@ def fit(
     listed = read_classes(classes, runner.store) if classes else None
     features = features_of(runner, images, extraction)
     benchmark = seen_classes(features, listed, images, runner.reporter)
-    texts = Texts.of(benchmark.classes(), mixture, wordnet)
+    texts = ClassTexts.of(benchmark.classes(), mixture, wordnet)
     artifact = runner.run(ModelStage(benchmark, texts, source, mixture, model, seed), model)
     copy_artifact(artifact, out)
     write_text(out / VECTORS_PATH, "\n".join(map(_absolute, vectors)))
@@ -132,16 +133,16 @@ def classify(
     entries |= {each.id: each for each in read_classes(classes, runner.store)}
     if len(entries) == 1:
         runner.reporter.warn(f"{classes} holds one class; each class takes a line of its own")
-    texts, outcome = Texts.of(list(entries.values()), classifier.recipe, wordnet), Outcome()
-    described = texts.embedded(_own_vectors(runner, classifier, model, vectors))
-    texts.tell_gaps(described, classifier.recipe, outcome)
+    texts, outcome = ClassTexts.of(list(entries.values()), classifier.recipe, wordnet), Outcome()
+    embedded = texts.embedded(_own_vectors(runner, classifier, model, vectors))
+    texts.report_gaps(embedded, classifier.recipe, outcome)
     for message, names in outcome.names.items():
         runner.reporter.warn(f"{message} ({len(names):,}): {some_of(names)}")
     extraction = FeatureOptions.from_flags(
         backbone=classifier.backbone or backbone, crops=classifier.crops, device=device
     )
     features = features_of(runner, images, extraction).path
-    prototypes = described.prototypes(classifier.recipe)
+    prototypes = embedded.prototypes(classifier.recipe)
     text = _written(
         list(label_images(classifier, features, texts.classes, prototypes, top)), format
     )

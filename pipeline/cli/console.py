@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 import typer
 
-from pipeline.runner.reporter import Progress, Reporter
+from pipeline.engine.reporter import Progress, Reporter
 from pipeline.store.artifact import Artifact
 from pipeline.store.manifest import MANIFEST, Notice
 

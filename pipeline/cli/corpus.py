@@ -10,10 +10,11 @@ from pipeline.cli.flags import StoreFlag, ThreadsFlag, copy_corpus, make_runner
 from pipeline.corpus.cleaning import cleaned, records_of
 from pipeline.corpus.owners import forgotten_owners
 from pipeline.errors import InputError
-from pipeline.runner.corpora import count_pairs, import_corpus
-from pipeline.runner.options import ImportOptions, PairOptions
-from pipeline.sources import FORMATS
+from pipeline.sources.registry import FORMATS
+from pipeline.stages.corpus import ImportOptions
+from pipeline.stages.pairs import PairOptions
 from pipeline.store.copies import check_destination, copy_artifact
+from pipeline.workflows.corpora import count_pairs, import_corpus
 
 
 def import_(

@@ -9,8 +9,8 @@ from typer import Argument, Option, echo
 
 from pipeline.cli.console import ConsoleReporter, printable, say
 from pipeline.cli.flags import StoreFlag
-from pipeline.downloads.catalogue import CATALOGUE, DEFAULT_CRAWL
 from pipeline.errors import InputError, one_of
+from pipeline.files.downloads.catalogue import CATALOGUE, DEFAULT_CRAWL
 from pipeline.report.text import aligned
 
 CHECKSUM = re.compile(r"md5:[\da-f]{32}|sha1:[\da-f]{40}|sha256:[\da-f]{64}", re.IGNORECASE)
@@ -34,7 +34,7 @@ def download(
         return
     from rich.filesize import decimal
 
-    from pipeline.downloads.fetching import fetch, remote_files
+    from pipeline.files.downloads.fetching import fetch, remote_files
 
     item = CATALOGUE[one_of(name, CATALOGUE, "download")]
     item = replace(item, url=url or item.url, checksum=checksum or item.checksum)

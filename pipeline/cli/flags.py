@@ -7,22 +7,18 @@ from typer import Argument, Option
 
 from embeddings.recipes.recipe import PARTS, Recipe
 from pipeline.cli.console import ConsoleReporter
+from pipeline.engine.options import PRESETS, MachineOptions
+from pipeline.engine.runner import Runner
 from pipeline.errors import InputError, one_of
-from pipeline.runner.executor import Runner
-from pipeline.runner.forgetting import remember_copy
-from pipeline.runner.inputs import make_recipe
-from pipeline.runner.options import (
-    PRESETS,
-    FeatureOptions,
-    MachineOptions,
-    RecipeOptions,
-    recipe_name,
-)
+from pipeline.sources.flickr.visualness.table import read_visualness
+from pipeline.stages.features import FeatureOptions
+from pipeline.stages.prototypes import RecipeOptions, recipe_name
 from pipeline.store import open_store
 from pipeline.store.artifact import Artifact
 from pipeline.store.copies import copy_artifact
 from pipeline.store.local import Store
-from pipeline.visualness.table import read_visualness
+from pipeline.workflows.forgetting import remember_copy
+from pipeline.workflows.inputs import make_recipe
 from zsl.models import MODELS
 
 StoreFlag = Annotated[

@@ -10,13 +10,13 @@ from pipeline.classes.queries import MAX_QUERIES
 from pipeline.cli.console import NAMES_SHOWN, ConsoleReporter, printable, say
 from pipeline.cli.flags import StoreFlag, ThreadsFlag, copy_corpus, make_runner
 from pipeline.errors import InputError
-from pipeline.runner import forgetting
-from pipeline.runner.corpora import collect_corpus, plan_harvest
-from pipeline.runner.options import CollectOptions
-from pipeline.sources.locations import source_files
+from pipeline.files.locations import source_files
+from pipeline.sources.flickr.options import CollectOptions
 from pipeline.stages.wiki_queries import QUERIES, WikiQueriesStage
 from pipeline.store import open_store
 from pipeline.store.copies import check_destination, copy_file, protect_inputs
+from pipeline.workflows import forgetting
+from pipeline.workflows.corpora import collect_corpus, plan_harvest
 
 DEFAULTS = CollectOptions()
 

@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Argument, Option, echo
 
 from pipeline.classes.descriptions import Describer
-from pipeline.classes.sources import read_classes
+from pipeline.classes.reading import read_classes
 from pipeline.cli.console import NAMES_SHOWN, ConsoleReporter, say
 from pipeline.cli.flags import (
     BackboneFlag,
@@ -17,13 +17,14 @@ from pipeline.cli.flags import (
     WordNetFlag,
     make_runner,
 )
+from pipeline.engine.runner import Runner
 from pipeline.errors import InputError
-from pipeline.runner.executor import Runner
-from pipeline.runner.images import extract_features
-from pipeline.runner.options import FeatureOptions, VisualnessOptions
+from pipeline.sources.flickr.options import VisualnessOptions
+from pipeline.sources.flickr.visualness.table import as_csv
+from pipeline.stages.features import FeatureOptions
 from pipeline.store.copies import copy_file, protect_inputs, write_text
-from pipeline.visualness import measuring
-from pipeline.visualness.table import as_csv
+from pipeline.workflows import visualness as measuring
+from pipeline.workflows.images import extract_features
 
 DEFAULTS = VisualnessOptions()
 

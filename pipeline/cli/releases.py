@@ -14,13 +14,13 @@ from pipeline.release.loading import locate
 from pipeline.release.series import Series, all_series
 from pipeline.release.targets import open_target
 from pipeline.report.text import aligned
-from pipeline.runner import publishing
-from pipeline.runner.cleaning import unneeded
-from pipeline.runner.config import Config, DatasetConfig, PublishConfig, load_config
-from pipeline.runner.grid import Grid, runner_for
-from pipeline.runner.options import recipe_name
+from pipeline.stages.prototypes import recipe_name
 from pipeline.stages.scores import JSON_VERSION
 from pipeline.store import open_store
+from pipeline.workflows import publishing
+from pipeline.workflows.cleaning import unneeded
+from pipeline.workflows.config import Config, DatasetConfig, PublishConfig, load_config
+from pipeline.workflows.grid import Grid, runner_for
 
 ReleaseArgument = Annotated[str, Argument(help="TARGET/NAME for the latest, or TARGET/NAME/vN.")]
 

@@ -11,16 +11,16 @@ from typing import Annotated
 from typer import Argument, Option, echo
 
 from pipeline import load_vectors
-from pipeline.classes.lookup import nearest_words
 from pipeline.cli.console import NAMES_SHOWN, ConsoleReporter, say
 from pipeline.cli.flags import JsonFlag, StoreFlag, ThreadsFlag, make_runner
 from pipeline.errors import InputError
 from pipeline.report.files import PAGE, RESULTS, report_files, report_of
 from pipeline.report.text import aligned, score_tables
-from pipeline.runner.config import load_config
-from pipeline.runner.demo import CLASSES, DemoInputs, demo_config
-from pipeline.runner.grid import run_grid, runner_for
 from pipeline.store.copies import copy_file, write_text
+from pipeline.workflows.config import load_config
+from pipeline.workflows.demo import CLASSES, DemoInputs, demo_config
+from pipeline.workflows.grid import run_grid, runner_for
+from pipeline.zeroshot.lookup import nearest_words
 
 DEMO_WORDS = ("tiger", "violin", "canoe", "mushroom")
 STAND_IN = """\

@@ -6,7 +6,6 @@ from typing import Annotated
 
 from typer import Option, echo
 
-from pipeline.classes.benchmarks import Benchmark, FeaturesBenchmark, Xlsa17Benchmark
 from pipeline.cli.flags import (
     DeviceFlag,
     FeaturesFlag,
@@ -21,8 +20,8 @@ from pipeline.cli.flags import (
 )
 from pipeline.errors import InputError, one_of
 from pipeline.report.text import score_summary
-from pipeline.runner.options import EvaluateOptions
-from pipeline.stages.scores import EvaluateStage, read_scores
+from pipeline.stages.scores import EvaluateOptions, EvaluateStage, read_scores
+from pipeline.zeroshot.benchmarks import Benchmark, FeaturesBenchmark, Xlsa17Benchmark
 from zsl.models import MODELS
 
 

@@ -10,7 +10,6 @@ from embeddings.trainers import TRAINERS
 from embeddings.vectors.formats import WRITERS
 from embeddings.vectors.table import WordVectors
 from pipeline import load_vectors
-from pipeline.classes.lookup import nearest_words
 from pipeline.cli.console import printable, say
 from pipeline.cli.flags import (
     JsonFlag,
@@ -23,13 +22,13 @@ from pipeline.cli.flags import (
 )
 from pipeline.errors import one_of
 from pipeline.report.text import aligned
-from pipeline.runner.grid import train_vectors
-from pipeline.runner.inputs import vectors_path, warn_if_stale
-from pipeline.runner.options import TrainOptions
 from pipeline.stages.scores import JSON_VERSION
-from pipeline.stages.vectors import TrainStage
+from pipeline.stages.vectors import TrainOptions, TrainStage
 from pipeline.store.artifact import open_artifact
 from pipeline.store.copies import check_destination, copy_artifact, protect_inputs, replacing
+from pipeline.workflows.grid import train_vectors
+from pipeline.workflows.inputs import vectors_path, warn_if_stale
+from pipeline.zeroshot.lookup import nearest_words
 
 
 def train(

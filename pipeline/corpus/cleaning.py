@@ -6,7 +6,7 @@ import pyarrow.parquet as pq
 from pipeline.corpus.owners import FORGOTTEN_RECORDS, without_owners
 from pipeline.corpus.parts import write_part
 from pipeline.corpus.schema import read_tables
-from pipeline.stages.base import Outcome
+from pipeline.engine.stage import Outcome
 from pipeline.store.artifact import Artifact
 from pipeline.store.local import Store
 from pipeline.store.manifest import list_files

@@ -8,8 +8,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from pipeline.corpus.schema import SCHEMA
-from pipeline.pairs.database import database, literal
-from pipeline.stages.base import Workspace
+from pipeline.engine.database import database, literal
+from pipeline.engine.stage import Workspace
 
 BYTES_PER_PILE = 8 << 20
 RECORDS_PER_TABLE = 10_000

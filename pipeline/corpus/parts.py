@@ -6,7 +6,7 @@ from pathlib import Path
 import pyarrow as pa
 
 from pipeline.corpus.schema import MAX_RECORD_BYTES, SCHEMA, census, text_bytes, write_tables
-from pipeline.stages.base import Outcome, Workspace
+from pipeline.engine.stage import Outcome, Workspace
 
 UNMERGED = "records before merging"
 

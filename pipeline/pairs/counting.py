@@ -11,9 +11,9 @@ from numba import njit
 
 from embeddings.arrays import Integers
 from embeddings.trainers.counts import PairBlock
+from pipeline.engine.threads import in_order
 from pipeline.pairs.rows import ANYONE, Votes, cut, sum_rows
 from pipeline.pairs.shards import Shard
-from pipeline.runner.threads import in_order
 
 PAIRS_PER_BLOCK = 1 << 19
 

@@ -13,10 +13,10 @@ from duckdb import DuckDBPyConnection
 
 from embeddings.arrays import Integers
 from embeddings.trainers.counts import PairBlock
-from pipeline.pairs.database import literal
+from pipeline.engine.database import literal
+from pipeline.engine.threads import in_order
 from pipeline.pairs.partition import SOLE_USER, sole_user
 from pipeline.pairs.rows import ANYONE, Votes, cut, sum_rows
-from pipeline.runner.threads import in_order
 
 CELLS_PER_RANGE = 1 << 20
 ROWS, CELLS = ".rows", ".cells"

@@ -29,7 +29,7 @@ def write_sentences(shard: "Shard", ids: Integers, path: Path) -> None:
 
 def merge_sentences(db: "DuckDBPyConnection", files: list[Path], path: Path) -> None:
     """Shuffled, into an order that the shards do not change."""
-    from pipeline.pairs.database import literal
+    from pipeline.engine.database import literal
 
     sentences = db.sql(
         "SELECT words FROM read_parquet($files, hive_partitioning = false) ORDER BY hash(words)",

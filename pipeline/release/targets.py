@@ -134,7 +134,7 @@ class Bucket(Target):
 
 class WebFolder(Target):
     def fetch(self, name: str, path: Path) -> bool:
-        from pipeline.downloads.transfer import MissingError, describe, download
+        from pipeline.files.downloads.transfer import MissingError, describe, download
 
         with suppress(MissingError):
             download(describe(f"{self.location}/{quote(name)}"), path)

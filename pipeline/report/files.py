@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from pipeline.errors import InputError
-from pipeline.report.spreadsheet import csv_text
+from pipeline.files.spreadsheet import csv_text
 from pipeline.report.tables import PLACE, Section, sections
 from pipeline.stages.scores import JSON_VERSION
 from pipeline.store.manifest import require_known_version

@@ -9,8 +9,8 @@ from statistics import fmean, stdev
 from typing import Any, NamedTuple
 
 from pipeline.classes.class_list import ClassEntry
+from pipeline.engine.runner import Step
 from pipeline.report.files import GENERALISED, PAGE, report_files
-from pipeline.runner.executor import Step
 from pipeline.stages.prototypes import PROTOTYPES, WORD_WEIGHTS
 from pipeline.stages.scores import JSON_VERSION
 from pipeline.store.artifact import Artifact

@@ -8,9 +8,9 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from pipeline.errors import InputError
+from pipeline.files.locations import file_name, source_files
 from pipeline.release.series import name_from
 from pipeline.service.jobs import Job, Session, config_path, log
-from pipeline.sources.locations import file_name, source_files
 from pipeline.store.manifest import digest
 
 ACCEPTED = "state/lists"  # by name, the checksum of the last list that became a job

@@ -8,12 +8,12 @@ from pydantic import BaseModel
 from pipeline.classes.queries import read_queries
 from pipeline.corpus.owners import owner_key
 from pipeline.errors import InputError
-from pipeline.runner.corpora import plan_harvest
 from pipeline.service.jobs import MAX_BATCHES, Session, log
 from pipeline.sources.flickr.cache import QueryCache
 from pipeline.sources.flickr.plan import Plan
-from pipeline.visualness.cache import ScoreCache
-from pipeline.visualness.measuring import survey_words
+from pipeline.sources.flickr.visualness.cache import ScoreCache
+from pipeline.workflows.corpora import plan_harvest
+from pipeline.workflows.visualness import survey_words
 
 EXPECTED_SHARE = 0.5  # of a batch's hour; splitting by date and retries take the rest
 
@@ -98,7 +98,9 @@ def plan_words(paths: Sequence[str]) -> list[str]:
     for session in map(Session.open, paths):
         options = session.config.visualness
         if not (options.file or options.images) and (words := session.grid.visual_words()):
-            scored = ScoreCache(session.store, options, session.config.features).scores(words)
+            features = session.config.features
+            cache = ScoreCache(session.store, options, features.backbone, features.crops)
+            scored = cache.scores(words)
             missing = [word for word in words if word not in scored]
             if options.max_downloads is not None:
                 missing = missing[: options.max_downloads // options.limit]

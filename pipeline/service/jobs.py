@@ -12,15 +12,15 @@ from typing import Self, TypeVar
 
 from pydantic import BaseModel
 
+from pipeline.engine.reporter import Progress, Reporter
+from pipeline.engine.sharing import SharingRunner
 from pipeline.errors import InputError
-from pipeline.runner.config import Config, load_config
-from pipeline.runner.grid import Grid, runner_for
-from pipeline.runner.publishing import for_release
-from pipeline.runner.reporter import Progress, Reporter
-from pipeline.service.sharing import SharingRunner
-from pipeline.sources.locations import SourceFile
+from pipeline.files.locations import SourceFile
 from pipeline.store.artifact import Artifact
 from pipeline.store.local import JOBS, Store
+from pipeline.workflows.config import Config, load_config
+from pipeline.workflows.grid import Grid, runner_for
+from pipeline.workflows.publishing import for_release
 
 CONFIG_VARIABLE = "TAGVEC_CONFIG"
 MAX_BATCHES = 1000  # Airflow maps a task over at most 1,024 items

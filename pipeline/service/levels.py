@@ -5,10 +5,10 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from pydantic import BaseModel
 
-from pipeline.runner.corpora import import_stage
-from pipeline.runner.images import shard_stages
+from pipeline.engine.stage import Stage
 from pipeline.service.jobs import MAX_BATCHES, Session, batched, log
-from pipeline.stages.base import Stage
+from pipeline.workflows.corpora import import_stage
+from pipeline.workflows.images import shard_stages
 from zsl.features.listing import list_shards
 
 Stages = Iterable[tuple[object, Stage]]
@@ -52,7 +52,7 @@ def plan(level: str, paths: Sequence[str]) -> list[str]:
         for _, stage in LEVELS[level](session):
             fingerprint = stage.fingerprint
             if fingerprint not in taken and not session.store.find(stage.KIND, fingerprint):
-                parts = session.runner.parts_left(stage) if stage.SPREADS else [None]
+                parts = session.runner.parts_left(stage) if stage.DISTRIBUTED else [None]
                 items += [(fingerprint, part) for part in parts]
             taken.add(fingerprint)
         groups = batched(items, max(1, MAX_BATCHES // len(paths)))

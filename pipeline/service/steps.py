@@ -2,14 +2,14 @@
 
 from collections.abc import Sequence
 
-from pipeline.runner.corpora import collect_corpus
-from pipeline.runner.grid import Grid
-from pipeline.runner.publishing import Published, for_quick_release, publish
+from pipeline.files.locations import source_files
 from pipeline.service.class_lists import accept
 from pipeline.service.flickr import require_few_failures
 from pipeline.service.jobs import Session, log
 from pipeline.service.levels import import_stages
-from pipeline.sources.locations import source_files
+from pipeline.workflows.corpora import collect_corpus
+from pipeline.workflows.grid import Grid
+from pipeline.workflows.publishing import Published, for_quick_release, publish
 
 
 def start(name: str | None, class_list: str | None, classes: Sequence[str] | None) -> str:

@@ -7,9 +7,9 @@ from pathlib import Path
 import pyarrow as pa
 
 from pipeline.corpus.schema import TAG_SETS
+from pipeline.engine.stage import Outcome
 from pipeline.errors import InputError
-from pipeline.sources.columns import Columns
-from pipeline.stages.base import Outcome
+from pipeline.files.columns import Columns
 
 
 @dataclass(frozen=True)

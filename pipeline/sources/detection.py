@@ -3,11 +3,11 @@
 import re
 
 from pipeline.errors import InputError
-from pipeline.sources.archives import first_bytes
+from pipeline.files.archives import first_bytes
+from pipeline.files.delimited import find_header
 from pipeline.sources.base import Reading
-from pipeline.sources.delimited import find_header
-from pipeline.sources.warc import RECORD_START
-from pipeline.sources.yfcc import SQLITE_MAGIC, layout_of
+from pipeline.sources.formats.yfcc import SQLITE_MAGIC, layout_of
+from pipeline.sources.web.warc import RECORD_START
 
 JSON_START = re.compile(rb'\{\s*["}]|\[\s*[{\]]|jsonFlickrApi\(')
 

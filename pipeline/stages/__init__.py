@@ -1,1 +1,1 @@
-"""Each step from a table to a score, as a stage that makes one artifact."""
+"""The stages, each with its options. A stage makes one artifact."""

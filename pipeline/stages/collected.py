@@ -10,8 +10,8 @@ import pyarrow as pa
 from pipeline.corpus.owners import OwnerKey
 from pipeline.corpus.parts import merge_distinct, within_size_limit, write_unmerged
 from pipeline.corpus.schema import TAG_SETS, with_column
+from pipeline.engine.stage import Outcome, Stage, Workspace
 from pipeline.sources.flickr.cache import Entry, QueryCache
-from pipeline.stages.base import Outcome, Stage, Workspace
 from pipeline.store.manifest import digest
 
 QUERIES_PER_PART = 200

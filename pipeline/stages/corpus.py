@@ -3,32 +3,70 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Annotated, Any
 
 import pyarrow as pa
+from pydantic import BeforeValidator, Field
 
 from pipeline.classes.mentions import Mentions
 from pipeline.corpus.owners import FORGOTTEN_RECORDS, OwnerKey, without_owners
 from pipeline.corpus.parts import merge_distinct, within_size_limit, write_part, write_unmerged
+from pipeline.engine.options import Flag, Options, choice
+from pipeline.engine.stage import Outcome, Stage, Workspace
 from pipeline.errors import InputError
-from pipeline.runner.options import ImportOptions
-from pipeline.sources import FORMATS
+from pipeline.files.columns import Columns
+from pipeline.files.locations import SourceFile, checksums, worth_processes
 from pipeline.sources.base import Reading
-from pipeline.sources.columns import Columns
 from pipeline.sources.detection import detect_format
-from pipeline.sources.locations import SourceFile, checksums, worth_processes
-from pipeline.sources.tables import USUAL_COLUMNS
-from pipeline.stages.base import Outcome, Stage, Workspace
+from pipeline.sources.formats.tables import USUAL_COLUMNS
+from pipeline.sources.registry import FORMATS
 from pipeline.store.manifest import digest
 
 FORMAT_FACT = "format: "
+
+
+def _parse_columns(given: Any) -> Any:
+    """The command line gives a list of FIELD=NAME, and a config gives a table."""
+    if not isinstance(given, list):
+        return given
+    columns = {}
+    for text in given:
+        field, equals, name = str(text).partition("=")
+        if not equals:
+            raise ValueError(f"give FIELD=NAME, as in owner=user, not {text!r}")
+        columns[field] = name
+    return columns
+
+
+ColumnNames = Annotated[
+    dict[Annotated[str, choice(USUAL_COLUMNS, "field")], str],
+    BeforeValidator(_parse_columns),
+    Flag(("--column",), takes=list[str], metavar="FIELD=NAME"),
+]
+
+
+class ImportOptions(Options):
+    """How to read the files."""
+
+    format: Annotated[str, choice(FORMATS, "format")] | None = Field(
+        default=None, description=f"{', '.join(FORMATS)} [default: by content]."
+    )
+    columns: ColumnNames = Field(
+        default={}, description="Name a field's column, as in owner=photographer. Repeatable."
+    )
+    skip_bad_rows: bool = Field(
+        default=False, description="Drop and count bad rows instead of stopping."
+    )
+    host_as_owner: bool = Field(
+        default=False, description="Web archives: count each site as one user."
+    )
 
 
 @dataclass(frozen=True)
 class ImportStage(Stage):
     KIND = "corpus"
     REVISION = 1
-    SPREADS = True
+    DISTRIBUTED = True
 
     files: Sequence[SourceFile]
     options: ImportOptions

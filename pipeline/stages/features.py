@@ -5,13 +5,14 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import numpy as np
+from pydantic import Field
 
+from pipeline.engine.options import Device, Flag, Options
+from pipeline.engine.stage import Outcome, Stage, Workspace
 from pipeline.errors import InputError
-from pipeline.runner.options import FeatureOptions
-from pipeline.stages.base import Outcome, Stage, Workspace
 from pipeline.store.artifact import Artifact
 from pipeline.store.manifest import digest
 from zsl.datasets.feature_files import write_features
@@ -22,6 +23,16 @@ if TYPE_CHECKING:
 
 FEATURES = "features.npz"
 ROWS, IMAGES = "rows.npy", "images.json"
+
+
+class FeatureOptions(Options):
+    """How images become feature vectors."""
+
+    backbone: str = Field(default="resnet101.tv_in1k", description="A timm model.")
+    crops: Annotated[Literal[1, 10], Flag(("--crops",), takes=int)] = Field(
+        default=1, description="1 for the centre, or 10."
+    )
+    device: Device = "auto"
 
 
 @lru_cache(1)

@@ -8,13 +8,14 @@ from typing import Any
 import numpy as np
 
 from embeddings.recipes.recipe import Recipe
-from pipeline.classes.benchmarks import Benchmark
-from pipeline.classes.fitting import Described
-from pipeline.classes.lookup import Vectors, checksums_of
 from pipeline.classes.overlap import overlap
-from pipeline.classifier.saved import Classifier, Estimate
-from pipeline.stages.base import Outcome, Stage, Workspace
-from pipeline.stages.prototypes import Texts, recipe_settings
+from pipeline.engine.stage import Outcome, Stage, Workspace
+from pipeline.stages.prototypes import recipe_settings
+from pipeline.zeroshot.benchmarks import Benchmark
+from pipeline.zeroshot.classifier import Classifier, Estimate
+from pipeline.zeroshot.fitting import EmbeddedClasses
+from pipeline.zeroshot.lookup import Vectors, checksums_of
+from pipeline.zeroshot.texts import ClassTexts
 from zsl.datasets.dataset import Dataset
 from zsl.evaluation.protocol import evaluate
 from zsl.evaluation.selection import MIN_CLASSES_PER_SIDE, draw_folds
@@ -31,7 +32,7 @@ class ModelStage(Stage):
     REVISION = 1
 
     benchmark: Benchmark
-    texts: Texts
+    texts: ClassTexts
     vectors: Vectors
     recipe: Recipe
     model: str
@@ -45,10 +46,10 @@ class ModelStage(Stage):
         return self.benchmark.checksums() | own
 
     def run_part(self, part: str, work: Workspace, outcome: Outcome) -> None:
-        dataset, described = self.benchmark.load(), self.texts.embedded(self.vectors)
-        self.texts.tell_gaps(described, self.recipe, outcome)
-        recipe = described.fit(self.recipe, dataset, self.seed)
-        prototypes = described.prototypes(recipe).of(dataset.ids).normalised()
+        dataset, embedded = self.benchmark.load(), self.texts.embedded(self.vectors)
+        self.texts.report_gaps(embedded, self.recipe, outcome)
+        recipe = embedded.fit(self.recipe, dataset, self.seed)
+        prototypes = embedded.prototypes(recipe).of(dataset.ids).normalised()
         training = Training.of(dataset, prototypes.known)
         model, _ = training.select(MODELS[self.model](seed=self.seed), prototypes)
         usable = replace(dataset, seen=training.classes)
@@ -61,7 +62,7 @@ class ModelStage(Stage):
             backbone=dataset.backbone,
             crops=dataset.crops,
             dimensions=dataset.samples.dim,
-            estimate=self._estimate(model, usable, described, work),
+            estimate=self._estimate(model, usable, embedded, work),
         ).save(work.out)
         outcome.facts |= {"classes": len(training.classes), "images": len(training.samples)}
         outcome.facts |= recipe.settings()
@@ -71,7 +72,7 @@ class ModelStage(Stage):
         outcome.notice(*overlap(self.texts.classes, dataset.backbone, "held-out"))
 
     def _estimate(
-        self, model: Model, dataset: Dataset, described: Described, work: Workspace
+        self, model: Model, dataset: Dataset, embedded: EmbeddedClasses, work: Workspace
     ) -> Estimate | None:
         """Every choice is made again without the held-out classes."""
         if len(dataset.seen) < MIN_CLASSES_TO_ESTIMATE:
@@ -80,7 +81,7 @@ class ModelStage(Stage):
         for fold in folds:
             seen, unseen = np.delete(dataset.seen, fold), dataset.seen[fold]
             task = replace(dataset, seen=seen, unseen=unseen, validation=seen[:0])
-            prototypes = described.prototypes(described.fit(self.recipe, task, self.seed))
+            prototypes = embedded.prototypes(embedded.fit(self.recipe, task, self.seed))
             results.append(evaluate(model, task, prototypes.normalised(), runs=1))
             work.progress(len(results) / len(folds))
         return Estimate(

@@ -4,16 +4,18 @@ import json
 import shutil
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Annotated, Any
+
+from pydantic import Field
 
 from embeddings.vectors.folder import load_folder
 from embeddings.vectors.formats import WRITERS
 from pipeline.classes.class_list import ClassEntry
+from pipeline.engine.options import Options, choice
+from pipeline.engine.stage import Outcome, Stage, Workspace
+from pipeline.files.spreadsheet import csv_text
 from pipeline.release import files
 from pipeline.release.card import model_card
-from pipeline.report.spreadsheet import csv_text
-from pipeline.runner.options import ReleaseOptions
-from pipeline.stages.base import Outcome, Stage, Workspace
 from pipeline.stages.prototypes import PROTOTYPES
 from pipeline.stages.scores import JSON_VERSION
 from pipeline.store.artifact import Artifact
@@ -21,6 +23,21 @@ from pipeline.store.copies import copy_artifact
 from pipeline.store.manifest import digest
 
 CLASS_COLUMNS = ("id", "name", "split", "definition", "parent", "wordnet")
+
+
+class ReleaseOptions(Options):
+    """What a release holds beside its vectors and prototypes."""
+
+    formats: list[Annotated[str, choice(files.EXPORTS, "format")]] = Field(
+        default=["word2vec-text", "word2vec-binary", "fasttext-bin"],
+        description=f"Exports to include: any of {', '.join(files.EXPORTS)}.",
+    )
+    license: str = Field(
+        default="unknown", max_length=100, description="For the model card, such as cc-by-4.0."
+    )
+    terms: str = Field(
+        default="", max_length=10_000, description="Terms of use, for the model card."
+    )
 
 
 @dataclass(frozen=True)

@@ -4,21 +4,40 @@ from dataclasses import dataclass
 from typing import Any
 
 import pyarrow.parquet as pq
+from pydantic import Field
 
 from pipeline.corpus.schema import RUNNING_TEXT, text_kind
+from pipeline.engine.options import Options
+from pipeline.engine.stage import Outcome, Stage, Workspace
 from pipeline.errors import InputError
 from pipeline.pairs.files import COUNTS, VOCABULARY, write_counts
 from pipeline.pairs.sentences import SENTENCES, merge_sentences, write_sentences
-from pipeline.runner.options import PairOptions
-from pipeline.stages.base import Outcome, Stage, Workspace
 from pipeline.store.artifact import Artifact
+
+
+class PairOptions(Options):
+    """What to count."""
+
+    min_users: int = Field(
+        default=5, ge=1, lt=2**31, description="Drop words that fewer users have used."
+    )
+    user_filter: bool = Field(
+        default=True, description="Count a pair once per user, not per photo."
+    )
+    window: int = Field(
+        default=10, ge=1, le=100, description="Running text: how far apart a pair's words may be."
+    )
+    share: float = Field(default=1, gt=0, le=1, description="Count only this share of the records.")
+    shards: int | None = Field(
+        default=None, ge=1, le=10_000, description="Groups of users [default: from the memory]."
+    )
 
 
 @dataclass(frozen=True)
 class PairsStage(Stage):
     KIND = "pairs"
     REVISION = 1
-    SPREADS = True
+    DISTRIBUTED = True
 
     shards: Artifact
     options: PairOptions
@@ -36,7 +55,7 @@ class PairsStage(Stage):
         return {"words": self.shards.manifest.fingerprint}
 
     def plan(self, work: Workspace, outcome: Outcome) -> list[str]:
-        from pipeline.pairs.database import database
+        from pipeline.engine.database import database
         from pipeline.pairs.merging import merge_words
 
         files, min_users = self.shards.files("*/words.parquet"), self.options.min_users
@@ -70,7 +89,7 @@ class PairsStage(Stage):
             write_sentences(shard, ids, work.scratch / f"{part}.sentences")
 
     def merge(self, work: Workspace, outcome: Outcome) -> None:
-        from pipeline.pairs.database import database
+        from pipeline.engine.database import database
         from pipeline.pairs.merging import merge_counts
 
         size, once = outcome.facts["words"], self.options.user_filter and not self.window

@@ -1,61 +1,68 @@
 """Prototypes: one vector per class, from word vectors and a recipe."""
 
 import json
-from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
-from embeddings.recipes.ingredients import Ingredients
-from embeddings.recipes.recipe import Recipe
-from embeddings.recipes.text import ClassText
-from pipeline.classes.benchmarks import Benchmark
-from pipeline.classes.class_list import ClassEntry
-from pipeline.classes.descriptions import Describer
-from pipeline.classes.fitting import Described
-from pipeline.classes.gaps import gaps
-from pipeline.classes.lookup import Vectors, checksums_of, lexicon_for
-from pipeline.errors import InputError
-from pipeline.stages.base import Outcome, Stage, Workspace
+from pydantic import AfterValidator, Field
+
+from embeddings.recipes.best import BEST
+from embeddings.recipes.recipe import PARTS, WEIGHTINGS, Recipe
+from pipeline.engine.options import Options, Seed
+from pipeline.engine.stage import Outcome, Stage, Workspace
+from pipeline.errors import InputError, one_of
 from pipeline.store.manifest import digest
+from pipeline.zeroshot.benchmarks import Benchmark
+from pipeline.zeroshot.fitting import EmbeddedClasses
+from pipeline.zeroshot.lookup import Vectors, checksums_of
+from pipeline.zeroshot.texts import ClassTexts
 from zsl.datasets.prototypes import save_prototypes
 
 PROTOTYPES, WORD_WEIGHTS = "prototypes.npz", "word-weights.json"
 
 
-@dataclass(frozen=True)
-class Texts:
-    """What a recipe reads of some classes."""
+def recipe_name(text: str) -> str:
+    """A recipe's parts in their usual order. Either weighting implies `definition`."""
+    parts = {one_of(part.strip(), (*PARTS, BEST), "recipe") for part in text.split("+")}
+    if BEST in parts:
+        if len(parts) > 1:
+            raise InputError(f"the recipe {BEST} is whole; it takes no other part")
+        return BEST
+    if len(parts & WEIGHTINGS) > 1:
+        parts.discard("definition")
+    if len(parts & WEIGHTINGS) > 1:
+        raise InputError("a definition is weighted by visualness or by attention, not by both")
+    return "+".join(part for part in PARTS if part in parts)
 
-    classes: Sequence[ClassEntry]
-    texts: Sequence[ClassText]
-    notices: Mapping[str, list[str]]
 
-    @classmethod
-    def of(cls, classes: Sequence[ClassEntry], recipe: Recipe, wordnet: Path | None) -> "Texts":
-        describer = Describer.of(classes, recipe, wordnet)
-        texts = describer.texts()
-        return cls(classes, texts, {key: [*v.values()] for key, v in describer.notices.items()})
+RecipeName = Annotated[str, AfterValidator(recipe_name)]
 
-    @cached_property
-    def checksum(self) -> str:
-        # Not the splits, so that every split of one data set can share its prototypes.
-        names = [(entry.id, entry.synonyms) for entry in self.classes]
-        return digest([names, list(map(repr, self.texts)), self.notices])
 
-    def embedded(self, vectors: Vectors) -> Described:
-        ingredients = Ingredients(lexicon_for(self.texts, vectors), self.texts)
-        return Described([entry.id for entry in self.classes], ingredients)
+class RecipeOptions(Options):
+    """What all recipes of a run share. None leaves a setting to be chosen on validation classes."""
 
-    def tell_gaps(self, described: Described, recipe: Recipe, outcome: Outcome) -> None:
-        vectors = recipe.transform(described.ingredients)
-        if not vectors.any():
-            labels = ", ".join(entry.label for entry in self.classes[:5])
-            raise InputError(f"the vectors know no word of any class, such as {labels}")
-        found = gaps(self.classes, described.ingredients, recipe, vectors)
-        for message, names in {**self.notices, **found}.items():
-            outcome.notice(message, names)
+    mu: float | None = Field(
+        default=None,
+        ge=0,
+        le=1,
+        description="The definition's share against the name [default: chosen, or 0.7].",
+    )
+    tau: float | None = Field(
+        default=None, ge=1e-6, description="Visualness's temperature [default: chosen, or 5]."
+    )
+
+
+class PrototypeOptions(RecipeOptions):
+    """One recipe with its settings, as a command names it."""
+
+    recipe: RecipeName = Field(
+        default="name", description=f"Any of {', '.join(PARTS)}, joined by +; or best."
+    )
+    visualness: Path | None = Field(default=None, description="A table from `tagvec visualness`.")
+    seed: Seed = Field(
+        default=0, description="Draws the validation classes; also the model's seed."
+    )
 
 
 def recipe_settings(recipe: Recipe) -> dict[str, Any]:
@@ -71,7 +78,7 @@ class PrototypesStage(Stage):
     KIND = "prototypes"
     REVISION = 1
 
-    texts: Texts
+    texts: ClassTexts
     vectors: Vectors
     recipe: Recipe
     benchmark: Benchmark | None = None  # whose seen classes the recipe may learn from
@@ -89,13 +96,13 @@ class PrototypesStage(Stage):
         return images | {"texts": self.texts.checksum} | checksums_of(self.vectors)
 
     def run_part(self, part: str, work: Workspace, outcome: Outcome) -> None:
-        described, recipe = self.texts.embedded(self.vectors), self.recipe
-        self.texts.tell_gaps(described, recipe, outcome)
+        embedded, recipe = self.texts.embedded(self.vectors), self.recipe
+        self.texts.report_gaps(embedded, recipe, outcome)
         if self._teacher:
-            recipe = described.fit(recipe, self._teacher.load(), self.seed)
-        coverage = [name.coverage.value for name in described.ingredients.names]
+            recipe = embedded.fit(recipe, self._teacher.load(), self.seed)
+        coverage = [name.coverage.value for name in embedded.ingredients.names]
         save_prototypes(
-            described.prototypes(recipe),
+            embedded.prototypes(recipe),
             work.out / PROTOTYPES,
             names=[", ".join(entry.synonyms) for entry in self.texts.classes],
             coverage=coverage,
@@ -103,7 +110,7 @@ class PrototypesStage(Stage):
             **recipe.settings(),
         )
         if recipe.reads_definitions:
-            (work.out / WORD_WEIGHTS).write_text(json.dumps(_word_weights(described, recipe)))
+            (work.out / WORD_WEIGHTS).write_text(json.dumps(_word_weights(embedded, recipe)))
         outcome.facts |= {"classes": len(coverage)} | recipe.settings()
         outcome.counted.update(coverage)
 
@@ -112,10 +119,10 @@ class PrototypesStage(Stage):
         return self.benchmark if self.recipe.learns else None
 
 
-def _word_weights(described: Described, recipe: Recipe) -> dict[str, list[tuple[str, float]]]:
-    definitions = described.ingredients.definitions
+def _word_weights(embedded: EmbeddedClasses, recipe: Recipe) -> dict[str, list[tuple[str, float]]]:
+    definitions = embedded.ingredients.definitions
     weights = iter(recipe.word_weights(definitions).round(4).tolist())
     return {
         class_id: [(word, next(weights)) for word in sentence.words]
-        for class_id, sentence in zip(described.ids, definitions.sentences, strict=True)
+        for class_id, sentence in zip(embedded.ids, definitions.sentences, strict=True)
     }

@@ -4,19 +4,20 @@ import json
 from dataclasses import asdict, dataclass, replace
 from itertools import islice
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
 import numpy as np
+from pydantic import Field
 
-from pipeline.classes.benchmarks import Benchmark
 from pipeline.classes.hierarchy import analyse_errors, synsets_of
 from pipeline.classes.overlap import overlap
 from pipeline.classes.wordnet import WordNet, open_wordnet
+from pipeline.engine.options import Device, Flag, Options, Seed, choice
+from pipeline.engine.stage import Outcome, Stage, Workspace
 from pipeline.errors import InputError
-from pipeline.runner.options import EvaluateOptions
-from pipeline.stages.base import Outcome, Stage, Workspace
 from pipeline.store.artifact import Artifact, Input
 from pipeline.store.manifest import digest
+from pipeline.zeroshot.benchmarks import Benchmark
 from zsl.datasets.prototypes import Prototypes
 from zsl.devices import pick_device
 from zsl.evaluation.protocol import evaluate
@@ -31,6 +32,31 @@ GAPS = {
     "seen_without_prototype": "seen classes without a prototype, left out of training",
     "seen_without_images": "seen classes without images, left out of training",
 }
+
+
+ModelName = Annotated[str, choice(MODELS, "model")]
+
+
+class ModelOptions(Options):
+    """Which zero-shot model to fit."""
+
+    model: ModelName = Field(default="ridge-s2v", description=f"{', '.join(MODELS)}.")
+
+
+class EvaluateOptions(Options):
+    """How to score a model."""
+
+    runs: int = Field(
+        default=5, ge=1, le=100, description="Seeds to average a stochastic model over."
+    )
+    seed: Seed = Field(
+        default=0, description="Draws the validation classes; also the model's first seed."
+    )
+    generalised: Annotated[bool, Flag(("--generalised", "--generalized"))] = Field(
+        default=False, description="Also score among all classes, seen and unseen."
+    )
+    errors: bool = Field(default=False, description="Also analyse errors in WordNet.")
+    device: Device = "auto"
 
 
 class Ablation(NamedTuple):

@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from pipeline.classes.benchmarks import Benchmark
-from pipeline.stages.base import Outcome, Stage, Workspace
+from pipeline.engine.stage import Outcome, Stage, Workspace
 from pipeline.store.artifact import Input
 from pipeline.store.manifest import digest
+from pipeline.zeroshot.benchmarks import Benchmark
 from zsl.evaluation.selection import MIN_CLASSES_PER_SIDE
 from zsl.evaluation.training import Training
 from zsl.models import MODELS

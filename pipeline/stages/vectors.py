@@ -1,23 +1,86 @@
 """Training: counts become word vectors."""
 
+import os
+import re
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Annotated, Any
 
+from pydantic import AfterValidator, Field
+
+from embeddings.trainers import TRAINERS, make_trainer
 from embeddings.trainers.base import Trainer
 from embeddings.trainers.checkpoint import Checkpoint
 from embeddings.vectors.folder import save_folder
 from embeddings.vectors.formats import read_vectors
+from pipeline.engine.options import Options, Seed, choice
+from pipeline.engine.stage import Outcome, Stage, Workspace
 from pipeline.pairs.files import StoredPairs
-from pipeline.runner.options import TrainOptions
-from pipeline.stages.base import Outcome, Stage, Workspace
 from pipeline.store.artifact import Artifact, Input
+
+
+def _training_device(name: str) -> str:
+    if not re.fullmatch(r"cpu|torch-cpu|cuda(:\d{1,2})?", name.lower()):
+        raise ValueError("choose from cpu, cuda, cuda:N, torch-cpu")
+    return name.lower()
+
+
+class TrainOptions(Options):
+    """What to train. None leaves a setting to the preset, or else to the trainer."""
+
+    model: Annotated[str, choice(TRAINERS, "embedding model")] | None = Field(
+        default=None, description=f"{', '.join(TRAINERS)}."
+    )
+    engine: Annotated[str, choice(["native", "reference"], "engine")] = Field(
+        default="native", description="native, or reference for the stock trainer."
+    )
+    device: Annotated[str, AfterValidator(_training_device)] = Field(
+        default="cpu", description="cpu, cuda or cuda:N."
+    )
+    dim: int | None = Field(default=None, ge=1, le=4096, description="Dimensions [default: 300].")
+    epochs: int | None = Field(
+        default=None, ge=1, le=100_000, description="Passes [default: by corpus size]."
+    )
+    learning_rate: float | None = Field(
+        default=None, gt=0, le=10, description="The first step size [default: by model]."
+    )
+    seed: Seed | None = Field(default=None, description="The random seed [default: 0].")
+    negatives: int | None = Field(
+        default=None, ge=1, le=100, description="word2vec, fastText: noise words per pair."
+    )
+    sample: float | None = Field(
+        default=None, gt=0, le=1, description="word2vec, fastText: subsampling threshold."
+    )
+    min_n: int | None = Field(default=None, ge=1, le=20, description="fastText: shortest n-gram.")
+    max_n: int | None = Field(default=None, ge=1, le=20, description="fastText: longest n-gram.")
+    buckets: int | None = Field(
+        default=None, ge=1, le=50_000_000, description="fastText: n-gram buckets."
+    )
+    x_max: float | None = Field(
+        default=None, gt=0, description="GloVe: the count that has full weight."
+    )
+    alpha: float | None = Field(
+        default=None, ge=0, le=2, description="GloVe, svd: the exponent of counts."
+    )
+    glove_python: str | None = Field(
+        default=None, description="Reference GloVe: a Python 3.8 [default: $TAGVEC_GLOVE_PYTHON]."
+    )
+
+    def trainer(self, thesis: bool) -> Trainer:
+        """An unfitted trainer with these settings."""
+        given = {
+            name: value for name, value in self.only(TrainOptions).items() if value is not None
+        }
+        model, engine = given.pop("model"), given.pop("engine")
+        if (model, engine) == ("glove", "reference"):
+            given.setdefault("glove_python", os.environ.get("TAGVEC_GLOVE_PYTHON", ""))
+        return make_trainer(model, engine, thesis, **given)
 
 
 @dataclass(frozen=True)
 class TrainStage(Stage):
     KIND = "vectors"
     REVISION = 2
-    RESUMES = True
+    RESUMABLE = True
 
     pairs: Artifact
     options: TrainOptions
@@ -37,7 +100,9 @@ class TrainStage(Stage):
     def run_part(self, part: str, work: Workspace, outcome: Outcome) -> None:
         pairs = StoredPairs(self.pairs)
         trainer = replace(self.trainer, threads=work.resources.threads)
-        checkpoint = Checkpoint(work.kept.path, work.kept.share) if work.kept else None
+        checkpoint = (
+            Checkpoint(work.checkpoint.path, work.checkpoint.share) if work.checkpoint else None
+        )
         memory = work.resources.memory
         trainer.fit(
             pairs, work.progress, scratch=work.scratch, checkpoint=checkpoint, memory=memory

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from pipeline.classes.queries import as_query, query_key
+from pipeline.engine.stage import Outcome, Stage, Workspace
 from pipeline.errors import InputError
+from pipeline.files.locations import SourceFile, checksums, worth_processes
 from pipeline.sources.base import Reading
-from pipeline.sources.locations import SourceFile, checksums, worth_processes
-from pipeline.stages.base import Outcome, Stage, Workspace
 
 QUERIES = "queries.csv"
 FORMULA_MARKS = "=+-@ "  # a spreadsheet would run such a cell, and a search ignores them
@@ -37,14 +37,14 @@ class WikiQueriesStage(Stage):
         return list(map(str, range(len(self.files))))
 
     def run_part(self, part: str, work: Workspace, outcome: Outcome) -> None:
-        from pipeline.sources.link_ranks import write_links
+        from pipeline.sources.wikipedia.link_ranks import write_links
 
         with self.files[int(part)].on_disk(work.scratch) as path:
             write_links(Reading(path, outcome, work.progress), work.scratch / f"{part}.parquet")
 
     def merge(self, work: Workspace, outcome: Outcome) -> None:
-        from pipeline.pairs.database import database
-        from pipeline.sources.link_ranks import ranked_titles
+        from pipeline.engine.database import database
+        from pipeline.sources.wikipedia.link_ranks import ranked_titles
 
         rows: dict[str, tuple[str, int]] = {}
         with database(work) as db:

@@ -7,8 +7,8 @@ from typing import Any
 
 from pipeline.corpus.owners import KEY_VARIABLE
 from pipeline.corpus.schema import RUNNING_TEXT, text_kind
+from pipeline.engine.stage import Outcome, Stage, Workspace
 from pipeline.errors import InputError
-from pipeline.stages.base import Outcome, Stage, Workspace
 from pipeline.store.artifact import Artifact
 
 PHOTOS_WORTH_A_THREAD = 20_000
@@ -19,7 +19,7 @@ LARGE_USER = "large user "
 class WordsStage(Stage):
     KIND = "words"
     REVISION = 1
-    SPREADS = True
+    DISTRIBUTED = True
     THREADED = True
 
     corpora: Sequence[Artifact]
@@ -48,8 +48,8 @@ class WordsStage(Stage):
         return {f"corpus {number}": checksum for number, checksum in enumerate(checksums)}
 
     def plan(self, work: Workspace, outcome: Outcome) -> list[str]:
+        from pipeline.engine.database import database, literal
         from pipeline.pairs import partition
-        from pipeline.pairs.database import database, literal
 
         files = [literal(file) for corpus in self.corpora for file in corpus.files("*.parquet")]
         records, threads = self._total("records"), work.resources.threads_that_fit

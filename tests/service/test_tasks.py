@@ -6,9 +6,9 @@ from pathlib import Path
 import pytest
 
 import pipeline
-from pipeline.runner.options import CollectOptions
 from pipeline.service import class_lists, flickr, levels, steps
 from pipeline.service.jobs import batched
+from pipeline.sources.flickr.options import CollectOptions
 from pipeline.sources.flickr.plan import Plan
 from pipeline.store import open_store
 from tests.flickr_server import KEY, FlickrServer

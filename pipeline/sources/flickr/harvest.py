@@ -8,7 +8,7 @@ from typing import Any
 
 from pipeline.corpus.owners import OwnerKey, forgotten_owners
 from pipeline.corpus.schema import to_table
-from pipeline.runner.reporter import Progress, Reporter
+from pipeline.engine.reporter import Progress, Reporter
 from pipeline.sources.flickr.cache import EVERYTHING, Entry, QueryCache, hashed
 from pipeline.sources.flickr.client import Client
 from pipeline.sources.flickr.drafts import Drafts
@@ -17,7 +17,7 @@ from pipeline.sources.flickr.plan import Plan
 from pipeline.sources.flickr.quota import Quota
 from pipeline.sources.flickr.replies import Page, Photo, counter, photo_values, photos_in
 from pipeline.sources.flickr.search import END_OF_TIME, PER_PAGE, Request, Search
-from pipeline.sources.records import BadValueError, to_record
+from pipeline.sources.formats.records import BadValueError, to_record
 
 THREADS = 4  # a reply takes longer than the second between calls
 OUTAGE_QUERIES = 12  # this many given up in a row, and Flickr is taken to be down

@@ -5,8 +5,8 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from pipeline.runner.options import CollectOptions
 from pipeline.sources.flickr.cache import QueryCache
+from pipeline.sources.flickr.options import CollectOptions
 from pipeline.sources.flickr.search import PER_PAGE
 
 

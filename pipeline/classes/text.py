@@ -1,0 +1,19 @@
+"""A class's names and definition, split into the words that vectors are looked up by."""
+
+from collections.abc import Iterable
+
+from embeddings.recipes.text import ClassText, Phrase
+from pipeline.corpus.words import STOP_WORDS, joined, split_words
+
+
+def class_text(
+    synonyms: Iterable[str], definition: str | None = None, parent: ClassText | None = None
+) -> ClassText:
+    phrases = (_phrase(text.replace("_", " "), joined(text)) for text in synonyms)
+    return ClassText(tuple(dict.fromkeys(filter(None, phrases))), _phrase(definition or ""), parent)
+
+
+def _phrase(text: str, as_tag: str = "") -> Phrase | None:
+    words = split_words(text)
+    telling = [word for word in words if word not in STOP_WORDS]
+    return Phrase(tuple(telling or words), as_tag, text.strip()) if words else None

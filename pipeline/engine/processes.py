@@ -1,0 +1,53 @@
+"""Running a stage's parts on several cores.
+
+loky, unlike multiprocessing, does not run the caller's script again in each worker.
+"""
+
+import os
+import time
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from threading import Thread
+
+from loky import BrokenProcessPool, ProcessPoolExecutor
+
+from pipeline.engine.stage import Outcome, Resources, Stage, Workspace
+from pipeline.errors import InputError
+
+ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
+
+
+def run_in_processes(stage: Stage, parts: Sequence[str], work: Workspace) -> Iterator[Outcome]:
+    """Each part's outcome, in order."""
+    workers = min(work.resources.threads, len(parts))
+    share = replace(work, resources=Resources(1, work.resources.memory // workers))
+    pool = ProcessPoolExecutor(
+        workers, initializer=_start, initargs=(stage, share, os.getpid()), env=ONE_THREAD
+    )
+    try:
+        yield from pool.map(_run_part, parts)
+    except BrokenProcessPool:
+        raise InputError("a worker was killed, perhaps for its memory; lower --threads") from None
+    finally:
+        pool.shutdown(kill_workers=True)
+
+
+def _start(stage: Stage, work: Workspace, parent: int) -> None:
+    global _job  # sent once, since a stage may name 100,000 files
+    _job = stage, work
+    Thread(target=_end_with, args=[parent], daemon=True).start()
+
+
+def _run_part(part: str) -> Outcome:
+    (stage, work), outcome = _job, Outcome()
+    stage.run_part(part, work, outcome)
+    return outcome
+
+
+def _end_with(parent: int) -> None:
+    while os.getppid() == parent:
+        time.sleep(0.5)
+    os._exit(1)
+
+
+_job: tuple[Stage, Workspace]

@@ -1,0 +1,105 @@
+"""What a stage is."""
+
+from abc import ABC, abstractmethod
+from collections import Counter
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, ClassVar
+
+from pipeline.store.manifest import Notice, digest
+
+MEMORY_PER_THREAD = 200 * 10**6
+
+
+@dataclass(frozen=True)
+class Resources:
+    """What a stage may use. No result's fingerprint depends on it."""
+
+    threads: int
+    memory: int
+
+    @property
+    def threads_that_fit(self) -> int:
+        return max(1, min(self.threads, self.memory // MEMORY_PER_THREAD))
+
+
+@dataclass(frozen=True)
+class CheckpointFile:
+    """A file that outlives a killed attempt. `share` hands it to attempts on other machines."""
+
+    path: Path
+    share: Callable[[], None]
+
+
+@dataclass(frozen=True)
+class Workspace:
+    out: Path  # becomes the artifact
+    scratch: Path  # passes files between steps, and is then removed
+    resources: Resources
+    progress: Callable[[float], None]  # the share of the current step that is done
+    checkpoint: CheckpointFile | None = None  # for a stage that RESUMABLE
+
+
+@dataclass
+class Outcome:
+    """What goes into the manifest. Every step adds to it."""
+
+    counted: Counter[str] = field(default_factory=Counter)
+    facts: dict[str, Any] = field(default_factory=dict)
+    dropped: Counter[str] = field(default_factory=Counter)
+    names: dict[str, list[str]] = field(default_factory=dict)  # what each notice concerns
+
+    @property
+    def notices(self) -> list[Notice]:
+        return [Notice(message=key, names=tuple(names)) for key, names in self.names.items()]
+
+    def notice(self, message: str, names: list[str]) -> None:
+        if names:
+            self.names.setdefault(message, []).extend(names)
+
+    def add(self, other: "Outcome") -> None:
+        self.counted.update(other.counted)
+        self.facts |= other.facts
+        self.dropped.update(other.dropped)
+        for message, names in other.names.items():
+            self.notice(message, names)
+
+
+class Stage(ABC):
+    """Plans parts, runs each, and merges them. The steps share only the workspace's files."""
+
+    KIND: ClassVar[str]
+    REVISION: ClassVar[int]  # raise it whenever the same settings and inputs give a new result
+    DISTRIBUTED: ClassVar[bool] = False  # whether a service gives its parts to several machines
+    THREADED: ClassVar[bool] = False  # whether its parts release the GIL
+    RESUMABLE: ClassVar[bool] = False
+
+    @abstractmethod
+    def settings(self) -> dict[str, Any]: ...
+
+    @abstractmethod
+    def inputs(self) -> Mapping[str, str]:
+        """Each input's checksum."""
+
+    @property
+    def fingerprint(self) -> str:
+        return digest([self.KIND, self.REVISION, self.settings(), self.inputs()])[:24]
+
+    @property
+    def parallel(self) -> bool:
+        """Whether the parts are worth a process each."""
+        return False
+
+    def plan(self, work: Workspace, outcome: Outcome) -> list[str]:
+        return ["all"]
+
+    def reads(self, part: str, name: str) -> bool:
+        """Whether a part needs this file of those that `plan` wrote."""
+        return True
+
+    @abstractmethod
+    def run_part(self, part: str, work: Workspace, outcome: Outcome) -> None: ...
+
+    def merge(self, work: Workspace, outcome: Outcome) -> None:  # noqa: B027
+        """Combine the parts' files, if they need it."""

@@ -1,0 +1,66 @@
+"""From an item of the catalogue to files that tagvec reads."""
+
+import shutil
+import zipfile
+import zlib
+from itertools import islice
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from pipeline.engine.reporter import Reporter
+from pipeline.errors import InputError
+from pipeline.files.downloads.catalogue import Item
+from pipeline.files.downloads.transfer import Remote, describe, download, matches, require_space
+from pipeline.files.locations import file_name
+from pipeline.files.text import read_lines
+from pipeline.store.copies import replacing
+
+
+def remote_files(item: Item, crawl: str, count: int) -> list[Remote]:
+    base = item.url.rstrip("/")
+    if item.files:
+        return [describe(f"{base}/{name}") for name in item.files]
+    if not item.index:
+        return [describe(item.url)]
+    with TemporaryDirectory(prefix="tagvec-") as folder:
+        index = Path(folder, "paths.gz")
+        download(describe(f"{base}/{item.index.format(crawl=crawl)}"), index)
+        paths = list(islice(filter(None, map(str.strip, read_lines(index))), count))
+    return [describe(f"{base}/{path}") for path in paths]
+
+
+def fetch_missing(item: Item, folder: Path) -> None:
+    """For an item that names its files. Once they are there, no server is asked."""
+    if not all((folder / name).exists() for name in item.files or []):
+        for remote in remote_files(item, "", 0):
+            fetch(remote, item, folder, Reporter())
+
+
+def fetch(remote: Remote, item: Item, folder: Path, reporter: Reporter) -> list[Path]:
+    path = folder / file_name(remote.url)
+    checksum = item.files[path.name] if item.files else item.checksum
+    if not path.exists():
+        with reporter.running(path.name) as progress:
+            download(remote, path, checksum, progress)
+    elif remote.size in (None, path.stat().st_size) and (not checksum or matches(path, checksum)):
+        reporter.tell(f"{path} is already there")
+    else:
+        raise InputError(f"{path} exists and is not the file on offer; move it, or change --out")
+    return _unzipped(path) if path.suffix == ".zip" else [path]
+
+
+def _unzipped(path: Path) -> list[Path]:
+    try:
+        with zipfile.ZipFile(path) as archive:
+            members = [each for each in archive.infolist() if not each.is_dir()]
+            files = {path.with_name(file_name(member.filename)): member for member in members}
+            for file, member in files.items():
+                if not file.exists():
+                    require_space(file, member.file_size)
+                    with replacing(file) as draft, draft.open("wb") as out:
+                        shutil.copyfileobj(archive.open(member), out)
+                elif file.stat().st_size != member.file_size:
+                    raise InputError(f"{file} exists and is not the one in {path}; move it")
+    except (zipfile.BadZipFile, zlib.error) as error:
+        raise InputError(f"{path} is damaged ({error}); delete it and download it again") from None
+    return list(files)

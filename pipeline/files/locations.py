@@ -1,0 +1,138 @@
+"""Input files named by path, glob or fsspec URL."""
+
+import glob
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from urllib.parse import urlsplit
+
+from pipeline.errors import InputError
+from pipeline.store.local import Store
+from pipeline.store.manifest import digest
+
+WEB = ("http://", "https://")
+PARALLEL_FROM_BYTES = 4 << 20  # less is read before more processes would have started
+
+
+@dataclass(frozen=True)
+class SourceFile:
+    location: str  # a path or a URL
+    checksum: str
+    size: int
+
+    @property
+    def suffixes(self) -> str:
+        """The part of the name that decides how the file is read."""
+        return "".join(Path(file_name(self.location)).suffixes[-2:])
+
+    @contextmanager
+    def on_disk(self, scratch: Path) -> Iterator[Path]:
+        """A remote file is here only while it is read."""
+        if "://" not in self.location:
+            yield Path(self.location)
+            return
+        with TemporaryDirectory(dir=scratch) as folder:
+            path = Path(folder, file_name(self.location))
+            _fetch(self.location, path)
+            try:
+                yield path
+            except InputError as error:
+                raise InputError(str(error).replace(str(path), self.location)) from None
+
+
+def file_name(location: str) -> str:
+    first = location.partition("::")[0] if "://" in location else location
+    return Path(urlsplit(first).path if first.startswith(WEB) else first).name.lstrip(".") or "file"
+
+
+def checksums(files: Iterable[SourceFile]) -> dict[str, str]:
+    return {f"file {number}{file.suffixes}": file.checksum for number, file in enumerate(files)}
+
+
+def worth_processes(files: Iterable[SourceFile]) -> bool:
+    return sum(file.size for file in files) >= PARALLEL_FROM_BYTES
+
+
+def matching_paths(pattern: str, folder: Path) -> list[Path]:
+    """The file of that name if there is one, and otherwise the glob's matches."""
+    relative = Path(pattern).expanduser()
+    if (folder / relative).exists():
+        return [folder / relative]
+    names = glob.glob(str(relative), root_dir=folder, recursive=True)  # noqa: PTH207
+    if not names:
+        raise InputError(f"{folder / relative} does not exist")
+    return [folder / name for name in sorted(names, key=_natural_order)]
+
+
+def source_files(patterns: Iterable[str], store: Store) -> list[SourceFile]:
+    files = []
+    for pattern in patterns:
+        if "://" in pattern:
+            files += _remote_files(pattern)
+            continue
+        for path in matching_paths(pattern, Path()):
+            if path.is_dir():
+                raise InputError(f"{path} is a folder; name its files, as in '{path}/*.csv'")
+            checksum = store.input_file(path).checksum
+            files.append(SourceFile(str(path), checksum, path.stat().st_size))
+    return files
+
+
+def _natural_order(name: str) -> str:
+    return re.sub(r"\d+", lambda number: number[0].zfill(20), name)
+
+
+def _remote_files(url: str) -> list[SourceFile]:
+    """Hashing one would mean fetching it, so its address and the server's version stand in."""
+    import fsspec
+
+    from pipeline.files.downloads.transfer import describe
+
+    if url.startswith(WEB):
+        remote = describe(url)
+        return [SourceFile(url, digest([url, remote.size, remote.version]), remote.size or 0)]
+    with _remote_errors(url):
+        fs, pattern = fsspec.core.url_to_fs(url, use_listings_cache=False)
+        found = (
+            fs.glob(pattern, detail=True)
+            if glob.has_magic(pattern)
+            else {pattern: fs.info(pattern)}
+        )
+        protocol, (_, *outer) = url.partition("://")[0], url.split("::")
+        files = []
+        for path in sorted(found, key=_natural_order):
+            if (info := found[path])["type"] == "file":
+                location = "::".join([f"{protocol}://{path}", *outer])
+                version = info.get("ETag") or info.get("mtime") or fs.ukey(path)
+                files.append(
+                    SourceFile(location, digest([location, info["size"], version]), info["size"])
+                )
+    if not files:
+        raise InputError(f"no file matches {url}")
+    return files
+
+
+def _fetch(url: str, path: Path) -> None:
+    import fsspec
+
+    from pipeline.files.downloads.transfer import describe, download
+
+    if url.startswith(WEB):
+        download(describe(url), path)
+        return
+    with _remote_errors(url):
+        fs, remote_path = fsspec.core.url_to_fs(url)
+        fs.get_file(remote_path, str(path))
+
+
+@contextmanager
+def _remote_errors(url: str) -> Iterator[None]:
+    try:
+        yield
+    except FileNotFoundError:
+        raise InputError(f"{url} does not exist") from None
+    except Exception as error:  # each file system raises its own client's errors
+        raise InputError(f"cannot read {url}: {error}") from None

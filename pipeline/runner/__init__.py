@@ -1,1 +1,0 @@
-"""Configs, the grid they expand to, and running stages on this machine."""

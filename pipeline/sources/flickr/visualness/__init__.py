@@ -1,0 +1,1 @@
+"""Measuring how visual words are, from their photos on Flickr."""

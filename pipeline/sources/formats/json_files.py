@@ -1,0 +1,107 @@
+"""JSON and JSON Lines that hold photos, lists of photos, or saved replies of Flickr's API."""
+
+import json
+import re
+from collections.abc import Iterable, Iterator
+from functools import lru_cache
+from typing import Any
+
+import pyarrow as pa
+
+from pipeline.errors import InputError
+from pipeline.files.archives import DamagedError, read_chunks
+from pipeline.files.text import read_lines
+from pipeline.sources.base import Reading
+from pipeline.sources.flickr.replies import is_reply, photo_values, photos_in
+from pipeline.sources.formats.tables import TEXT_FIELDS, Rows, pick, tables_of
+
+MAX_DOCUMENT_BYTES = 32 << 20  # it is parsed whole; a reply of 500 photos is about 1 MB
+MAX_KEYS_REMEMBERED = 1000
+BETWEEN_VALUES = re.compile(r"(?:\s|jsonFlickrApi\(|\);?)*+")
+
+
+def read_json_lines(reading: Reading) -> Iterator[pa.Table]:
+    return tables_of(_rows(_lines(reading), reading), reading)
+
+
+def read_json(reading: Reading) -> Iterator[pa.Table]:
+    return tables_of(_rows(_document(reading), reading), reading)
+
+
+def whole_file(reading: Reading) -> bytes:
+    content = bytearray()
+    try:
+        for chunk in read_chunks(reading.path):
+            content += chunk
+            if len(content) > MAX_DOCUMENT_BYTES:
+                raise InputError(
+                    f"{reading.path} is over {MAX_DOCUMENT_BYTES >> 20} MiB, the limit for one "
+                    "JSON or XML document; save it as JSON Lines, one photo per line"
+                )
+    except DamagedError as error:
+        raise InputError(f"{reading.path} is cut short or damaged: {error}") from None
+    return bytes(content)
+
+
+def _lines(reading: Reading) -> Iterator[tuple[str, Any]]:
+    for number, line in enumerate(read_lines(reading.path), start=1):
+        if line.strip():
+            try:
+                content = json.loads(line)
+            except (ValueError, RecursionError):
+                content = None
+            yield f"line {number}", content
+
+
+def _document(reading: Reading) -> Iterator[tuple[str, Any]]:
+    """The items of a list, or values saved one after another."""
+    content, decoder, number = whole_file(reading), json.JSONDecoder(), 0
+    try:
+        text = content.decode("utf-8-sig")
+        end = 0
+        while (start := BETWEEN_VALUES.match(text, end).end()) < len(text):  # type: ignore[union-attr]
+            value, end = decoder.raw_decode(text, start)
+            for item in _items(value):
+                number += 1
+                yield f"item {number}", item
+    except UnicodeDecodeError as error:
+        line = content.count(b"\n", 0, error.start) + 1
+        raise InputError(f"{reading.path}, line {line}: not UTF-8 text; save it as UTF-8") from None
+    except json.JSONDecodeError as error:
+        raise InputError(f"{reading.path}, line {error.lineno}: not JSON ({error.msg})") from None
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{reading.path} is not usable JSON: {error}") from None
+
+
+def _items(value: Any) -> list[Any]:
+    if isinstance(value, dict) and isinstance(value.get("photos"), list):
+        return value["photos"]
+    return value if isinstance(value, list) else [value]
+
+
+def _rows(values: Iterable[tuple[str, Any]], reading: Reading) -> Rows:
+    locate = lru_cache(MAX_KEYS_REMEMBERED)(reading.columns.locate)
+    keys: dict[str, None] = {}
+    for place, content in values:
+        if not isinstance(content, dict):
+            reading.reject(place, "not a JSON object", "each photo is one whole object")
+        elif is_reply(content):
+            yield from reply_rows(content, place, reading)
+        else:
+            if len(keys) < MAX_KEYS_REMEMBERED:
+                keys |= dict.fromkeys(content)
+            yield place, pick(locate(tuple(content)), list(content.values()))
+    if keys:
+        reading.columns.require(list(keys), TEXT_FIELDS, reading.path)
+
+
+def reply_rows(reply: dict[str, Any], place: str, reading: Reading) -> Rows:
+    photos = photos_in(reply)
+    if reply.get("stat") == "fail":
+        detail = f"code {reply.get('code')}: {reply.get('message')}"
+        reading.reject(place, "an error reply from Flickr", detail)
+    elif photos is None:
+        reading.reject(place, "a reply that lists no photos", "save flickr.photos.search's")
+    else:
+        reading.outcome.counted["replies"] += 1
+        yield from ((place, photo_values(photo)) for photo in photos)

@@ -1,0 +1,1 @@
+"""The alt text of images in web archives."""

@@ -1,0 +1,1 @@
+"""Wikipedia dumps: their running text, and their most linked titles."""

@@ -1,1 +1,0 @@
-"""Measuring how visual words are, from Flickr or from folders of images."""

@@ -1,0 +1,37 @@
+"""The steps from a folder of images to their features."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from pipeline.engine.runner import Runner
+from pipeline.stages.features import FEATURES, FeatureOptions, FeatureShardStage, FeaturesStage
+from pipeline.store.artifact import Input
+from pipeline.store.checksums import group_checksum
+from pipeline.store.local import Store
+from zsl.features.listing import ImageShard, list_shards
+
+FEATURE_SUFFIXES = (".npz", ".h5", ".hdf5")
+
+
+def shard_stages(
+    store: Store, shards: Iterable[ImageShard], options: FeatureOptions
+) -> Iterator[FeatureShardStage]:
+    for shard in shards:
+        checksum = group_checksum(shard.root, shard.names, store.local_state(""))
+        yield FeatureShardStage(shard, checksum, options)
+
+
+def extract_features(runner: Runner, images: Path, options: FeatureOptions, label: str) -> Input:
+    dropped: Counter[str] = Counter()
+    shards = list_shards(images, dropped)
+    stages = shard_stages(runner.store, shards, options)
+    parts = runner.run_together(stages, len(shards), f"extracting {label}".strip())
+    return runner.run(FeaturesStage(parts, dict(+dropped)), label).file(FEATURES)
+
+
+def features_of(runner: Runner, source: Path, options: FeatureOptions, label: str = "") -> Input:
+    """A features file as it is, or the features of images."""
+    if source.suffix.lower() in FEATURE_SUFFIXES:
+        return runner.store.input_file(source)
+    return extract_features(runner, source, options, label)

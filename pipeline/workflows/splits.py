@@ -1,0 +1,54 @@
+"""The splits of a config's data sets: their classes, and the images to score on."""
+
+from dataclasses import dataclass
+
+from embeddings.recipes.best import recipe_of
+from pipeline.classes.class_list import ClassEntry, require_splits
+from pipeline.classes.reading import read_classes
+from pipeline.engine.runner import Runner
+from pipeline.store.local import Store
+from pipeline.workflows.config import Config
+from pipeline.workflows.images import extract_features
+from pipeline.zeroshot.benchmarks import Benchmark, FeaturesBenchmark, Xlsa17Benchmark
+from pipeline.zeroshot.texts import ClassTexts
+
+
+@dataclass(frozen=True, eq=False)
+class Split:
+    dataset: str
+    name: str
+    classes: list[ClassEntry]
+    texts: dict[str, ClassTexts]  # by recipe
+
+    def benchmark(self, config: Config, runner: Runner) -> Benchmark | None:
+        table = config.datasets[self.dataset]
+        if table.xlsa17:
+            return Xlsa17Benchmark(table.xlsa17, runner.store)
+        features = [
+            *map(runner.store.input_file, table.features or []),
+            *(
+                extract_features(runner, each, config.features, each.name)
+                for each in table.images or []
+            ),
+        ]
+        if features and table.partial:
+            return FeaturesBenchmark.of_overlap(features, self.classes)
+        return FeaturesBenchmark(features, self.classes) if features else None
+
+
+def read_splits(config: Config, store: Store) -> list[Split]:
+    recipes = {name: recipe_of(tuple(name.split("+"))) for name in config.recipes}
+    splits = []
+    for dataset, table in config.datasets.items():
+        paths = [table.xlsa17] if table.xlsa17 else table.classes or []
+        stems = [path.stem for path in paths]
+        for number, path in enumerate(paths, start=1):
+            name = path.stem if stems.count(path.stem) == 1 else f"{path.stem}-{number}"
+            classes = read_classes(path, store)
+            if (table.features or table.images) and not table.partial:
+                require_splits(classes, path)
+            texts = {
+                key: ClassTexts.of(classes, each, config.wordnet) for key, each in recipes.items()
+            }
+            splits.append(Split(dataset, "proposed" if table.xlsa17 else name, classes, texts))
+    return splits

@@ -1,0 +1,54 @@
+"""The names, definitions and parents that a recipe reads of some classes."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from embeddings.recipes.ingredients import Ingredients
+from embeddings.recipes.recipe import Recipe
+from embeddings.recipes.text import ClassText
+from pipeline.classes.class_list import ClassEntry
+from pipeline.classes.descriptions import Describer
+from pipeline.engine.stage import Outcome
+from pipeline.errors import InputError
+from pipeline.store.manifest import digest
+from pipeline.zeroshot.fitting import EmbeddedClasses
+from pipeline.zeroshot.gaps import gaps
+from pipeline.zeroshot.lookup import Vectors, lexicon_for
+
+
+@dataclass(frozen=True)
+class ClassTexts:
+    """What a recipe reads of some classes."""
+
+    classes: Sequence[ClassEntry]
+    texts: Sequence[ClassText]
+    notices: Mapping[str, list[str]]
+
+    @classmethod
+    def of(
+        cls, classes: Sequence[ClassEntry], recipe: Recipe, wordnet: Path | None
+    ) -> "ClassTexts":
+        describer = Describer.of(classes, recipe, wordnet)
+        texts = describer.texts()
+        return cls(classes, texts, {key: [*v.values()] for key, v in describer.notices.items()})
+
+    @cached_property
+    def checksum(self) -> str:
+        # Not the splits, so that every split of one data set can share its prototypes.
+        names = [(entry.id, entry.synonyms) for entry in self.classes]
+        return digest([names, list(map(repr, self.texts)), self.notices])
+
+    def embedded(self, vectors: Vectors) -> EmbeddedClasses:
+        ingredients = Ingredients(lexicon_for(self.texts, vectors), self.texts)
+        return EmbeddedClasses([entry.id for entry in self.classes], ingredients)
+
+    def report_gaps(self, embedded: EmbeddedClasses, recipe: Recipe, outcome: Outcome) -> None:
+        vectors = recipe.transform(embedded.ingredients)
+        if not vectors.any():
+            labels = ", ".join(entry.label for entry in self.classes[:5])
+            raise InputError(f"the vectors know no word of any class, such as {labels}")
+        found = gaps(self.classes, embedded.ingredients, recipe, vectors)
+        for message, names in {**self.notices, **found}.items():
+            outcome.notice(message, names)

@@ -1,0 +1,162 @@
+import io
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+
+import pyarrow.parquet as pq
+import pytest
+
+from pipeline.corpus.owners import owner_key
+from pipeline.engine.runner import Runner
+from pipeline.engine.stage import Resources, Stage
+from pipeline.store import open_store
+from pipeline.store.artifact import open_artifact
+from pipeline.workflows import forgetting
+from tests.flickr_server import generated
+from tests.support import read_corpus, read_counts, read_manifest, write_jsonl
+
+OWNER, OTHER = "1@N00", "2@N00"
+PHOTOS = [
+    *generated({"tiger": 60, "horse": 60}, owners=10),
+    {"id": "secret", "owner": OWNER, "title": "tiger", "tags": ["privateword"]},
+]
+
+
+@dataclass
+class Release(Stage):
+    KIND, REVISION = "release", 1
+    vectors: str
+
+    def settings(self):
+        return {}
+
+    def inputs(self):
+        return {"vectors": open_artifact(Path(self.vectors), "vectors").checksum}
+
+    def run_part(self, part, work, outcome):
+        outcome.facts["name"] = f"release-of-{self.vectors}"
+
+
+@pytest.fixture
+def built(tagvec):
+    write_jsonl(Path("photos.jsonl"), PHOTOS)
+    tagvec("import photos.jsonl --out corpus")
+    tagvec("pairs corpus --out pairs --min-users 1")
+    tagvec("train pairs --model glove --dim 4 --out vectors")
+    Runner(open_store(None), Resources(1, 10**9)).run(Release("vectors"), "")
+
+
+def traces(folder="."):
+    """The files that still have the owner's hash or private word."""
+    marks = owner_key(open_store(None)).hash(OWNER), "privateword"
+    tables = {
+        path: str(pq.ParquetFile(path).read().to_pylist())
+        for path in Path(folder).rglob("*.parquet")
+    }
+    return {path for path, text in tables.items() if any(mark in text for mark in marks)}
+
+
+def test_an_owner_leaves_corpora_and_intermediates(tagvec, built):
+    assert len(traces("tagvec-store/artifacts/words")) == 1
+    kept = [photo["id"] for photo in PHOTOS if photo["owner"] != OWNER]
+    printed = tagvec("forget", OWNER).out
+    assert f"corpus: {len(PHOTOS) - len(kept)}" in printed
+    assert "stale: 1 pairs, 1 vectors" in printed
+    assert "their records: release-of-vectors" in printed
+    assert {path.name for path in traces()} == {"vocab.parquet"}  # of the stale counts
+    assert [record["id"] for record in read_corpus()] == kept
+    assert read_manifest()["facts"]["records"] == len(kept)
+    assert not any(OWNER in str(path) for path in Path().rglob("*"))
+
+
+def test_what_depends_on_them_is_stale_until_rebuilt(tagvec, built):
+    Path("classes.txt").write_text("tiger")
+    tagvec("forget", OWNER)
+    assert "pairs is stale" in tagvec.error("train pairs --model glove --out again")
+    assert "vectors is stale" in tagvec("prototypes classes.txt --vectors vectors --out p.npz").err
+    assert "vectors is stale" in tagvec("export vectors --format parquet --out v.parquet").err
+    tagvec("pairs corpus --out pairs --min-users 1")
+    tagvec("train pairs --model glove --dim 4 --out vectors")
+    assert "stale" not in tagvec("prototypes classes.txt --vectors vectors --out p.npz").err
+
+    write_jsonl(Path("rest.jsonl"), [photo for photo in PHOTOS if photo["owner"] != OWNER])
+    tagvec("import rest.jsonl --out rest --store other")
+    tagvec("pairs rest --out expected --min-users 1 --store other")
+    assert read_counts(Path("pairs")) == read_counts(Path("expected"))
+
+
+def test_a_release_is_named_again_and_for_the_next_owner(tagvec, built):
+    for owner in (OWNER, OWNER, OTHER):
+        assert "release-of-vectors" in tagvec("forget", owner).out
+    finished = tagvec("forget nobody")
+    assert "nothing was removed" in finished.err
+    assert "release" not in finished.out
+
+
+def test_they_stay_out_of_imports_and_of_counts_from_copies(tagvec, built):
+    shutil.copytree("corpus", "backup")
+    tagvec("forget", OWNER)
+    write_jsonl(Path("new.jsonl"), PHOTOS[::-1])
+    for file in ("photos.jsonl", "new.jsonl"):
+        assert "records of forgotten owners" in tagvec("import", file, "--out corpus").err
+        assert not traces("corpus")
+    assert "holds forgotten owners" in tagvec("pairs backup --out pairs --min-users 1").err
+    assert not traces("pairs")
+    tagvec("forget", OWNER, "backup")
+    assert not traces("backup")
+
+
+def test_they_leave_the_cache_and_stay_out_of_harvests(tagvec, flickr):
+    Path("classes.txt").write_text("tiger\nhorse")
+    collect = f"collect classes.txt --out corpus {flickr.flags}"
+    tagvec(collect)
+    tagvec(collect, "--max-age 0 --max-calls 1")
+    assert Path("tagvec-store/state/flickr-drafts/1").exists()
+    assert traces("tagvec-store/state")
+    assert "stored queries rewritten: 2" in tagvec("forget", OWNER).out
+    assert not Path("tagvec-store/state/flickr-drafts/1").exists()
+    others = sum(p["owner"] != OWNER for word in ("tiger", "horse") for p in flickr.matches(word))
+    for flags, calls in (("", 0), ("--max-age 0", 5)):
+        flickr.calls.clear()
+        tagvec(collect, flags)
+        assert (traces(), len(read_corpus()), len(flickr.calls)) == (set(), others, calls)
+
+
+def test_they_leave_a_store_on_s3(tagvec, flickr, bucket):
+    Path("classes.txt").write_text("tiger\nhorse")
+    collect = f"collect classes.txt --out corpus {flickr.flags} --store s3://bucket/store"
+    tagvec(collect)
+    theirs = sum(p["owner"] == OWNER for word in ("tiger", "horse") for p in flickr.matches(word))
+    hashed = owner_key(open_store("s3://bucket/store")).hash(OWNER)
+
+    def records_left():
+        files = bucket.glob("bucket/**/*.parquet")
+        tables = (pq.read_table(io.BytesIO(bucket.cat_file(file))) for file in files)
+        return sum(table["owner"].to_pylist().count(hashed) for table in tables)
+
+    assert records_left() == 2 * theirs > 0  # in the cache and in the corpus
+    tagvec("forget", OWNER, "--store s3://bucket/store")
+    assert records_left() == 0
+    shutil.rmtree("cache")  # as on another machine
+    flickr.calls.clear()
+    tagvec(collect)
+    assert (len(read_corpus()), flickr.calls) == (2000 - theirs, [])
+
+
+def test_an_interrupted_forget_is_finished_by_the_next(tagvec, built, monkeypatch):
+    def fail(*arguments):
+        raise OSError("no space left")
+
+    with monkeypatch.context() as broken:
+        broken.setattr(forgetting, "copy_artifact", fail)
+        tagvec.error("forget", OWNER)
+    assert "release-of-vectors" in tagvec("forget", OWNER).out
+    assert not traces("corpus")
+
+
+def test_what_cannot_be_searched_is_an_error(tagvec, built, monkeypatch):
+    assert "there is no store" in tagvec.error("forget", OWNER, "--store typo")
+    monkeypatch.setenv("TAGVEC_OWNER_KEY", "another")
+    finished = tagvec.run(["forget", OWNER])
+    assert finished.code == 1
+    assert "has another owner key" in finished.err
