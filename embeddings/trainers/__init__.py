@@ -22,13 +22,18 @@ TRAINERS: dict[str, dict[str, type[Trainer]]] = {
 
 
 def make_trainer(model: str, engine: str, thesis: bool = False, **settings: Any) -> Trainer:
-    if not (trainer := TRAINERS[model].get(engine)):
+    """Build an untrained trainer. With `thesis`, settings default to the thesis's values."""
+    trainer_class = TRAINERS[model].get(engine)
+    if trainer_class is None:
         raise EmbeddingError(f"{model} has no {engine} engine")
-    known = {field.name for field in fields(trainer)}
+    known = {field.name for field in fields(trainer_class)}
     if settings.get("device") == "cpu":
         del settings["device"]
     elif "device" in settings and (engine != "native" or "device" not in known):
         raise EmbeddingError(f"the {engine} {model} trainer runs only on the CPU")
-    if foreign := sorted(settings.keys() - known):
-        raise EmbeddingError(f"the {engine} {model} trainer has no setting {foreign[0]!r}")
-    return trainer(**(trainer.THESIS if thesis else {}) | settings)
+    unknown = sorted(settings.keys() - known)
+    if unknown:
+        raise EmbeddingError(f"the {engine} {model} trainer has no setting {unknown[0]!r}")
+    if thesis:
+        settings = trainer_class.THESIS | settings
+    return trainer_class(**settings)

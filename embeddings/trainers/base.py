@@ -23,31 +23,39 @@ class Job:
     """What one fit reads, and where it may write."""
 
     pairs: PairCounts
-    totals: Floats
+    word_totals: Floats  # (words,): the sum of each word's pair counts
     progress: Progress
     scratch: Path | None
     checkpoint: Checkpoint | None
-    memory: int  # beside the model
-    resumed: int = 0  # epochs
+    memory: int  # the bytes that training may use beside the model
+    resumed_epochs: int = 0
 
-    def restore(self, state: Sequence[Floats]) -> list[float]:
-        losses = self.checkpoint.restore(state) if self.checkpoint else []
-        self.resumed = len(losses)
+    @property
+    def vocabulary_size(self) -> int:
+        return len(self.word_totals)
+
+    def restore(self, parameters: Sequence[Floats]) -> list[float]:
+        """Load the checkpoint, if any, into `parameters`; return the finished epochs' losses."""
+        losses = self.checkpoint.restore(parameters) if self.checkpoint else []
+        self.resumed_epochs = len(losses)
         return losses
 
-    def save(self, state: Sequence[Floats], losses: list[float]) -> None:
+    def save(self, parameters: Sequence[Floats], losses: list[float]) -> None:
+        """Write a checkpoint, if this job keeps one."""
         if self.checkpoint:
-            self.checkpoint.save(state, losses)
+            self.checkpoint.save(parameters, losses)
 
 
 @dataclass(kw_only=True)
 class Trainer(ABC):
-    """The constructor stores settings; `fit` sets `vectors_`, `losses_` and `resumed_`.
+    """A model of word vectors, used like a scikit-learn estimator.
 
-    A setting of 0 for `epochs` (and for some of a subclass's) means: suit it to the corpus.
+    The constructor stores settings. `fit` sets `vectors_`, `losses_` (one per epoch) and
+    `resumed_` (the number of epochs that came from a checkpoint). A value of 0 for `epochs`, or
+    for a subclass's `sample` or `buckets`, means that it is chosen from the size of the corpus.
     """
 
-    THESIS: ClassVar[dict[str, Any]] = {}
+    THESIS: ClassVar[dict[str, Any]] = {}  # the settings that the thesis used
 
     dim: int = 300
     epochs: int = 0
@@ -55,13 +63,14 @@ class Trainer(ABC):
     threads: int = field(default=1, compare=False)
 
     def settings(self) -> dict[str, Any]:
-        """What the vectors depend on."""
+        """The settings that the vectors depend on, by name."""
         return {each.name: getattr(self, each.name) for each in fields(self) if each.compare}
 
     def suited_to(self, size: CorpusSize) -> Self:
         """A copy with every automatic setting filled in."""
         automatic = self._automatic_settings(size)
-        return replace(self, **{name: getattr(self, name) or automatic[name] for name in automatic})
+        unset = {name: value for name, value in automatic.items() if not getattr(self, name)}
+        return replace(self, **unset)
 
     def fit(
         self,
@@ -72,26 +81,32 @@ class Trainer(ABC):
         checkpoint: Checkpoint | None = None,
         memory: int = 2 * 10**9,
     ) -> Self:
+        """Train on `pairs`, with temporary files in `scratch` and `memory` bytes to work in."""
         job = Job(pairs, word_totals(pairs), progress, scratch, checkpoint, memory)
-        if not job.totals.any():
+        if not job.word_totals.any():
             raise EmbeddingError("there are no word pairs to train on")
-        suited = self.suited_to(pairs.size)
-        vectors, self.losses_ = suited._train(job)
-        self.check(vectors.matrix, suited.epochs)
+        trainer = self.suited_to(pairs.size)
+        vectors, self.losses_ = trainer._train(job)
+        self.check_divergence(vectors.matrix, trainer.epochs)
         # A word that is in no pair would keep its random starting vector.
-        trained = {word for word, total in zip(pairs.words, job.totals, strict=True) if total}
-        self.vectors_, self.resumed_ = vectors.select(trained.__contains__), job.resumed
+        totals = zip(pairs.words, job.word_totals, strict=True)
+        trained = {word for word, total in totals if total > 0}
+        self.vectors_ = vectors.select(lambda word: word in trained)
+        self.resumed_ = job.resumed_epochs
         return self
 
-    def check(self, matrix: Floats, epoch: int) -> None:
+    def check_divergence(self, matrix: Floats, epoch: int) -> None:
+        """Raise an error if `matrix` holds a huge value or NaN."""
         if not -MAX_VALUE < matrix.min() <= matrix.max() < MAX_VALUE:  # NaN fails too
-            raise self.diverged(epoch)
+            raise self.divergence_error(epoch)
 
-    def diverged(self, epoch: int) -> EmbeddingError:
+    def divergence_error(self, epoch: int) -> EmbeddingError:
+        """The error that tells the user that training diverged."""
         return EmbeddingError(f"training diverged in epoch {epoch}")
 
     @abstractmethod
-    def _automatic_settings(self, size: CorpusSize) -> dict[str, Any]: ...
+    def _automatic_settings(self, size: CorpusSize) -> dict[str, Any]:
+        """The values, for a corpus of this size, of the settings that may be left at 0."""
 
     @abstractmethod
     def _train(self, job: Job) -> tuple[WordVectors, list[float]]:
@@ -99,19 +114,21 @@ class Trainer(ABC):
 
 
 @dataclass(kw_only=True)
-class Descent(Trainer):
-    """Fitted by stochastic gradient descent: by the kernels on `cpu`, and otherwise by torch."""
+class SgdTrainer(Trainer):
+    """A trainer by stochastic gradient descent: with numba on `cpu`, and otherwise with torch."""
 
     learning_rate: float
     device: str = "cpu"
 
     @property
     def on_torch(self) -> bool:
+        """Whether torch does the training, in place of the numba kernels."""
         return self.device != "cpu"
 
     def settings(self) -> dict[str, Any]:
-        return super().settings() | {"device": self.device.partition(":")[0]}
+        device_type = self.device.partition(":")[0]  # which GPU it is does not matter
+        return super().settings() | {"device": device_type}
 
-    def diverged(self, epoch: int) -> EmbeddingError:
+    def divergence_error(self, epoch: int) -> EmbeddingError:
         advice = f"lower the learning rate ({self.learning_rate})"
-        return EmbeddingError(f"{super().diverged(epoch)}; {advice}")
+        return EmbeddingError(f"{super().divergence_error(epoch)}; {advice}")

@@ -9,19 +9,22 @@ from pathlib import Path
 from embeddings.arrays import Floats
 
 FORMAT_VERSION = 1
-CHUNK = 1 << 22
+CHUNK_BYTES = 1 << 22
+CRC_RESIDUE = 0x2144DF1C  # the CRC-32 of any bytes that are followed by their own CRC-32
 
 
 @dataclass(frozen=True)
 class Checkpoint:
-    """One path serves one set of counts and settings."""
+    """A file to resume training from. Use one path per set of counts and settings."""
 
     path: Path
-    saved: Callable[[], None] = lambda: None
+    saved: Callable[[], None] = lambda: None  # called after each save
 
     def save(self, arrays: Sequence[Floats], losses: list[float]) -> None:
+        """Replace the file atomically with these arrays and the losses so far."""
         header = json.dumps(_layout(arrays) | {"losses": losses}).encode() + b"\n"
-        draft, checksum = self.path.with_suffix(".draft"), zlib.crc32(header)
+        checksum = zlib.crc32(header)
+        draft = self.path.with_suffix(".draft")
         with draft.open("wb") as file:
             file.write(header)
             for array in arrays:
@@ -33,24 +36,25 @@ class Checkpoint:
 
     def restore(self, arrays: Sequence[Floats]) -> list[float]:
         """Fill `arrays` and return the losses so far; none if the file is absent or unusable."""
-        if not self._is_whole():
+        if not self._is_intact():
             return []
         with self.path.open("rb") as file:
             header = json.loads(file.readline())
-            if not header.items() >= _layout(arrays).items():
-                return []
+            for key, expected in _layout(arrays).items():
+                if header.get(key) != expected:
+                    return []
             for array in arrays:
                 file.readinto(array.data)
         return header["losses"]
 
-    def _is_whole(self) -> bool:
+    def _is_intact(self) -> bool:
         if not self.path.exists():
             return False
         checksum = 0
         with self.path.open("rb") as file:
-            while chunk := file.read(CHUNK):
+            while chunk := file.read(CHUNK_BYTES):
                 checksum = zlib.crc32(chunk, checksum)
-        return checksum == 0x2144DF1C  # what any bytes give when their own CRC-32 follows them
+        return checksum == CRC_RESIDUE
 
 
 def _layout(arrays: Sequence[Floats]) -> dict[str, object]:

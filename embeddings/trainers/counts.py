@@ -17,26 +17,33 @@ class PairBlock(NamedTuple):
 
 
 class CorpusSize(NamedTuple):
+    """The size of a corpus, from which automatic settings are chosen."""
+
     words: int
     pairs: int  # the sum of all counts
 
-    def epochs_for(self, pairs_to_see: int, least: int, most: int) -> int:
-        return min(max(round(pairs_to_see / self.pairs), least), most)
+    def epochs_for(self, pairs_to_see: int, minimum: int, maximum: int) -> int:
+        """The number of epochs, within limits, that trains on about `pairs_to_see` pairs."""
+        return min(max(round(pairs_to_see / self.pairs), minimum), maximum)
 
 
 class PairCounts(Protocol):
-    @property
-    def words(self) -> Sequence[str]: ...
+    """Co-occurrence counts that can be read many times, one block at a time."""
 
     @property
-    def size(self) -> CorpusSize: ...
+    def words(self) -> Sequence[str]:
+        """The vocabulary, most frequent first. A word's id is its position."""
+
+    @property
+    def size(self) -> CorpusSize:
+        """How many words and pairs there are."""
 
     @property
     def window(self) -> int:
         """How far apart a pair's words could be in running text; 0 if the corpus is tags."""
 
     def sentences(self) -> Iterator[list[int]]:
-        """The running text that was counted."""
+        """The running text that was counted, as lists of word ids."""
 
     def blocks(self) -> Iterator[PairBlock]:
         """One pass over all pairs."""

@@ -1,134 +1,94 @@
-"""The loop that the native trainers share: epochs of piles on threads, with checkpoints.
-
-Threads that write to the same rows spend their time passing cache lines back and forth. So the
-words are dealt into groups, anew for each turn of piles. A thread keeps one group of centres, and
-in each round takes a group of contexts that no other thread has.
-"""
+"""The epoch loop of word2vec, fastText and GloVe: shuffle the shards, train, save a checkpoint."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Executor, ThreadPoolExecutor
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from embeddings.arrays import Floats, Integers
-from embeddings.trainers import piles
-from embeddings.trainers.base import Descent, Job
-from embeddings.trainers.kernels.sampling import (
-    Drawn,
-    Runs,
-    arrange_runs,
-    deal_words,
-    draw_repeats,
-)
+from embeddings.arrays import Floats
+from embeddings.trainers import schedule
+from embeddings.trainers.base import Job, SgdTrainer
+from embeddings.trainers.schedule import Batch, Batching, schedule_rounds
+from embeddings.trainers.shards import BYTES_PER_SHARD, write_shards
 
 MIN_PAIRS_PER_THREAD = 20_000
-MIN_WORDS_PER_GROUP = 500  # its noise words must be a fair sample of all
+
+# Updates the parameters (numpy arrays, or torch tensors) on one batch and returns its summed loss.
+TrainBatch = Callable[[Sequence[Any], Batch], float]
 
 
-class Slice(NamedTuple):
-    """One thread's work in one round, and the stretch of the whole training that it covers."""
+def run_epochs(
+    trainer: SgdTrainer,
+    job: Job,
+    parameters: Sequence[Floats],
+    train_batch: TrainBatch,
+    batching: Batching,
+) -> list[float]:
+    """Train `parameters` in place, and return each epoch's mean loss.
 
-    runs: Runs
-    contexts: Integers  # the words of their group
-    start: float
-    end: float
-    seed: int
-
-
-class Lesson(NamedTuple):
-    """`train` takes the state as it is on the device, and returns a summed loss."""
-
-    train: Callable[[Sequence[Any], Slice], float]
-    run_size: int
-    groups: int = 1  # of contexts, if more than threads; a small group stays in the cache
-    keep: Floats | None = None  # each word's chance in subsampling; None takes each pair once
-    stripe: int = 1
-
-
-def run_epochs(trainer: Descent, job: Job, state: Sequence[Floats], lesson: Lesson) -> list[float]:
-    """Train `state` in place, and return each epoch's mean loss."""
-    losses, threads = job.restore(state), _threads(trainer, job)
-    placed: Sequence[Any] = state
+    Training resumes from the job's checkpoint if there is one. The first parameter holds the
+    word vectors, which are checked for divergence after each epoch.
+    """
+    losses = job.restore(parameters)
+    threads = _usable_threads(trainer, job)
+    on_device: Sequence[Any] = parameters
     if trainer.on_torch:
         from embeddings.trainers.gpu import tensors
 
-        placed = tensors.to_device(state, trainer.device)
+        on_device = tensors.to_device(parameters, trainer.device)
 
-    def train(part: Slice) -> tuple[float, int]:
-        loss = lesson.train(placed, part) if len(part.runs.spans) else 0
+    def loss_and_examples(batch: Batch) -> tuple[float, int]:
+        if len(batch.runs.spans) == 0:
+            return 0.0, 0
+        loss = train_batch(on_device, batch)
         if not math.isfinite(loss):
-            raise trainer.diverged(len(losses) + 1)
-        return loss, len(part.runs.examples)
+            raise trainer.divergence_error(epoch=len(losses) + 1)
+        return loss, len(batch.runs.examples)
 
     with (
         TemporaryDirectory(prefix="tagvec-", dir=job.scratch) as folder,
         ThreadPoolExecutor(threads) as pool,
     ):
-        files = np.array(piles.deal(job.pairs, Path(folder), threads))
-        turns = len(files) // threads
-        marks = np.linspace(0, 1, trainer.epochs * turns + 1)
+        shards = write_shards(job.pairs, Path(folder), threads)
+        steps_per_epoch = len(shards) // threads  # a step loads one shard per thread
+        progress = np.linspace(0, 1, trainer.epochs * steps_per_epoch + 1).tolist()
         for epoch in range(len(losses), trainer.epochs):
-            rng, sums = np.random.default_rng([trainer.seed, epoch]), np.zeros(2)
-            for turn, own in enumerate(np.split(rng.permutation(files), turns), epoch * turns):
-                rounds = _rounds(own.tolist(), len(job.totals), lesson, marks[turn:], rng, pool)
-                sums += np.sum([list(pool.map(train, parts)) for parts in rounds], axis=(0, 1))
-                job.progress(float(marks[turn + 1]))
+            # Each epoch has its own stream, so that a resumed run draws the same numbers.
+            rng = np.random.default_rng([trainer.seed, epoch])
+            order = rng.permutation(len(shards)).reshape(steps_per_epoch, threads)
+            total_loss, total_examples = 0.0, 0.0
+            for step, shard_numbers in enumerate(order, start=epoch * steps_per_epoch):
+                paths = [shards[number] for number in shard_numbers]
+                start, end = progress[step], progress[step + 1]
+                rounds = schedule_rounds(
+                    paths, job.vocabulary_size, batching, start, end, rng, pool
+                )
+                results = [list(pool.map(loss_and_examples, batches)) for batches in rounds]
+                loss, examples = np.sum(results, axis=(0, 1))  # over rounds and threads
+                total_loss += loss
+                total_examples += examples
+                job.progress(end)
             if trainer.on_torch:
-                tensors.copy_back(placed, state)
-            losses.append(float(sums[0] / max(sums[1], 1)))
-            trainer.check(state[0], len(losses))
-            if len(losses) < trainer.epochs:
-                job.save(state, losses)
+                tensors.copy_back(on_device, parameters)
+            losses.append(float(total_loss / max(total_examples, 1)))
+            trainer.check_divergence(parameters[0], epoch + 1)
+            if epoch + 1 < trainer.epochs:
+                job.save(parameters, losses)
     return losses
 
 
-def _threads(trainer: Descent, job: Job) -> int:
-    most = min(
+def _usable_threads(trainer: SgdTrainer, job: Job) -> int:
+    """The threads asked for, or fewer if the corpus or the memory is too small for them."""
+    if trainer.on_torch:
+        return 1
+    threads = min(
+        trainer.threads,
         job.pairs.size.pairs // MIN_PAIRS_PER_THREAD,
-        len(job.totals) // MIN_WORDS_PER_GROUP,
-        job.memory // piles.BYTES_PER_PILE,
+        job.vocabulary_size // schedule.MIN_WORDS_PER_GROUP,
+        job.memory // BYTES_PER_SHARD,
     )
-    return 1 if trainer.on_torch else max(1, min(trainer.threads, most))
-
-
-def _rounds(
-    files: Sequence[Path],
-    words: int,
-    lesson: Lesson,
-    marks: Floats,
-    rng: np.random.Generator,
-    pool: Executor,
-) -> Iterator[list[Slice]]:
-    """One pile per thread, to be trained on from `marks[0]` to `marks[1]`."""
-    threads = len(files)
-    count = threads * max(1, min(lesson.groups, words // MIN_WORDS_PER_GROUP) // threads)
-    stripe = min(lesson.stripe, words // count)
-    owners, groups = (deal_words(words, each, rng, stripe) for each in (threads, count))
-
-    def seeds() -> list[int]:
-        return rng.integers(1 << 62, size=threads).tolist()
-
-    def draw(file: Path, seed: int) -> Drawn:
-        pairs = piles.read_pile(file)
-        if lesson.keep is None:
-            return Drawn(*pairs, np.ones(len(pairs.a), np.int32))
-        return Drawn(*pairs, draw_repeats(*pairs, lesson.keep, seed))
-
-    def arrange(thread: int, seed: int) -> list[Runs]:
-        return arrange_runs(drawn, np.flatnonzero(owners == thread), groups, lesson.run_size, seed)
-
-    drawn = list(pool.map(draw, files, seeds()))
-    runs = list(pool.map(arrange, range(threads), seeds()))
-    drawn.clear()
-    members = [np.flatnonzero(groups == number) for number in range(count)]
-    edges = np.linspace(marks[0], marks[1], count + 1).tolist()
-    for shift in range(count):
-        numbers = (np.arange(threads) * (count // threads) + shift) % count
-        yield [
-            Slice(own[number], members[number], edges[shift], edges[shift + 1], seed)
-            for own, number, seed in zip(runs, numbers, seeds(), strict=True)
-        ]
+    return max(1, threads)

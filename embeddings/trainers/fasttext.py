@@ -6,10 +6,11 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from embeddings.arrays import Integers
 from embeddings.errors import EmbeddingError
 from embeddings.trainers.base import Job
 from embeddings.trainers.counts import CorpusSize
-from embeddings.trainers.rows import aligned_rows, spread, unpadded
+from embeddings.trainers.rows import aligned_rows, remove_padding, scatter_rows
 from embeddings.trainers.word2vec import Word2Vec
 from embeddings.vectors.subwords import Subwords, ngram_buckets
 from embeddings.vectors.table import WordVectors
@@ -21,6 +22,8 @@ BUCKETS_PER_WORD = 10
 
 @dataclass(kw_only=True)
 class FastText(Word2Vec):
+    """Skip-gram with n-grams of `min_n` to `max_n` characters, hashed into `buckets` rows."""
+
     THESIS: ClassVar[dict[str, Any]] = Word2Vec.THESIS | {
         "learning_rate": 0.1,
         "buckets": THESIS_BUCKETS,
@@ -29,7 +32,7 @@ class FastText(Word2Vec):
     }
     # Each run fetches its word's n-grams from memory, so runs are long and not cut by groups.
     RUN_SIZE: ClassVar[int] = 64
-    GROUPS: ClassVar[int] = 1
+    CONTEXT_GROUPS: ClassVar[int] = 1
     NOISE_POWER: ClassVar[float] = 0.5
     PAIRS_TO_SEE: ClassVar[int] = 50_000_000
 
@@ -49,20 +52,34 @@ class FastText(Word2Vec):
     def _train(self, job: Job) -> tuple[WordVectors, list[float]]:
         from scipy.sparse import csr_array
 
-        # Numbered as in fastText: the words first, then the buckets.
-        size, numbers, ends = len(job.totals), array("i"), [0]
-        for row, word in enumerate(job.pairs.words):
-            own = ngram_buckets(word, self.min_n, self.max_n, self.buckets)
-            numbers.extend([row, *(size + bucket for bucket in own if job.totals[row])])
-            ends.append(len(numbers))
+        starts, row_ids = self._input_rows(job)
         # Only buckets that some word reaches are trained and checkpointed; the rest stay zero.
-        used, rows = np.unique(numbers, return_inverse=True)
-        starts, padded = np.array(ends), aligned_rows(size + self.buckets, self.dim)
-        losses = self._train_rows(job, padded[: len(used)], starts, rows)
+        # During training these used rows are packed at the top of the matrix.
+        used_ids, packed_rows = np.unique(row_ids, return_inverse=True)
+        used = len(used_ids)
+        padded = aligned_rows(job.vocabulary_size + self.buckets, self.dim)
+        losses = self._train_skipgram(job, padded[:used], starts, packed_rows)
+        inputs = remove_padding(padded, self.dim, used)
 
-        inputs, lengths = unpadded(padded, self.dim, len(used)), np.diff(starts)
-        means = csr_array((np.repeat(1 / lengths, lengths).astype(np.float32), rows, starts))
-        matrix = means @ inputs[: len(used)]
-        spread(inputs, used)
-        subwords = Subwords(inputs[size:], self.min_n, self.max_n)
-        return WordVectors(job.pairs.words, matrix, subwords), losses
+        rows_per_word = np.diff(starts)
+        shares = np.repeat(1 / rows_per_word, rows_per_word).astype(np.float32)
+        word_vectors = csr_array((shares, packed_rows, starts)) @ inputs[:used]
+
+        scatter_rows(inputs, used_ids)
+        subwords = Subwords(inputs[job.vocabulary_size :], self.min_n, self.max_n)
+        return WordVectors(job.pairs.words, word_vectors, subwords), losses
+
+    def _input_rows(self, job: Job) -> tuple[Integers, Integers]:
+        """Return `starts` and `ids`, where word `w` has the rows `ids[starts[w]:starts[w + 1]]`.
+
+        Rows are numbered as in fastText: the words first, then the buckets.
+        """
+        starts = [0]
+        ids = array("i")  # far smaller than a list
+        for word_id, word in enumerate(job.pairs.words):
+            ids.append(word_id)
+            if job.word_totals[word_id] > 0:
+                buckets = ngram_buckets(word, self.min_n, self.max_n, self.buckets)
+                ids.extend(job.vocabulary_size + bucket for bucket in buckets)
+            starts.append(len(ids))
+        return np.array(starts), np.asarray(ids)

@@ -7,7 +7,7 @@ import numpy as np
 from embeddings.arrays import Floats, Integers
 
 FLOATS_PER_CACHE_LINE = 16
-ROWS_PER_MOVE = 4096
+ROWS_PER_CHUNK = 4096
 
 
 def aligned_rows(rows: int, dim: int) -> Floats:
@@ -17,6 +17,7 @@ def aligned_rows(rows: int, dim: int) -> Floats:
     """
     width = math.ceil(dim / FLOATS_PER_CACHE_LINE) * FLOATS_PER_CACHE_LINE
     memory = np.zeros(rows * width + FLOATS_PER_CACHE_LINE, np.float32)
+    # The number of floats up to the next cache line.
     skip = -memory.ctypes.data // memory.itemsize % FLOATS_PER_CACHE_LINE
     return memory[skip : skip + rows * width].reshape(rows, width)
 
@@ -30,17 +31,21 @@ def randomise(matrix: Floats, dim: int, rng: np.random.Generator) -> Floats:
     return matrix
 
 
-def unpadded(matrix: Floats, dim: int, used: int | None = None) -> Floats:
-    """The same memory without its padding. Only the first `used` rows keep their values."""
-    plain = matrix.reshape(-1)[: len(matrix) * dim].reshape(-1, dim)
-    for start in range(0, len(matrix) if used is None else used, ROWS_PER_MOVE):
-        plain[start : start + ROWS_PER_MOVE] = matrix[start : start + ROWS_PER_MOVE, :dim]
-    return plain
+def remove_padding(matrix: Floats, dim: int, used: int | None = None) -> Floats:
+    """Compact the rows to `dim` columns in place. Only the first `used` keep their values."""
+    compact = matrix.reshape(-1)[: len(matrix) * dim].reshape(-1, dim)
+    if used is None:
+        used = len(matrix)
+    for start in range(0, used, ROWS_PER_CHUNK):
+        compact[start : start + ROWS_PER_CHUNK] = matrix[start : start + ROWS_PER_CHUNK, :dim]
+    return compact
 
 
-def spread(matrix: Floats, places: Integers) -> None:
-    """Move the first rows to their ascending `places`, and zero all the others."""
-    for start in reversed(range(0, len(places), ROWS_PER_MOVE)):
-        own = places[start : start + ROWS_PER_MOVE]
-        matrix[own] = matrix[start : start + len(own)].copy()
-    matrix[np.setdiff1d(np.arange(len(matrix)), places, assume_unique=True)] = 0
+def scatter_rows(matrix: Floats, destinations: Integers) -> None:
+    """Move row i to row `destinations[i]` in place, and zero the rest. Destinations ascend."""
+    # Last rows first, so that none is overwritten before it has moved.
+    for start in reversed(range(0, len(destinations), ROWS_PER_CHUNK)):
+        chunk = destinations[start : start + ROWS_PER_CHUNK]
+        matrix[chunk] = matrix[start : start + len(chunk)].copy()
+    other_rows = np.setdiff1d(np.arange(len(matrix)), destinations, assume_unique=True)
+    matrix[other_rows] = 0

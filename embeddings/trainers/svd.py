@@ -13,16 +13,16 @@ import numpy as np
 from embeddings.arrays import Floats
 from embeddings.trainers.base import Job, Trainer
 from embeddings.trainers.counts import CorpusSize
-from embeddings.trainers.rows import FLOATS_PER_CACHE_LINE, ROWS_PER_MOVE
+from embeddings.trainers.rows import FLOATS_PER_CACHE_LINE, ROWS_PER_CHUNK
 from embeddings.vectors.table import WordVectors
 
-SPARE_DIMENSIONS = 16  # they speed up the convergence of the last wanted ones
-NEGLIGIBLE = 1e-10  # against the largest squared singular value
+EXTRA_DIMENSIONS = 16  # they speed up the convergence of the last wanted ones
+NEGLIGIBLE = 1e-10  # relative to the largest squared singular value
 
 
 @dataclass(kw_only=True)
 class Svd(Trainer):
-    """`alpha` smooths the contexts' frequencies. A word's vector is its row of U√S."""
+    """A word's vector is its row of U√S. `alpha` smooths the contexts' frequencies."""
 
     alpha: float = 0.75
 
@@ -30,55 +30,76 @@ class Svd(Trainer):
         return {"epochs": 4}
 
     def _train(self, job: Job) -> tuple[WordVectors, list[float]]:
-        totals = np.maximum(job.totals, 1)
-        rows = np.log(totals)
-        columns = self.alpha * rows - np.log((job.totals**self.alpha).sum())
-        shape = len(totals), min(self.dim + SPARE_DIMENSIONS, len(totals))
-        left = np.random.default_rng(self.seed).standard_normal(shape, np.float32)
-        losses = job.restore([left])
+        # PMI[i, j] = log(count[i, j]) - word_terms[i] - context_terms[j]
+        word_terms = np.log(np.maximum(job.word_totals, 1))
+        context_terms = self.alpha * word_terms - np.log((job.word_totals**self.alpha).sum())
+
+        rank = min(self.dim + EXTRA_DIMENSIONS, job.vocabulary_size)
+        rng = np.random.default_rng(self.seed)
+        vectors = rng.standard_normal((job.vocabulary_size, rank), np.float32)
+        losses = job.restore([vectors])
         for epoch in range(len(losses), self.epochs):
-            _rotate(left, 0)
-            self._multiply(job, columns, rows, left)
-            _rotate(left, 0)
-            squares = self._multiply(job, rows, columns, left)
-            values = _rotate(left, 0.5)
-            # The share of the matrix's sum of squares that the vectors leave out.
-            losses.append(float(1 - values[: self.dim].sum() / squares) if squares else 0.0)
+            # Multiply by the transposed PPMI matrix, and then by the matrix itself.
+            _orthogonalise(vectors, power=0)
+            self._multiply(job, context_terms, word_terms, vectors)
+            _orthogonalise(vectors, power=0)
+            sum_of_squares = self._multiply(job, word_terms, context_terms, vectors)
+            squared_values = _orthogonalise(vectors, power=0.5)
+
+            # The loss is the share of the matrix's sum of squares that the vectors leave out.
+            explained = squared_values[: self.dim].sum()
+            losses.append(float(1 - explained / sum_of_squares) if sum_of_squares else 0.0)
             job.progress((epoch + 1) / self.epochs)
-            if len(losses) < self.epochs:
-                job.save([left], losses)
-        matrix = np.pad(left[:, : self.dim], [(0, 0), (0, max(self.dim - shape[1], 0))])
+            if epoch + 1 < self.epochs:
+                job.save([vectors], losses)
+
+        missing_columns = max(self.dim - rank, 0)  # if there are fewer words than dimensions
+        matrix = np.pad(vectors[:, : self.dim], [(0, 0), (0, missing_columns)])
         return WordVectors(job.pairs.words, matrix), losses
 
-    def _multiply(self, job: Job, rows: Floats, columns: Floats, x: Floats) -> float:
-        """Replace `x` by Mx. Threads take columns, so their number changes no sum."""
+    def _multiply(self, job: Job, row_terms: Floats, column_terms: Floats, x: Floats) -> float:
+        """Replace `x` by Mx, for the M of `add_product`, and return the sum of M's squares.
+
+        Each thread takes a panel of `x`'s columns, so the number of threads changes no sum.
+        """
         from embeddings.trainers.kernels.ppmi import add_product
 
-        lines = math.ceil(x.shape[1] / FLOATS_PER_CACHE_LINE / self.threads)
-        step = lines * FLOATS_PER_CACHE_LINE
-        panels = [x[:, start : start + step] for start in range(0, x.shape[1], step)]
-        given = [np.array(panel, order="C") for panel in panels]
-        sums, squares = [np.zeros_like(panel) for panel in given], 0.0
+        cache_lines = math.ceil(x.shape[1] / FLOATS_PER_CACHE_LINE / self.threads)
+        width = cache_lines * FLOATS_PER_CACHE_LINE
+        panels = [x[:, start : start + width] for start in range(0, x.shape[1], width)]
+        copies = [np.array(panel, order="C") for panel in panels]
+        products = [np.zeros_like(copy) for copy in copies]
+        sum_of_squares = 0.0
         with ThreadPoolExecutor(len(panels)) as pool:
-            for block in job.pairs.blocks():
-                parts = [
-                    pool.submit(add_product, *block, rows, columns, own, out)
-                    for own, out in zip(given, sums, strict=True)
+            for a, b, counts in job.pairs.blocks():
+                futures = [
+                    pool.submit(add_product, a, b, counts, row_terms, column_terms, copy, product)
+                    for copy, product in zip(copies, products, strict=True)
                 ]
-                squares += max(part.result() for part in parts)  # the same in every panel
-        for panel, out in zip(panels, sums, strict=True):
-            panel[:] = out
-        return squares
+                results = [future.result() for future in futures]
+                sum_of_squares += results[0]  # every panel gives the same
+        for panel, product in zip(panels, products, strict=True):
+            panel[:] = product
+        return sum_of_squares
 
 
-def _rotate(matrix: Floats, power: float) -> Floats:
-    """Turn USVᵀ into U·S^power in place, and return the squares of S, largest first."""
-    chunks = np.split(matrix, range(ROWS_PER_MOVE, len(matrix), ROWS_PER_MOVE))
-    widened = (chunk.astype(np.float64) for chunk in chunks)
-    values, basis = np.linalg.eigh(sum(wide.T @ wide for wide in widened))
-    values, basis = values[::-1], basis[:, ::-1]
-    real = values > NEGLIGIBLE * values[0]
-    change = (basis * real * np.where(real, values, 1) ** ((power - 1) / 2)).astype(np.float32)
+def _orthogonalise(matrix: Floats, power: float) -> Floats:
+    """Turn `matrix` = USVᵀ into U·S^power in place, and return S², largest first.
+
+    The columns of negligible singular values become zeros.
+    """
+    chunks = np.split(matrix, range(ROWS_PER_CHUNK, len(matrix), ROWS_PER_CHUNK))
+    gram = np.zeros((matrix.shape[1], matrix.shape[1]))
     for chunk in chunks:
-        chunk[:] = chunk @ change
-    return values * real
+        precise = chunk.astype(np.float64)
+        gram += precise.T @ precise
+    eigenvalues, eigenvectors = np.linalg.eigh(gram)  # S² and V, smallest first
+    eigenvalues, eigenvectors = eigenvalues[::-1], eigenvectors[:, ::-1]
+
+    significant = eigenvalues > NEGLIGIBLE * eigenvalues[0]
+    scales = np.where(significant, eigenvalues, 1) ** ((power - 1) / 2)
+    scales[~significant] = 0
+    transform = (eigenvectors * scales).astype(np.float32)
+    for chunk in chunks:
+        chunk[:] = chunk @ transform
+    return np.where(significant, eigenvalues, 0)

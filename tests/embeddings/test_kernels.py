@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 
 from embeddings.trainers.gpu import glove as gpu_glove
 from embeddings.trainers.gpu import skipgram as gpu_skipgram
-from embeddings.trainers.kernels import glove, sampling, skipgram
-from embeddings.trainers.rows import aligned_rows, spread, unpadded
+from embeddings.trainers.kernels import glove, noise, sampling, skipgram
+from embeddings.trainers.rows import aligned_rows, remove_padding, scatter_rows
 
 
 def random_matrix(rows, seed):
@@ -36,8 +36,8 @@ def test_rows_start_on_cache_lines():
 )
 def test_an_alias_table_holds_exactly_its_distribution(weights):
     words = np.arange(len(weights))[::-1].copy()
-    odds, table = sampling.alias_table(words, np.array(weights))
-    mass = np.bincount(table.ravel(), np.c_[odds, 1 - odds].ravel())[words]
+    probabilities, table = noise.alias_table(words, np.array(weights))
+    mass = np.bincount(table.ravel(), np.c_[probabilities, 1 - probabilities].ravel())[words]
     np.testing.assert_allclose(mass / len(weights), np.array(weights) / sum(weights), atol=1e-6)
 
 
@@ -55,12 +55,12 @@ def test_subsampling_is_exact_on_average():
 )
 def test_runs_hold_each_pair_in_both_directions_and_keep_to_their_groups(repeats, count):
     columns = np.array([(*pair, n, n) for pair, n in repeats.items()], np.int32).T
-    piles = [sampling.Drawn(*columns[:, first::2].copy()) for first in (0, 1)]
+    shards = [sampling.SampledPairs(*columns[:, first::2].copy()) for first in (0, 1)]
     found = Counter()
     rng = np.random.default_rng(0)
-    owners, groups = sampling.deal_words(8, 2, rng), sampling.deal_words(8, count, rng)
+    owners, groups = sampling.assign_groups(8, 2, rng), sampling.assign_groups(8, count, rng)
     for centres in (np.flatnonzero(owners == 0), np.flatnonzero(owners == 1)):
-        for number, runs in enumerate(sampling.arrange_runs(piles, centres, groups, 4, 1)):
+        for number, runs in enumerate(sampling.arrange_runs(shards, centres, groups, 4, 1)):
             assert set(runs.spans[:, 0]) <= set(centres)
             assert set(groups[runs.examples[:, 0]]) <= {number}
             for centre, start, end in runs.spans:
@@ -69,10 +69,8 @@ def test_runs_hold_each_pair_in_both_directions_and_keep_to_their_groups(repeats
     assert found == {(*way, n): n for pair, n in repeats.items() for way in (pair, pair[::-1]) if n}
 
 
-def always(word, words, draws, weight):
-    return sampling.Noise(
-        *sampling.alias_table(np.arange(words), np.eye(words)[word]), draws, weight
-    )
+def noise_of_one_word(word, words, draws, weight):
+    return noise.Noise(*noise.alias_table(np.arange(words), np.eye(words)[word]), draws, weight)
 
 
 @pytest.mark.parametrize("spread_of_scores", [1, 8])
@@ -92,19 +90,19 @@ def test_the_skipgram_kernel_is_gradient_descent_on_the_mean_of_a_words_rows(spr
 
     weights = skipgram.Weights(inputs, outputs, np.array([0, 3]), np.array(rows, np.uint32))
     runs = one_run(0, [(1, 1), (0, 1)])
-    loss = skipgram.train_runs(weights, runs, always(2, 3, 2, 2.5), (rate, rate), 0)
+    loss = skipgram.train_runs(weights, runs, noise_of_one_word(2, 3, 2, 2.5), (rate, rate), 0)
     assert loss == pytest.approx(expected_loss, rel=5e-3)  # the sigmoid comes from a table
     np.testing.assert_allclose(inputs, expected_inputs, atol=1e-3 * spread_of_scores)
     np.testing.assert_allclose(outputs, expected_outputs, atol=1e-3 * spread_of_scores)
 
 
 @given(st.integers(1, 40), st.sets(st.integers(0, 29), min_size=1))
-def test_rows_are_unpadded_and_spread_in_place(monkeypatch, dim, places):
-    monkeypatch.setattr("embeddings.trainers.rows.ROWS_PER_MOVE", 4)
+def test_rows_are_unpadded_and_scattered_in_place(monkeypatch, dim, places):
+    monkeypatch.setattr("embeddings.trainers.rows.ROWS_PER_CHUNK", 4)
     places, matrix, expected = sorted(places), aligned_rows(30, dim), np.zeros((30, dim))
     expected[places] = matrix[: len(places), :dim] = random_matrix(len(places), 0)[:, :dim]
-    plain = unpadded(matrix, dim, len(places))
-    spread(plain, np.array(places))
+    plain = remove_padding(matrix, dim, len(places))
+    scatter_rows(plain, np.array(places))
     assert np.shares_memory(plain, matrix)
     np.testing.assert_array_equal(plain, expected)
 
@@ -114,8 +112,8 @@ def some_runs(words):
         [pair for pair in combinations(range(words), 2) if sum(pair) % 3], "i4"
     ).T.copy()
     counts = (1 + a * b % 150).astype(np.int32)
-    pile = sampling.Drawn(a, b, counts, 1 + a % 2)
-    return sampling.arrange_runs([pile], np.arange(words), np.zeros(words, np.int16), 8, 1)[0]
+    shard = sampling.SampledPairs(a, b, counts, 1 + a % 2)
+    return sampling.arrange_runs([shard], np.arange(words), np.zeros(words, np.int16), 8, 1)[0]
 
 
 def assert_same_steps(before, by_kernel, by_torch):
@@ -129,26 +127,35 @@ def assert_same_steps(before, by_kernel, by_torch):
 def test_skipgram_in_torch_takes_the_kernels_steps(device, rows_per_word):
     before, runs = [random_matrix(20, 0), random_matrix(20, 1)], some_runs(20)
     starts, rows = np.arange(21) * rows_per_word, np.arange(20 * rows_per_word) % 20
-    own, how = [each.copy() for each in before], (runs, always(3, 20, 2, 2.5), (2e-5, 1e-5), 0)
-    placed = [torch.tensor(each, device=device) for each in (*before, starts, rows)]
-    loss = skipgram.train_runs(skipgram.Weights(*own, starts, rows.astype(np.uint32)), *how)
-    assert gpu_skipgram.train_runs(gpu_skipgram.Weights(*placed), *how) == pytest.approx(loss, 1e-3)
-    assert_same_steps(before, own, placed[:2])
+    arrays = [each.copy() for each in before]
+    tensors = [torch.tensor(each, device=device) for each in (*before, starts, rows)]
+    negatives, rates = noise_of_one_word(3, 20, 2, 2.5), (2e-5, 1e-5)
+    weights = skipgram.Weights(*arrays, starts, rows.astype(np.uint32))
+    loss = skipgram.train_runs(weights, runs, negatives, rates, 0)
+    torch_loss = gpu_skipgram.train_runs(gpu_skipgram.Weights(*tensors), runs, negatives, rates, 0)
+    assert torch_loss == pytest.approx(loss, 1e-3)
+    assert_same_steps(before, arrays, tensors[:2])
 
 
 def test_glove_in_torch_takes_the_kernels_steps(device):
     scalars = np.full((3, 20), [[1e4], [0.1], [1e4]], np.float32)
     before = [each for seed in (0, 1) for each in (random_matrix(20, seed), *scalars)]
-    own, how = [each.copy() for each in before], (some_runs(20), 100.0, 0.75)
-    placed = [torch.tensor(each, device=device) for each in before]
-    loss = glove.train_runs(glove.Side(*own[:4]), glove.Side(*own[4:]), *how, np.float32(0.01))
-    assert gpu_glove.train_runs(placed[:4], placed[4:], *how, 0.01) == pytest.approx(loss, 1e-3)
-    assert_same_steps(before, own, placed)
+    runs = some_runs(20)
+    arrays = [each.copy() for each in before]
+    centres, contexts = glove.Parameters(*arrays[:4]), glove.Parameters(*arrays[4:])
+    loss = glove.train_runs(centres, contexts, runs, 100.0, 0.75, np.float32(0.01))
+    tensors = [torch.tensor(each, device=device) for each in before]
+    centres, contexts = gpu_glove.Parameters(*tensors[:4]), gpu_glove.Parameters(*tensors[4:])
+    torch_loss = gpu_glove.train_runs(centres, contexts, runs, 100.0, 0.75, 0.01)
+    assert torch_loss == pytest.approx(loss, 1e-3)
+    assert_same_steps(before, arrays, tensors)
 
 
 def test_the_glove_kernel_is_adagrad_on_the_weighted_squared_error():
     def side(seed):
-        return glove.Side(random_matrix(2, seed), *np.full((3, 2), [[4], [0.1], [9]], np.float32))
+        return glove.Parameters(
+            random_matrix(2, seed), *np.full((3, 2), [[4], [0.1], [9]], np.float32)
+        )
 
     centres, contexts = side(0), side(1)
     w, c = centres.vectors[0].copy(), contexts.vectors[1].copy()
@@ -156,8 +163,10 @@ def test_the_glove_kernel_is_adagrad_on_the_weighted_squared_error():
     weighted = (20 / 100) ** 0.75 * error
     loss = glove.train_runs(centres, contexts, one_run(0, [(1, 20)]), 100.0, 0.75, np.float32(0.05))
     assert loss == pytest.approx(weighted * error / 2, rel=1e-4)
-    for part, row, own, other in ((centres, 0, w, c), (contexts, 1, c, w)):
-        np.testing.assert_allclose(part.vectors[row], own - 0.05 * weighted * other / 2, atol=1e-6)
+    for part, row, vector, other in ((centres, 0, w, c), (contexts, 1, c, w)):
+        np.testing.assert_allclose(
+            part.vectors[row], vector - 0.05 * weighted * other / 2, atol=1e-6
+        )
         assert part.vector_squares[row] == pytest.approx(4 + np.mean((weighted * other) ** 2))
         assert part.biases[row] == pytest.approx(0.1 - 0.05 * weighted / 3)
         assert part.bias_squares[row] == pytest.approx(9 + weighted**2)

@@ -8,14 +8,14 @@ import pytest
 
 from embeddings.arrays import unit_rows
 from embeddings.errors import EmbeddingError
-from embeddings.trainers import TRAINERS, make_trainer, piles
+from embeddings.trainers import TRAINERS, make_trainer, shards
 from embeddings.trainers.checkpoint import Checkpoint
 from embeddings.trainers.counts import CorpusSize
 from embeddings.trainers.reference import pair_file
 from tests.support import MemoryPairs, topic_pairs, unavailable
 
 EVERY_TRAINER = [(model, engine) for model in TRAINERS for engine in TRAINERS[model]]
-DESCENTS = ["word2vec", "fasttext", "glove"]
+SGD_MODELS = ["word2vec", "fasttext", "glove"]
 
 
 def trainer(model, engine="native", **settings):
@@ -46,10 +46,10 @@ def test_every_trainer_finds_planted_topics(model, engine):
     assert (vectors.subwords is not None) == (model == "fasttext")
 
 
-@pytest.mark.parametrize("model", DESCENTS)
-def test_many_blocks_and_piles_learn_as_well(model, monkeypatch):
-    monkeypatch.setattr(piles, "PAIRS_PER_PILE", 3000)
-    monkeypatch.setattr("embeddings.trainers.epochs.MIN_WORDS_PER_GROUP", 1)
+@pytest.mark.parametrize("model", SGD_MODELS)
+def test_many_blocks_and_shards_learn_as_well(model, monkeypatch):
+    monkeypatch.setattr(shards, "PAIRS_PER_SHARD", 3000)
+    monkeypatch.setattr("embeddings.trainers.schedule.MIN_WORDS_PER_GROUP", 1)
     pairs, topics = topic_pairs(blocks=3)
     shares = []
     fitted = trainer(model, threads=2).fit(pairs, shares.append)
@@ -71,8 +71,8 @@ def test_a_seed_gives_the_same_bytes_on_one_thread(model):
 
 @pytest.mark.parametrize("model", ["word2vec", "glove"])
 def test_threads_share_no_row_so_their_bytes_repeat(model, monkeypatch):
-    for least in ("MIN_WORDS_PER_GROUP", "MIN_PAIRS_PER_THREAD"):
-        monkeypatch.setattr(f"embeddings.trainers.epochs.{least}", 1)
+    monkeypatch.setattr("embeddings.trainers.schedule.MIN_WORDS_PER_GROUP", 1)
+    monkeypatch.setattr("embeddings.trainers.epochs.MIN_PAIRS_PER_THREAD", 1)
     first, again, alone = (
         trainer(model, epochs=2, threads=threads).fit(topic_pairs()[0]).vectors_.matrix.tobytes()
         for threads in (3, 3, 1)
@@ -94,15 +94,15 @@ def test_divergence_stops_at_once(model, rate):
         trainer(model, learning_rate=rate, epochs=10_000).fit(topic_pairs()[0])
 
 
-def test_piles_hold_each_pair_once_and_a_fair_share_of_each_word(monkeypatch, tmp_path):
-    monkeypatch.setattr(piles, "PAIRS_PER_PILE", 20_000)
+def test_shards_hold_each_pair_once_and_a_fair_share_of_each_word(monkeypatch, tmp_path):
+    monkeypatch.setattr(shards, "PAIRS_PER_SHARD", 20_000)
     pairs, _ = topic_pairs(blocks=7)
-    dealt = [piles.read_pile(path) for path in piles.deal(pairs, tmp_path, threads=2)]
-    assert len(dealt) == 4
-    assert sorted(row for pile in dealt for row in zip(*pile, strict=True)) == sorted(
+    blocks = [shards.read_shard(path) for path in shards.write_shards(pairs, tmp_path, threads=2)]
+    assert len(blocks) == 4
+    assert sorted(row for shard in blocks for row in zip(*shard, strict=True)) == sorted(
         map(tuple, pairs.rows)
     )
-    assert np.ptp([np.bincount(pile.a, minlength=48) for pile in dealt], axis=0).max() == 1
+    assert np.ptp([np.bincount(shard.a, minlength=48) for shard in blocks], axis=0).max() == 1
 
 
 def test_the_loss_of_an_untrained_model_is_its_objective():
@@ -122,15 +122,18 @@ def test_a_resumed_fit_equals_a_whole_one(model, damage, tmp_path):
     pairs, path = topic_pairs()[0], tmp_path / "checkpoint"
     whole = trainer(model, dim=8, epochs=3).fit(pairs, checkpoint=Checkpoint(path))
     content = bytearray(path.read_bytes())
-    content[-50] ^= damage == "flipped"
-    path.write_bytes(content[: -9 if damage == "cut" else None])
+    if damage == "flipped":
+        content[-50] ^= 1
+    elif damage == "cut":
+        del content[-9:]
+    path.write_bytes(content)
     again = trainer(model, dim=8, epochs=3).fit(pairs, checkpoint=Checkpoint(path))
     assert again.resumed_ == (2 if damage == "none" else 0)
     assert again.vectors_.matrix.tobytes() == whole.vectors_.matrix.tobytes()
     assert again.losses_ == whole.losses_
 
 
-@pytest.mark.parametrize("model", DESCENTS)
+@pytest.mark.parametrize("model", SGD_MODELS)
 def test_torch_learns_what_the_kernels_learn(model, device, tmp_path):
     (pairs, topics), name = topic_pairs(), "torch-cpu" if device == "cpu" else device
     epochs, checkpoint = 50 if model == "glove" else 3, Checkpoint(tmp_path / "checkpoint")
@@ -157,7 +160,8 @@ def test_svd_equals_that_of_the_dense_matrix(threads):
     pairs, _ = topic_pairs(topics=6, blocks=3)
     counts = np.zeros((72, 72))
     counts[pairs.rows[:, 0], pairs.rows[:, 1]] = pairs.rows[:, 2]
-    totals = (counts := counts + counts.T).sum(axis=1)
+    counts = counts + counts.T
+    totals = counts.sum(axis=1)
     ratios = counts / np.outer(totals, totals**0.75 / (totals**0.75).sum())
     left, values, _ = np.linalg.svd(np.log(np.maximum(ratios, 1)))
     fitted = trainer("svd", dim=6, threads=threads).fit(pairs)
@@ -185,7 +189,7 @@ def test_native_word2vec_agrees_with_gensim_as_well_as_gensim_with_itself():
 
 
 def test_the_pair_file_holds_each_pair_once_per_user_shuffled(monkeypatch):
-    monkeypatch.setattr(pair_file, "LINES_PER_PILE", 70)
+    monkeypatch.setattr(pair_file, "LINES_PER_SHARD", 70)
     pairs = MemoryPairs(["red", "fox", "猫"], {(0, 1): 200, (0, 2): 100, (1, 2): 1}, blocks=2)
     pair_file.write_pair_file(pairs, Path("pairs.txt"), seed=0)
     lines = Path("pairs.txt").read_text("utf-8").splitlines()

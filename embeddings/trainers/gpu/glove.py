@@ -1,58 +1,74 @@
-"""GloVe with AdaGrad, in batches."""
+"""GloVe with AdaGrad, in mini-batches."""
 
-from collections.abc import Sequence
+from typing import NamedTuple
 
 from torch import Tensor
 
-from embeddings.trainers.gpu.tensors import batches, damping
+from embeddings.trainers.gpu.tensors import damping, minibatches
 from embeddings.trainers.kernels.glove import MAX_ERROR
 from embeddings.trainers.kernels.sampling import Runs
 
-MAX_LOAD = 0.5  # weights times AdaGrad's rate, on one row in one batch
+MAX_ROW_RATE = 0.5  # the limit on Σ weight · AdaGrad's rate, for one row in one mini-batch
+
+
+class Parameters(NamedTuple):
+    """The arrays of `kernels.glove.Parameters`, as tensors on the device."""
+
+    vectors: Tensor
+    vector_squares: Tensor
+    biases: Tensor
+    bias_squares: Tensor
 
 
 def train_runs(
-    centres: Sequence[Tensor],
-    contexts: Sequence[Tensor],
-    runs: Runs,
-    x_max: float,
-    alpha: float,
-    rate: float,
+    centres: Parameters, contexts: Parameters, runs: Runs, x_max: float, alpha: float, rate: float
 ) -> float:
-    """Each side holds the tensors of the kernel's `Side`."""
-    (w, _, w_biases, _), (c, _, c_biases, _) = centres, contexts
-    loss = w.new_zeros(()).double()
-    for words, others, counts, present, _ in batches(runs, w):
-        own, theirs = w[words], c[others]
-        fitted = (theirs @ own[:, :, None])[:, :, 0] + w_biases[words, None] + c_biases[others]
-        errors = fitted - counts.log()
-        weights = present * (counts.clamp(max=x_max) / x_max) ** alpha
-        loss += (weights * errors**2).sum() / 2
-        slopes = (weights * errors).clamp(-float(MAX_ERROR), float(MAX_ERROR))
+    """Apply the updates of `kernels.glove.train_runs` to many runs at once; return the summed loss.
 
-        by_centre = words[:, None].expand_as(others)
-        steps = _adagrad(centres, by_centre, slopes, theirs.square().mean(2), weights, rate)
-        w.index_add_(0, words, (steps[:, None] @ theirs)[:, 0])
-        steps = _adagrad(contexts, others, slopes, own.square().mean(1, True), weights, rate)
-        c.index_add_(0, others.ravel(), (steps[:, :, None] * own[:, None]).flatten(0, 1))
+    Errors, weights and steps have the shape (runs, longest run) of a mini-batch.
+    """
+    loss = centres.vectors.new_zeros(()).double()
+    for batch in minibatches(runs, centres.vectors):
+        w = centres.vectors[batch.centres]  # (runs, width)
+        c = contexts.vectors[batch.contexts]  # (runs, longest run, width)
+        dots = (c @ w[:, :, None])[:, :, 0]
+        predicted = dots + centres.biases[batch.centres, None] + contexts.biases[batch.contexts]
+        errors = predicted - batch.counts.log()
+        weights = batch.mask * (batch.counts.clamp(max=x_max) / x_max) ** alpha
+        loss += (weights * errors**2).sum() / 2
+        gradients = (weights * errors).clamp(-float(MAX_ERROR), float(MAX_ERROR))
+
+        centre_rows = batch.centres[:, None].expand_as(batch.contexts)
+        c_squares = c.square().mean(dim=2)
+        steps = _adagrad(centres, centre_rows, gradients, c_squares, weights, rate)
+        centres.vectors.index_add_(0, batch.centres, (steps[:, None] @ c)[:, 0])
+
+        w_squares = w.square().mean(dim=1, keepdim=True)
+        steps = _adagrad(contexts, batch.contexts, gradients, w_squares, weights, rate)
+        updates = steps[:, :, None] * w[:, None]
+        contexts.vectors.index_add_(0, batch.contexts.ravel(), updates.flatten(0, 1))
     return float(loss)
 
 
 def _adagrad(
-    side: Sequence[Tensor],
+    parameters: Parameters,
     rows: Tensor,
-    slopes: Tensor,
-    sizes: Tensor,
+    gradients: Tensor,
+    other_squares: Tensor,
     weights: Tensor,
     rate: float,
 ) -> Tensor:
-    """Step the biases and the sums of squares, and return the vectors' step sizes."""
-    _, vector_squares, biases, bias_squares = side
+    """Update the biases and the sums of squares, and return the vectors' step sizes.
 
-    def steps(squares: Tensor, growth: Tensor, curvatures: Tensor) -> Tensor:
-        rates = rate * squares[rows].rsqrt()
-        squares.index_add_(0, rows.ravel(), growth.ravel())
-        return -slopes * rates * damping(rows, rates * curvatures, len(squares), MAX_LOAD)
+    `other_squares` is the mean square of the other word's vector in each example.
+    """
 
-    biases.index_add_(0, rows.ravel(), steps(bias_squares, slopes**2, weights).ravel())
-    return steps(vector_squares, slopes**2 * sizes, weights)
+    def step_sizes(sums_of_squares: Tensor, new_squares: Tensor) -> Tensor:
+        rates = rate * sums_of_squares[rows].rsqrt()
+        sums_of_squares.index_add_(0, rows.ravel(), new_squares.ravel())
+        factors = damping(rows, rates * weights, len(sums_of_squares), MAX_ROW_RATE)
+        return -gradients * rates * factors
+
+    bias_steps = step_sizes(parameters.bias_squares, gradients**2)
+    parameters.biases.index_add_(0, rows.ravel(), bias_steps.ravel())
+    return step_sizes(parameters.vector_squares, gradients**2 * other_squares)

@@ -1,4 +1,4 @@
-"""Skip-gram with negative sampling, in batches."""
+"""Skip-gram with negative sampling, in mini-batches."""
 
 from typing import NamedTuple
 
@@ -6,14 +6,15 @@ import torch
 from torch import Tensor
 from torch.nn.functional import softplus
 
-from embeddings.trainers.gpu.tensors import batches, beside, damping
-from embeddings.trainers.kernels.sampling import Noise, Runs
+from embeddings.trainers.gpu.tensors import as_tensor, damping, minibatches
+from embeddings.trainers.kernels.noise import Noise
+from embeddings.trainers.kernels.sampling import Runs
 
-MAX_LOAD = 2.0  # weights times the learning rate, on one row in one batch
+MAX_ROW_RATE = 2.0  # the limit on Σ weight · learning rate, for one row in one mini-batch
 
 
 class Weights(NamedTuple):
-    """As the kernel's, on the device."""
+    """The arrays of `kernels.skipgram.Weights`, as tensors on the device."""
 
     inputs: Tensor
     outputs: Tensor
@@ -22,40 +23,62 @@ class Weights(NamedTuple):
 
 
 def train_runs(
-    weights: Weights, runs: Runs, noise: Noise, rates: tuple[float, float], seed: int
+    model: Weights, runs: Runs, noise: Noise, rates: tuple[float, float], seed: int
 ) -> float:
-    inputs, outputs = weights.inputs, weights.outputs
-    odds, words = beside(outputs, noise.odds), beside(outputs, noise.words)
-    chance = torch.Generator(outputs.device).manual_seed(seed)
+    """Apply the updates of `kernels.skipgram` to many runs at once; return the summed loss.
+
+    Targets, weights, margins and steps have shape (runs, longest run · (1 + noise.draws)).
+    """
+    inputs, outputs = model.inputs, model.outputs
+    first_rate, last_rate = rates
+    probabilities = as_tensor(noise.probabilities, outputs.device)
+    noise_table = as_tensor(noise.words, outputs.device)
+    generator = torch.Generator(outputs.device).manual_seed(seed)
     loss = outputs.new_zeros((), dtype=torch.float64)
-    for centres, contexts, _, present, done in batches(runs, outputs):
-        rate = rates[0] + (rates[1] - rates[0]) * done
-        signed = torch.cat([present, -noise.weight * present.repeat(1, noise.draws)], dim=1)
-        shape = len(centres), contexts.shape[1] * noise.draws
-        slots = torch.randint(len(odds), shape, generator=chance, device=chance.device)
-        kept = torch.rand(shape, generator=chance, device=chance.device) < odds[slots]
-        targets = torch.cat([contexts, words[slots, (~kept).long()]], dim=1)
+    for batch in minibatches(runs, outputs):
+        rate = first_rate + (last_rate - first_rate) * batch.progress
+        noise_weights = -noise.weight * batch.mask.repeat(1, noise.draws)
+        noise_words = _draw_words(probabilities, noise_table, noise_weights.shape, generator)
+        targets = torch.cat([batch.contexts, noise_words], dim=1)
+        weights = torch.cat([batch.mask, noise_weights], dim=1)
 
-        owners, rows, sizes = _rows_of(centres, weights)
-        hidden = inputs.new_zeros(len(centres), inputs.shape[1])
-        hidden = hidden.index_add_(0, owners, inputs[rows]) / sizes[:, None]
-        vectors = outputs[targets]
-        margins = signed.sign() * (vectors @ hidden[:, :, None])[:, :, 0]
-        loss += (signed.abs() * softplus(-margins)).sum()
-        steps, loads = rate * signed * torch.sigmoid(-margins), rate * signed.abs()
+        rows, run_of_row, rows_per_run = _input_rows(batch.centres, model)
+        sums = inputs.new_zeros(len(batch.centres), inputs.shape[1])
+        sums.index_add_(0, run_of_row, inputs[rows])
+        hidden = sums / rows_per_run[:, None]  # (runs, width)
 
-        pushes = steps * damping(targets, loads, len(outputs), MAX_LOAD)
-        outputs.index_add_(0, targets.ravel(), (pushes[:, :, None] * hidden[:, None]).flatten(0, 1))
-        pulls = (steps[:, None] @ vectors)[owners, 0]
-        shares = damping(rows, loads.sum(dim=1)[owners], len(inputs), MAX_LOAD)
-        inputs.index_add_(0, rows, pulls * shares[:, None])
+        target_vectors = outputs[targets]  # (runs, targets, width)
+        margins = weights.sign() * (target_vectors @ hidden[:, :, None])[:, :, 0]
+        loss += (weights.abs() * softplus(-margins)).sum()
+        steps = rate * weights * torch.sigmoid(-margins)
+        target_rates = rate * weights.abs()
+
+        output_steps = steps * damping(targets, target_rates, len(outputs), MAX_ROW_RATE)
+        output_updates = output_steps[:, :, None] * hidden[:, None]
+        outputs.index_add_(0, targets.ravel(), output_updates.flatten(0, 1))
+
+        input_updates = (steps[:, None] @ target_vectors)[run_of_row, 0]
+        factors = damping(rows, target_rates.sum(dim=1)[run_of_row], len(inputs), MAX_ROW_RATE)
+        inputs.index_add_(0, rows, input_updates * factors[:, None])
     return float(loss)
 
 
-def _rows_of(words: Tensor, weights: Weights) -> tuple[Tensor, Tensor, Tensor]:
-    """The words' input rows end to end, each with its word's position; and how many each has."""
-    firsts = weights.starts[words]
-    sizes = weights.starts[words + 1] - firsts
-    owners = torch.repeat_interleave(sizes)
-    places = torch.arange(len(owners), device=words.device)
-    return owners, weights.rows[places + (firsts - sizes.cumsum(0) + sizes)[owners]], sizes
+def _draw_words(
+    probabilities: Tensor, table: Tensor, shape: torch.Size, generator: torch.Generator
+) -> Tensor:
+    """Draw a tensor of words from the arrays of `alias_table`."""
+    slots = torch.randint(len(probabilities), shape, generator=generator, device=table.device)
+    uniform = torch.rand(shape, generator=generator, device=table.device)
+    columns = torch.where(uniform < probabilities[slots], 0, 1)
+    return table[slots, columns]
+
+
+def _input_rows(words: Tensor, model: Weights) -> tuple[Tensor, Tensor, Tensor]:
+    """Return the words' input rows end to end, each row's index in `words`, and rows per word."""
+    starts = model.starts[words]
+    lengths = model.starts[words + 1] - starts
+    word_of_row = torch.repeat_interleave(lengths)
+    starts_in_result = lengths.cumsum(0) - lengths
+    positions = torch.arange(len(word_of_row), device=words.device)
+    rows = model.rows[positions + (starts - starts_in_result)[word_of_row]]
+    return rows, word_of_row, lengths

@@ -11,21 +11,23 @@ from embeddings.arrays import Floats
 from embeddings.errors import EmbeddingError
 from embeddings.trainers.kernels.sampling import Runs
 
-TORCH_ON_CPU = "torch-cpu"
-WORDS_PER_RUN_IN_BATCH, MAX_BATCH = 4, 16_384
+TORCH_ON_CPU = "torch-cpu"  # the device name that runs this code without a GPU
+WORDS_PER_MINIBATCH_RUN = 4  # a mini-batch has one run for every so many words of the vocabulary
+MAX_MINIBATCH_RUNS = 16_384
 
 
-class Batch(NamedTuple):
-    """A row per run, padded to the longest. `present` is 0 for the padding."""
+class Minibatch(NamedTuple):
+    """Runs that are trained on at once: a row per run, padded to the longest."""
 
-    centres: Tensor
-    contexts: Tensor
-    counts: Tensor
-    present: Tensor
-    done: float  # the share of the runs before it
+    centres: Tensor  # (runs,)
+    contexts: Tensor  # (runs, longest run)
+    counts: Tensor  # (runs, longest run)
+    mask: Tensor  # (runs, longest run): each example's weight, 1, or 0 for padding
+    progress: float  # the share of the runs that came before it
 
 
 def to_device(arrays: Sequence[Floats], name: str) -> list[Tensor]:
+    """Copy the model's arrays to the device called `name`."""
     device = torch.device("cpu" if name == TORCH_ON_CPU else name)
     if device.type == "cuda" and (device.index or 0) >= torch.cuda.device_count():
         raise EmbeddingError(f"this machine has no device {name!r}; leave out --device")
@@ -37,32 +39,44 @@ def to_device(arrays: Sequence[Floats], name: str) -> list[Tensor]:
 
 
 def copy_back(tensors: Sequence[Tensor], arrays: Sequence[Floats]) -> None:
+    """Overwrite each array with the values of its tensor."""
     for tensor, array in zip(tensors, arrays, strict=True):
         torch.from_numpy(array).copy_(tensor)
 
 
-def beside(model: Tensor, array: np.ndarray) -> Tensor:
-    """Integers are widened on the device, since torch indexes with 64 bits."""
-    tensor = torch.from_numpy(array).to(model.device)
+def as_tensor(array: np.ndarray, device: torch.device) -> Tensor:
+    """Move an array to `device`. Integers are widened there, since torch indexes with 64 bits."""
+    tensor = torch.from_numpy(array).to(device)
     return tensor if tensor.is_floating_point() else tensor.long()
 
 
-def batches(runs: Runs, model: Tensor) -> Iterator[Batch]:
-    """Smaller for a small vocabulary, where more of a batch's steps fall on the same rows."""
-    size = min(max(len(model) // WORDS_PER_RUN_IN_BATCH, 1), MAX_BATCH)
-    spans, examples = beside(model, runs.spans), beside(model, runs.examples)
-    offsets = torch.arange(int((runs.spans[:, 2] - runs.spans[:, 1]).max()), device=model.device)
-    for start in range(0, len(spans), size):
-        centres, first, end = spans[start : start + size].split(1, dim=1)
-        contexts, counts = examples[torch.minimum(first + offsets, end - 1)].unbind(dim=2)
-        present = (first + offsets < end).float()
-        yield Batch(centres[:, 0], contexts, counts.float(), present, start / len(spans))
+def minibatches(runs: Runs, vectors: Tensor) -> Iterator[Minibatch]:
+    """Cut the runs into mini-batches, on the device of `vectors` (words, width).
 
-
-def damping(rows: Tensor, loads: Tensor, size: int, limit: float) -> Tensor:
-    """What to scale each step by, so that the `loads` on no row add up to more than `limit`.
-
-    A batch's steps cannot see each other, so on a frequent word's row they would overshoot.
+    They are smaller for a small vocabulary, where more of their steps fall on the same rows.
     """
-    totals = loads.new_zeros(size).index_add_(0, rows.ravel(), loads.ravel())
+    size = min(max(len(vectors) // WORDS_PER_MINIBATCH_RUN, 1), MAX_MINIBATCH_RUNS)
+    spans = as_tensor(runs.spans, vectors.device)
+    examples = as_tensor(runs.examples, vectors.device)
+    offsets = torch.arange(runs.longest, device=vectors.device)
+    for first_run in range(0, len(spans), size):
+        centres, starts, ends = spans[first_run : first_run + size].split(1, dim=1)
+        positions = starts + offsets
+        contexts, counts = examples[torch.minimum(positions, ends - 1)].unbind(dim=2)
+        yield Minibatch(
+            centres=centres[:, 0],
+            contexts=contexts,
+            counts=counts.float(),
+            mask=(positions < ends).float(),
+            progress=first_run / len(spans),
+        )
+
+
+def damping(rows: Tensor, rates: Tensor, row_count: int, limit: float) -> Tensor:
+    """Return each step's factor: min(limit / the sum of `rates` on the step's row, 1).
+
+    A mini-batch's steps all start from the same weights, so on a frequent word's row they would
+    overshoot. `rows`, `rates` and the result have the same shape.
+    """
+    totals = rates.new_zeros(row_count).index_add_(0, rows.ravel(), rates.ravel())
     return (limit / totals[rows]).clamp(max=1)

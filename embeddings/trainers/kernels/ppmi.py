@@ -7,7 +7,7 @@ import numpy as np
 from embeddings.arrays import Floats, Integers
 from embeddings.trainers.kernels.primitives import kernel, prefetch_row
 
-LOOKAHEAD = 4
+LOOKAHEAD = 4  # how many pairs ahead rows are prefetched
 
 
 @kernel
@@ -15,25 +15,29 @@ def add_product(
     a: Integers,
     b: Integers,
     counts: Integers,
-    rows: Floats,
-    columns: Floats,
+    row_terms: Floats,
+    column_terms: Floats,
     x: Floats,
     out: Floats,
 ) -> float:
     """Add these pairs' part of Mx to `out`, and return their part of the sum of M's squares.
 
-    M[i, j] is log(count) - rows[i] - columns[j] where that is positive.
+        M[i, j] = max(log(count[i, j]) - row_terms[i] - column_terms[j], 0)
+
+    Each pair gives both M[a, b] and M[b, a]. `a`, `b` and `counts` have shape (pairs,), the two
+    terms (words,), and `x` and `out` (words, columns).
     """
-    squares = 0.0
+    sum_of_squares = 0.0
     for pair in range(len(a)):
         if pair + LOOKAHEAD < len(a):
             prefetch_row(x, b[pair + LOOKAHEAD])
             prefetch_row(out, b[pair + LOOKAHEAD])
-        first, second, logarithm = np.uint32(a[pair]), np.uint32(b[pair]), math.log(counts[pair])
+        first, second = np.uint32(a[pair]), np.uint32(b[pair])
+        log_count = math.log(counts[pair])
         for row, column in ((first, second), (second, first)):
-            value = np.float32(logarithm - rows[row] - columns[column])
+            value = np.float32(log_count - row_terms[row] - column_terms[column])
             if value > 0:
-                squares += float(value) ** 2
+                sum_of_squares += float(value) ** 2
                 for j in range(x.shape[1]):
                     out[row, j] += value * x[column, j]
-    return squares
+    return sum_of_squares

@@ -15,7 +15,7 @@ FAST_MATH = {"reassoc", "contract", "arcp", "nsz", "afn"}
 kernel = njit(nogil=True, cache=True, fastmath=FAST_MATH, error_model="numpy")
 inlined = njit(inline="always")
 
-CACHE_LINE = 64
+CACHE_LINE = 64  # bytes
 
 
 @inlined
@@ -28,23 +28,26 @@ def random_bits(seed: int, index: int) -> np.uint64:
 
 
 @inlined
-def below(bits: np.uint64, limit: int) -> np.int64:
-    """An integer under `limit`, from the high half of `bits`."""
+def uniform_integer(bits: np.uint64, limit: int) -> np.int64:
+    """An integer in [0, limit): floor(limit · the high 32 of `bits` / 2³²)."""
     return np.int64(((bits >> np.uint64(32)) * np.uint64(limit)) >> np.uint64(32))
 
 
 @inlined
-def fraction(bits: np.uint64) -> np.float64:
-    """A number in [0, 1), from the low half of `bits`."""
+def uniform_float(bits: np.uint64) -> np.float64:
+    """A number in [0, 1): the low 32 of `bits` / 2³²."""
     return np.int64(bits & np.uint64(0xFFFFFFFF)) * 2.0**-32
 
 
 def emit_prefetch(builder: Any, address: Any) -> None:
+    """Emit the LLVM instruction that starts loading the cache line at `address`."""
     int32, pointer = ir.IntType(32), cgutils.voidptr_t
     prototype = ir.FunctionType(ir.VoidType(), [pointer, int32, int32, int32])
     hint = cgutils.get_or_insert_function(builder.module, prototype, "llvm.prefetch.p0")
-    for_reading, locality, data = int32(0), int32(3), int32(1)
-    builder.call(hint, [builder.inttoptr(address, pointer), for_reading, locality, data])
+    for_reading = int32(0)
+    keep_in_cache = int32(3)
+    data_cache = int32(1)
+    builder.call(hint, [builder.inttoptr(address, pointer), for_reading, keep_in_cache, data_cache])
 
 
 @intrinsic

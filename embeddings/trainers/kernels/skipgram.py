@@ -5,144 +5,154 @@ from typing import NamedTuple
 import numpy as np
 
 from embeddings.arrays import Floats, Integers
-from embeddings.trainers.kernels.primitives import inlined, kernel, prefetch_row, random_bits
-from embeddings.trainers.kernels.sampling import Noise, Runs, draw_word
-from embeddings.trainers.kernels.simd import dots, pull
+from embeddings.trainers.kernels.noise import Noise
+from embeddings.trainers.kernels.primitives import kernel, prefetch_row
+from embeddings.trainers.kernels.sampling import Runs
+from embeddings.trainers.kernels.simd import dot_rows, update_rows
+from embeddings.trainers.kernels.targets import (
+    LOOKAHEAD,
+    RUNS_PER_BUFFER,
+    TARGETS_PER_STEP,
+    TargetBuffer,
+    allocate_targets,
+    fill_targets,
+)
 from embeddings.trainers.rows import aligned_rows
 
-RUNS_PER_PLAN = 64
-RUNS_PER_POOL = 8  # they share their noise words, which are then in the cache
-GROUP, LOOKAHEAD = 4, 8
-MAX_MARGIN, TABLE_SIZE = 12, 1024
+MAX_MARGIN = 12
+TABLE_SIZE = 1024
 _margins = np.linspace(-MAX_MARGIN, MAX_MARGIN, TABLE_SIZE + 1)
-# By margin: the probability given to the wrong answer, and the loss beyond its linear part.
-TABLE = np.stack([1 / (1 + np.exp(_margins)), np.log1p(np.exp(-abs(_margins)))], 1).astype("f4")
+# A row per margin m: sigmoid(-m), and log(1 + exp(-|m|)), the loss beyond its linear part.
+SIGMOID_TABLE = np.stack(
+    [1 / (1 + np.exp(_margins)), np.log1p(np.exp(-abs(_margins)))], axis=1
+).astype(np.float32)
 
 
 class Weights(NamedTuple):
     """Word `w` is the mean of the `inputs` rows listed in `rows[starts[w]:starts[w + 1]]`."""
 
-    inputs: Floats
-    outputs: Floats
-    starts: Integers
-    rows: Integers
-
-
-class Plan(NamedTuple):
-    """Some runs' targets in order, padded to whole groups. Run `r`'s end at `ends[r]`."""
-
-    targets: Integers  # the addresses of output rows
-    weights: Floats  # 1 for a context, negative for noise, 0 for padding
-    ends: Integers
-    pool: Integers
+    inputs: Floats  # (input rows, width), from `aligned_rows`
+    outputs: Floats  # (words, width), from `aligned_rows`
+    starts: Integers  # (words + 1,)
+    rows: Integers  # (starts[-1],)
 
 
 def train_runs(
-    weights: Weights, runs: Runs, noise: Noise, rates: tuple[float, float], seed: int
+    model: Weights, runs: Runs, noise: Noise, rates: tuple[float, float], seed: int
 ) -> float:
-    """Train on every run, at a rate that goes from one to the other. Returns the summed loss."""
-    longest = int((runs.spans[:, 2] - runs.spans[:, 1]).max())
-    room = RUNS_PER_PLAN * (longest * (noise.draws + 1) + GROUP) + LOOKAHEAD
-    plan = Plan(
-        targets=np.full(room, weights.outputs.ctypes.data),
-        weights=np.zeros(room, np.float32),
-        ends=np.zeros(RUNS_PER_PLAN, np.int64),
-        pool=np.zeros(longest * noise.draws, np.int64),
-    )
-    scratch = aligned_rows(2, weights.inputs.shape[1])
-    return _train(weights, runs, noise, *rates, seed, plan, scratch)
+    """Train on every run, with a learning rate that goes linearly from `rates[0]` to `rates[1]`.
 
-
-@inlined
-def _fill(plan: Plan, outputs: Floats, runs: Runs, first: int, noise: Noise, seed: int) -> None:
-    targets, weights, ends, pool = plan
-    spans, examples = runs
-    odds, words, draws, noise_weight = noise
-    origin, size = np.intp(outputs.ctypes.data), outputs.strides[0]
-    at = drawn = 0
-    for run in range(first, min(first + RUNS_PER_PLAN, len(spans))):
-        if run % RUNS_PER_POOL == 0:
-            for slot in range(len(pool)):
-                bits = random_bits(seed + 3, run * len(pool) + slot)
-                pool[slot] = origin + draw_word(odds, words, bits) * size
-        for example in range(spans[run, 1], spans[run, 2]):
-            targets[at], weights[at] = origin + examples[example, 0] * size, 1
-            at += 1
-            for _ in range(draws):
-                targets[at], weights[at] = pool[drawn], -noise_weight
-                at, drawn = at + 1, drawn + 1 if drawn + 1 < len(pool) else 0
-        while at % GROUP:
-            targets[at], weights[at] = targets[at - 1], 0
-            at += 1
-        ends[run - first] = at
+    Returns the summed loss. `_train_runs` gives the formulas.
+    """
+    first_rate, last_rate = rates
+    targets = allocate_targets(model.outputs, runs, noise)
+    scratch = aligned_rows(2, model.inputs.shape[1])
+    return _train_runs(model, runs, noise, first_rate, last_rate, seed, targets, scratch)
 
 
 @kernel
-def _judge(score: np.float32, weight: np.float32, rate: np.float32) -> tuple[np.float32, ...]:
-    """The step and the loss of one logistic term."""
+def _logistic_step(
+    score: np.float32, weight: np.float32, rate: np.float32
+) -> tuple[np.float32, np.float32]:
+    """Return the step size and the loss of one target, looking the sigmoid up in a table.
+
+    With margin = sign(weight) · score, the step is rate · weight · sigmoid(-margin), and the
+    loss is |weight| · log(1 + exp(-margin)). All are scalars.
+    """
     margin = score if weight > 0 else -score
-    place = (margin + np.float32(MAX_MARGIN)) * np.float32(TABLE_SIZE / 2 / MAX_MARGIN)
-    slot = np.uint32(min(place + np.float32(0.5), np.float32(TABLE_SIZE)) if place > 0 else 0)
-    loss = (abs(margin) - margin) * np.float32(0.5) + TABLE[slot, 1]
-    return rate * weight * TABLE[slot, 0], abs(weight) * loss
+    position = (margin + np.float32(MAX_MARGIN)) * np.float32(TABLE_SIZE / 2 / MAX_MARGIN)
+    # A NaN fails the comparison too, so it cannot index outside the table.
+    nearest = min(position + np.float32(0.5), np.float32(TABLE_SIZE)) if position > 0 else 0
+    slot = np.uint32(nearest)
+    loss = (abs(margin) - margin) * np.float32(0.5) + SIGMOID_TABLE[slot, 1]
+    return rate * weight * SIGMOID_TABLE[slot, 0], abs(weight) * loss
 
 
 @kernel
-def _train(
+def _train_runs(
     model: Weights,
     runs: Runs,
     noise: Noise,
     first_rate: float,
     last_rate: float,
     seed: int,
-    plan: Plan,
+    targets: TargetBuffer,
     scratch: Floats,
 ) -> float:
-    inputs, outputs, starts, rows = model
-    spans, targets, weights = runs.spans, plan.targets, plan.weights
-    hidden, before = scratch[0], scratch[1]
-    centre, size = np.intp(hidden.ctypes.data), outputs.strides[0]
-    origin, loss, start = np.intp(inputs.ctypes.data), 0.0, 0
-    for run in range(len(spans)):
-        if run % RUNS_PER_PLAN == 0:
-            _fill(plan, outputs, runs, run, noise, seed)
-            start = 0
-        coming = spans[min(run + 1, len(spans) - 1), 0]
-        fetched, to_fetch = starts[coming], starts[coming + 1]
+    """Run stochastic gradient descent on the negative-sampling loss, and return its sum.
 
-        first_row, end_row = starts[spans[run, 0]], starts[spans[run, 0] + 1]
+    For each run, h is the mean of the centre word's input rows. For each target t, whose weight y
+    is 1 for a context and -noise.weight for a noise word:
+
+        margin      = sign(y) · dot(h, outputs[t])
+        loss       += |y| · log(1 + exp(-margin))
+        step        = rate · y · sigmoid(-margin)
+        h          += step · outputs[t]
+        outputs[t] += step · h
+
+    Four targets are scored against the same h. After the run, h's change is added to each of the
+    word's input rows. `inputs` has shape (input rows, width), `outputs` (words, width) and
+    `scratch` (2, width), where width is the dimension padded to whole cache lines.
+    """
+    inputs, outputs, starts, rows = model
+    spans = runs.spans
+    addresses, weights = targets.addresses, targets.weights
+    hidden, initial_hidden = scratch[0], scratch[1]
+    hidden_address = np.intp(hidden.ctypes.data)
+    row_bytes = outputs.strides[0]
+    inputs_address = np.intp(inputs.ctypes.data)
+    loss = 0.0
+    start = 0
+    for run in range(len(spans)):
+        if run % RUNS_PER_BUFFER == 0:
+            fill_targets(targets, outputs, runs, run, noise, seed)
+            start = 0
+        # The next centre word's input rows are prefetched during this run.
+        next_centre = spans[min(run + 1, len(spans) - 1), 0]
+        prefetched, prefetch_end = starts[next_centre], starts[next_centre + 1]
+
+        # The hidden vector is the mean of the centre word's input rows.
+        centre = spans[run, 0]
+        first_row, end_row = starts[centre], starts[centre + 1]
         share = np.float32(1 / (end_row - first_row))
-        for j in range(len(before)):
-            before[j] = 0
+        for j in range(len(initial_hidden)):
+            initial_hidden[j] = 0
         for index in range(first_row, end_row):
             row = rows[index]
-            for j in range(len(before)):
-                before[j] += share * inputs[row, j]
-        for j in range(len(before)):
-            hidden[j] = before[j]
+            for j in range(len(initial_hidden)):
+                initial_hidden[j] += share * inputs[row, j]
+        for j in range(len(initial_hidden)):
+            hidden[j] = initial_hidden[j]
 
         rate = np.float32(first_rate + (last_rate - first_rate) * run / len(spans))
-        end = plan.ends[run % RUNS_PER_PLAN]
-        for at in range(start, end, GROUP):
-            group = targets[at], targets[at + 1], targets[at + 2], targets[at + 3]
-            soon = at + LOOKAHEAD
-            one = origin + rows[min(fetched, to_fetch - 1)] * size
-            two = origin + rows[min(fetched + 1, to_fetch - 1)] * size
-            fetched += 2
-            scores = dots(centre, group, size, (targets[soon], targets[soon + 1], one))
-            a, b = _judge(scores[0], weights[at], rate), _judge(scores[1], weights[at + 1], rate)
-            c = _judge(scores[2], weights[at + 2], rate)
-            d = _judge(scores[3], weights[at + 3], rate)
-            steps = a[0], b[0], c[0], d[0]
-            pull(centre, group, steps, size, (targets[soon + 2], targets[soon + 3], two))
-            loss += a[1] + b[1] + c[1] + d[1]
+        end = targets.run_ends[run % RUNS_PER_BUFFER]
+        for i in range(start, end, TARGETS_PER_STEP):
+            target_rows = addresses[i], addresses[i + 1], addresses[i + 2], addresses[i + 3]
+
+            # Scoring and updating each prefetch two later targets and one input row.
+            ahead = i + LOOKAHEAD
+            input_0 = inputs_address + rows[min(prefetched, prefetch_end - 1)] * row_bytes
+            input_1 = inputs_address + rows[min(prefetched + 1, prefetch_end - 1)] * row_bytes
+            prefetched += 2
+
+            prefetch = addresses[ahead], addresses[ahead + 1], input_0
+            scores = dot_rows(hidden_address, target_rows, row_bytes, prefetch)
+            step_0, loss_0 = _logistic_step(scores[0], weights[i], rate)
+            step_1, loss_1 = _logistic_step(scores[1], weights[i + 1], rate)
+            step_2, loss_2 = _logistic_step(scores[2], weights[i + 2], rate)
+            step_3, loss_3 = _logistic_step(scores[3], weights[i + 3], rate)
+
+            steps = step_0, step_1, step_2, step_3
+            prefetch = addresses[ahead + 2], addresses[ahead + 3], input_1
+            update_rows(hidden_address, target_rows, steps, row_bytes, prefetch)
+            loss += loss_0 + loss_1 + loss_2 + loss_3
         start = end
-        for index in range(fetched, to_fetch):
+        for index in range(prefetched, prefetch_end):
             prefetch_row(inputs, rows[index])
 
         # As in fastText, each of a word's rows takes the whole step.
         for index in range(first_row, end_row):
             row = rows[index]
-            for j in range(len(before)):
-                inputs[row, j] += hidden[j] - before[j]
+            for j in range(len(initial_hidden)):
+                inputs[row, j] += hidden[j] - initial_hidden[j]
     return loss

@@ -10,6 +10,7 @@ from scipy.sparse import coo_matrix
 
 
 def main(folder: Path, settings_json: str) -> None:
+    """Train on `counts.npz` in `folder`, save `vectors.npy` there, and print the seconds taken."""
     from glove import Glove
 
     settings = json.loads(settings_json)

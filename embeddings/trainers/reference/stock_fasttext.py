@@ -16,13 +16,15 @@ from embeddings.trainers.fasttext import FastText
 from embeddings.vectors.subwords import Subwords
 from embeddings.vectors.table import WordVectors
 
-M_PERTURB = -6
+M_PERTURB = -6  # glibc's option for filling newly allocated memory
 
 
 @contextmanager
 def zeroed_allocations() -> Iterator[None]:
-    """fasttext 0.9.3 initialises a tenth of its matrix per thread, and trains on whatever the rest
-    holds. Large matrices get zeros from the system; this has glibc give small ones zeros too.
+    """Make glibc fill new memory with zeros.
+
+    fasttext 0.9.3 initialises a tenth of its matrix per thread, and trains on whatever the rest
+    holds. Large matrices get zeros from the system, but small ones do not.
     """
     if platform.libc_ver()[0] != "glibc":
         yield
@@ -37,6 +39,8 @@ def zeroed_allocations() -> Iterator[None]:
 
 @dataclass(kw_only=True)
 class StockFastText(FastText):
+    """The `fasttext` library, with the settings of the native trainer."""
+
     def _train(self, job: Job) -> tuple[WordVectors, list[float]]:
         from embeddings.trainers.reference.pair_file import temporary_pair_file
 
@@ -49,6 +53,7 @@ class StockFastText(FastText):
             return self.train_on_file(path, job.pairs.window or 10), []
 
     def train_on_file(self, path: Path, window: int = 10) -> WordVectors:
+        """Train on a text file of one pair or sentence per line."""
         import fasttext
 
         try:

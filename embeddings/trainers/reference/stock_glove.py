@@ -20,20 +20,29 @@ WORKER = Path(__file__).with_name("glove_worker.py")
 
 @dataclass(kw_only=True)
 class StockGloVe(GloVe):
+    """glove-python-binary, run by the interpreter `glove_python`."""
+
     glove_python: str = field(default="", compare=False)
 
     def _train(self, job: Job) -> tuple[WordVectors, list[float]]:
-        return self.train_on_counts(job.pairs)[0], []
+        vectors, _seconds = self.train_on_counts(job.pairs)
+        return vectors, []
 
     def train_on_counts(self, pairs: PairCounts) -> tuple[WordVectors, float]:
         """The vectors, and the seconds that the library itself took."""
         if not shutil.which(self.glove_python):
-            raise EmbeddingError(
+            message = (
                 "the reference GloVe needs a Python 3.8 that has glove-python-binary: "
                 "name it with --glove-python or TAGVEC_GLOVE_PYTHON"
-                + (f" ({self.glove_python} is not a program)" if self.glove_python else "")
             )
-        a, b, counts = (np.concatenate(column) for column in zip(*pairs.blocks(), strict=True))
+            if self.glove_python:
+                message += f" ({self.glove_python} is not a program)"
+            raise EmbeddingError(message)
+        blocks = list(pairs.blocks())
+        a = np.concatenate([block.a for block in blocks])
+        b = np.concatenate([block.b for block in blocks])
+        counts = np.concatenate([block.counts for block in blocks])
+        del blocks  # the other process needs the memory
         settings = json.dumps(
             self.settings() | {"threads": self.threads, "words": len(pairs.words)}
         )
@@ -42,7 +51,8 @@ class StockGloVe(GloVe):
             command = [self.glove_python, "-I", str(WORKER), folder, settings]
             finished = subprocess.run(command, capture_output=True, text=True, check=False)
             if finished.returncode:
-                cause = finished.stderr.strip().rpartition("\n")[2] or finished.returncode
+                last_line = finished.stderr.strip().split("\n")[-1]
+                cause = last_line or finished.returncode
                 raise EmbeddingError(f"glove-python-binary failed in {self.glove_python}: {cause}")
             matrix = np.load(Path(folder) / "vectors.npy")
             return WordVectors(pairs.words, matrix), float(finished.stdout)

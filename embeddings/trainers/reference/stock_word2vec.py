@@ -10,6 +10,8 @@ from embeddings.vectors.table import WordVectors
 
 @dataclass(kw_only=True)
 class StockWord2Vec(Word2Vec):
+    """gensim's skip-gram, with the settings of the native trainer."""
+
     def _train(self, job: Job) -> tuple[WordVectors, list[float]]:
         from embeddings.trainers.reference.pair_file import temporary_pair_file
 
@@ -17,6 +19,7 @@ class StockWord2Vec(Word2Vec):
             return self.train_on_file(path, job.pairs.window or 1), []
 
     def train_on_file(self, path: Path, window: int = 1) -> WordVectors:
+        """Train on a text file of one pair or sentence per line."""
         from gensim.models import Word2Vec as Gensim
 
         model = Gensim(
