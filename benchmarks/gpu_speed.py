@@ -14,13 +14,18 @@ from pipeline.report.text import aligned
 
 
 def main() -> None:
+    """Print a row for each model on the chosen device and on the CPU."""
     parser = parser_for(__doc__)
     parser.add_argument("--device", default="cuda")
     parser.add_argument("--models", nargs="+", choices=list(PEERS), default=list(PEERS))
     parser.add_argument("--epochs", type=int, default=25)
     parser.add_argument("--dim", type=int, default=300)
     arguments = parser.parse_args()
-    flags = [f"--{name}={getattr(arguments, name)}" for name in ("epochs", "dim", "threads")]
+    flags = [
+        f"--epochs={arguments.epochs}",
+        f"--dim={arguments.dim}",
+        f"--threads={arguments.threads}",
+    ]
 
     table = [["model", "device", "seconds", "loss", *DATASETS]]
     with TemporaryDirectory() as scratch:
@@ -32,9 +37,10 @@ def main() -> None:
             for device in (arguments.device, "cpu"):
                 seconds = tagvec(home, *command, "--device", device).seconds
                 facts = json.loads((home / "vectors/manifest.json").read_text())["facts"]
-                scores = (f"{score:.1f}" for score in quality([home / "vectors"], home / "store"))
+                scores = quality([home / "vectors"], home / "store")
+                cells = [f"{score:.1f}" for score in scores]
                 loss = facts["losses"][-1]
-                table.append([model, device, f"{seconds:.1f}", f"{loss:.4g}", *scores])
+                table.append([model, device, f"{seconds:.1f}", f"{loss:.4g}", *cells])
     print(aligned(table))
 
 

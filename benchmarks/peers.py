@@ -5,6 +5,7 @@ It writes its vectors and the seconds of its training alone, on input that is al
 
 import json
 import sys
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -18,14 +19,17 @@ PAIR_FILE = Path("../pairs.txt")
 
 
 def main(model: str, folder: str, settings: str) -> None:
+    """Train the stock `model`, write `vectors.bin`, and print the seconds that training took."""
     pairs = StoredPairs(open_artifact(Path(folder), "pairs"))
     trainer: Any = make_trainer(model, "reference", **json.loads(settings)).suited_to(pairs.size)
     if model == "glove":
         vectors, seconds = trainer.train_on_counts(pairs)
     else:
-        __import__("gensim.models" if model == "word2vec" else "fasttext")
+        # Imported beforehand, so that the import is not timed.
+        import_module("gensim.models" if model == "word2vec" else "fasttext")
         vectors, seconds = timed(lambda: trainer.train_on_file(PAIR_FILE))
-    WRITERS["fasttext-bin" if vectors.subwords else "word2vec-binary"](vectors, Path("vectors.bin"))
+    write = WRITERS["fasttext-bin" if vectors.subwords else "word2vec-binary"]
+    write(vectors, Path("vectors.bin"))
     print(seconds)
 
 

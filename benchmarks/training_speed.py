@@ -25,6 +25,7 @@ from pipeline.store.artifact import open_artifact
 from pipeline.workflows.config import Config
 from pipeline.workflows.grid import run_grid, runner_for
 
+# Each model's stock trainer, and how many times faster tagvec aims to be.
 PEERS = {
     "word2vec": ("gensim corpus_file", 10),
     "fasttext": ("fasttext", 15),
@@ -32,23 +33,29 @@ PEERS = {
 }
 DATASETS = ("cifar100", "imagenet-mini")
 SEEDS = 3
-MAX_LOSS = 1  # points of top-1
+MAX_LOSS = 1  # the points of top-1 by which tagvec may fall behind a peer
 
 
 def run_peer(model: str, pairs: Path, settings: dict[str, Any], folder: Path) -> Cost:
+    """Time a stock trainer, or reuse the cost that an earlier run left in `folder`."""
     if model == "glove":
         settings = settings | {"glove_python": os.environ["TAGVEC_GLOVE_PYTHON"]}
-    if not (record := folder / "cost.json").exists():
-        if not (text := folder.with_name("pairs.txt")).exists():
+    record = folder / "cost.json"
+    if not record.exists():
+        text = folder.with_name("pairs.txt")
+        if not text.exists():
             write_pair_file(StoredPairs(open_artifact(pairs, "pairs")), text, seed=0)
         cost = python(folder, "benchmarks.peers", model, pairs, json.dumps(settings))
-        record.write_text(json.dumps([float((folder / "stdout").read_text()), cost.megabytes]))
+        seconds = float((folder / "stdout").read_text())
+        record.write_text(json.dumps([seconds, cost.megabytes]))
     return Cost(*json.loads(record.read_text()))
 
 
 def run_native(model: str, pairs: Path, settings: dict[str, Any], folder: Path) -> Cost:
+    """Time `tagvec train` for each seed; return the mean time and the peak memory."""
     shutil.rmtree(folder, ignore_errors=True)
-    command = "train", pairs, "--model", model, *(f"--{k}={v}" for k, v in settings.items())
+    flags = [f"--{name}={value}" for name, value in settings.items()]
+    command = "train", pairs, "--model", model, *flags
     tagvec(folder, *command, "--epochs=1", "--dim=1", "--out=compiling")
     costs = [tagvec(folder, *command, f"--seed={n}", f"--out={n}") for n in range(SEEDS)]
     return Cost(fmean(each.seconds for each in costs), max(each.megabytes for each in costs))
@@ -66,38 +73,47 @@ def quality(vectors: list[Path], store: Path) -> list[float]:
     return [fmean(row["top1"] for row in rows if row["dataset"] == name) for name in DATASETS]
 
 
-def row(name: str, cost: Cost, ratio: str, scores: list[float]) -> list[str]:
+def table_row(name: str, cost: Cost, ratio: str, scores: list[float]) -> list[str]:
+    """Format one trainer's cost and scores."""
     figures = (f"{score:.1f}" for score in (*scores, fmean(scores)))
     return [name, f"{cost.seconds:.1f}", f"{cost.megabytes:,.0f}", ratio, *figures]
 
 
 def main() -> None:
+    """Print the comparison, and exit with 1 if tagvec misses a target."""
     parser = parser_for(__doc__)
     parser.add_argument("--models", nargs="+", choices=[*PEERS, "svd"], default=[*PEERS, "svd"])
     parser.add_argument("--epochs", type=int, default=5)
     parser.add_argument("--dim", type=int, default=300)
     parser.add_argument("--keep", type=Path, help="work here, and reuse the peers' earlier runs")
     arguments = parser.parse_args()
-    settings = {name: getattr(arguments, name) for name in ("epochs", "dim", "threads")}
+    settings = {"epochs": arguments.epochs, "dim": arguments.dim, "threads": arguments.threads}
 
-    table, met = [["trainer", "seconds", "MB", "ratio", *DATASETS, "mean"]], True
+    table = [["trainer", "seconds", "MB", "ratio", *DATASETS, "mean"]]
+    targets_met = True
     with TemporaryDirectory() as scratch:
         home = Path(arguments.keep or scratch).resolve()
-        pairs, label = sample_pairs(home), "-".join(map(str, settings.values()))
+        pairs = sample_pairs(home)
+        label = "-".join(map(str, settings.values()))
         for model in arguments.models:
-            own_folder, peer_folder = home / f"tagvec-{model}", home / f"{model}-{label}"
-            own, ratio = run_native(model, pairs, settings, own_folder), ""
+            own_folder = home / f"tagvec-{model}"
+            peer_folder = home / f"{model}-{label}"
+            own = run_native(model, pairs, settings, own_folder)
+            ratio = ""
             scores = quality([own_folder / str(seed) for seed in range(SEEDS)], home / "store")
             if model in PEERS:
-                (name, target), peer = PEERS[model], run_peer(model, pairs, settings, peer_folder)
-                theirs = quality([peer_folder / "vectors.bin"], home / "store")
-                table.append(row(name, peer, "", theirs))
+                name, target = PEERS[model]
+                peer = run_peer(model, pairs, settings, peer_folder)
+                peer_scores = quality([peer_folder / "vectors.bin"], home / "store")
+                table.append(table_row(name, peer, "", peer_scores))
                 ratio = f"{peer.seconds / own.seconds:.1f} (target {target})"
-                met &= peer.seconds >= target * own.seconds
-                met &= fmean(scores) >= fmean(theirs) - MAX_LOSS
-            table.append(row(f"tagvec {model}", own, ratio, scores))
+                too_slow = peer.seconds < target * own.seconds
+                less_accurate = fmean(scores) < fmean(peer_scores) - MAX_LOSS
+                if too_slow or less_accurate:
+                    targets_met = False
+            table.append(table_row(f"tagvec {model}", own, ratio, scores))
     print(f"{settings}\n{aligned(table)}")
-    sys.exit(not met)
+    sys.exit(0 if targets_met else 1)
 
 
 if __name__ == "__main__":

@@ -8,53 +8,65 @@ from embeddings.arrays import Floats, Integers
 from embeddings.recipes.ingredients import Definitions
 
 EPOCHS = 50
-STEP = 0.01  # of Adam, for word vectors whose values have a spread of 1
-PENALTY = 1e-3
+LEARNING_RATE = 0.01  # Adam's, for word vectors whose values have a root mean square of 1
+PENALTY = 1e-3  # the ridge regression's L2 penalty
 
 
 class ClassMeans(NamedTuple):
-    """All that a ridge from prototypes to features needs to know of the images."""
+    """All that a ridge regression from prototypes to features needs to know of the images."""
 
-    means: Floats
-    counts: Integers  # 0 for a class that must not be learned from
+    means: Floats  # (classes, features)
+    counts: (
+        Integers  # (classes,): the number of images; 0 for a class that must not be learned from
+    )
 
 
 def learn_attention(definitions: Definitions, images: ClassMeans) -> Floats:
-    direction = np.zeros(definitions.vectors.shape[1])  # the plain average
-    seen_words = definitions.vectors[images.counts[definitions.owners] > 0]
-    if not len(seen_words):
-        return direction
-    step = STEP / np.sqrt(np.mean(np.square(seen_words)))
-    momentum, squares = np.zeros_like(direction), np.zeros_like(direction)
+    """Fit, with Adam, the vector whose dot product with a word's vector is that word's logit."""
+    attention = np.zeros(definitions.vectors.shape[1])  # zeros give the plain average
+    seen_words = definitions.vectors[images.counts[definitions.class_of_word] > 0]
+    if len(seen_words) == 0:
+        return attention
+    rate = LEARNING_RATE / np.sqrt(np.mean(np.square(seen_words)))
+    first_moment = np.zeros_like(attention)
+    second_moment = np.zeros_like(attention)
     for epoch in range(1, EPOCHS + 1):
-        _, slope = loss_and_slope(direction, definitions, images)
-        momentum += 0.1 * (slope - momentum)
-        squares += 0.001 * (slope**2 - squares)
-        spread = np.sqrt(squares / (1 - 0.999**epoch)) + 1e-12
-        direction -= step * momentum / (1 - 0.9**epoch) / spread
-    return direction
+        _, gradient = loss_and_gradient(attention, definitions, images)
+        # Adam's usual decay rates, 0.9 and 0.999, with its bias correction.
+        first_moment += 0.1 * (gradient - first_moment)
+        second_moment += 0.001 * (gradient**2 - second_moment)
+        scale = np.sqrt(second_moment / (1 - 0.999**epoch)) + 1e-12
+        attention -= rate * first_moment / (1 - 0.9**epoch) / scale
+    return attention
 
 
-def loss_and_slope(
-    direction: Floats, definitions: Definitions, images: ClassMeans
+def loss_and_gradient(
+    attention: Floats, definitions: Definitions, images: ClassMeans
 ) -> tuple[float, Floats]:
-    """The ridge's loss at its closed-form solution, less the spread within classes.
+    """Return the loss of a ridge regression from prototypes to features, and its gradient.
 
-    That solution minimises the loss, so its own change adds nothing to the slope.
+        prototype[c] = normalise(Σ softmax(vectors · attention) · vectors), over c's definition
+        loss = Σ share[c] · |prototype[c] W - means[c]|² + PENALTY · |W|²
+
+    share[c] is the class's share of the images, whose variance within the class is a constant and
+    left out. W is the closed-form solution; it minimises the loss, so its own change adds nothing
+    to the gradient. `attention` and the gradient have shape (dim,).
     """
-    vectors, owners = definitions.vectors, definitions.owners
-    weights = definitions.weights(vectors @ direction)
-    sums = definitions.weighted(weights).astype(np.float64)
+    vectors = definitions.vectors
+    weights = definitions.softmax(vectors @ attention)
+    sums = definitions.weighted_sums(weights).astype(np.float64)
     lengths = np.maximum(np.linalg.norm(sums, axis=1, keepdims=True), 1e-12)
-    prototypes, shares = sums / lengths, (images.counts / images.counts.sum())[:, None]
-    gram = prototypes.T @ (shares * prototypes) + PENALTY * np.eye(len(direction))
+    prototypes = sums / lengths
+    shares = (images.counts / images.counts.sum())[:, None]
+    gram = prototypes.T @ (shares * prototypes) + PENALTY * np.eye(len(attention))
     ridge = np.linalg.solve(gram, (shares * prototypes).T) @ images.means
     errors = prototypes @ ridge - images.means
     loss = (shares * errors**2).sum() + PENALTY * (ridge**2).sum()
 
-    by_prototype = 2 * (shares * errors) @ ridge.T
-    along = (by_prototype * prototypes).sum(axis=1, keepdims=True)
-    by_sum = (by_prototype - along * prototypes) / lengths
-    # The softmax's other term vanishes, since `by_sum` is at a right angle to its sum.
-    by_logit = weights * np.einsum("ij,ij->i", by_sum[owners], vectors)
-    return float(loss), by_logit @ vectors
+    # Back-propagate through the ridge, the normalisation and the softmax.
+    grad_prototypes = 2 * (shares * errors) @ ridge.T
+    radial = (grad_prototypes * prototypes).sum(axis=1, keepdims=True)
+    grad_sums = (grad_prototypes - radial * prototypes) / lengths
+    # The softmax's other term vanishes, since `grad_sums` is orthogonal to `sums`.
+    grad_logits = weights * np.einsum("ij,ij->i", grad_sums[definitions.class_of_word], vectors)
+    return float(loss), grad_logits @ vectors

@@ -1,4 +1,4 @@
-"""The recipe `best`: name, definition and a line of ancestors, in each of several spaces."""
+"""The recipe `best`: name, definition and a chain of ancestors, in each of several spaces."""
 
 from dataclasses import dataclass, replace
 from typing import Any
@@ -10,14 +10,19 @@ from embeddings.recipes.ingredients import Ingredients
 from embeddings.recipes.recipe import Judge, Recipe
 
 BEST = "best"
-MU = 0.4
-ANCESTORS, ANCESTORS_SHARE, DECAY = 6, 0.35, 0.6
-LOWER_WEIGHTS = (0.5, 0.2)
+MU = 0.4  # the definition's share against the name
+ANCESTORS = 6
+ANCESTORS_SHARE = 0.35  # of all ancestors together, against the class itself
+DECAY = 0.6  # an ancestor's weight relative to that of its child
+LOWER_WEIGHTS = (0.5, 0.2)  # tried in turn for each space, in place of 1
 
 
 @dataclass(frozen=True)
 class BestRecipe(Recipe):
-    """`weights` are the spaces' shares of a squared distance; they are equal until fitted."""
+    """Builds a prototype in each space (a set of vectors, or an encoder) and joins them.
+
+    `weights` are the spaces' shares of a squared distance; they are equal until fitted.
+    """
 
     weights: tuple[float, ...] | None = None
 
@@ -34,56 +39,73 @@ class BestRecipe(Recipe):
         return self.weights is None
 
     def settings(self) -> dict[str, float]:
-        weights = {f"weight_{n}": each for n, each in enumerate(self.weights or (), start=1)}
-        return super().settings() | weights
+        settings = super().settings()
+        for number, weight in enumerate(self.weights or (), start=1):
+            settings[f"weight_{number}"] = weight
+        return settings
 
     def fit(self, ingredients: Ingredients, judge: Judge) -> "BestRecipe":
         """Lower each space's weight in turn, for as long as that helps."""
-        spaces = self._spaces(ingredients)
+        spaces = self._prototypes_by_space(ingredients)
         if len(spaces) == 1:
             return self
         weights = np.ones(len(spaces))
-        best = judge.accuracy(_joined(spaces, weights))
-        for number in range(len(spaces)):
+        best_accuracy = judge.accuracy(_concatenate(spaces, weights))
+        for space in range(len(spaces)):
             for weight in LOWER_WEIGHTS:
-                tried = np.where(np.arange(len(spaces)) == number, weight, weights)
-                if (accuracy := judge.accuracy(_joined(spaces, tried))) <= best:
+                candidate = weights.copy()
+                candidate[space] = weight
+                accuracy = judge.accuracy(_concatenate(spaces, candidate))
+                if accuracy <= best_accuracy:
                     break
-                best, weights = accuracy, tried
+                best_accuracy = accuracy
+                weights = candidate
         return replace(self, weights=tuple(weights.tolist()))
 
     def transform(self, ingredients: Ingredients) -> Floats:
-        spaces = self._spaces(ingredients)
-        return _joined(spaces, np.array(self.weights or [1.0] * len(spaces)))
+        spaces = self._prototypes_by_space(ingredients)
+        weights = np.array(self.weights) if self.weights else np.ones(len(spaces))
+        return _concatenate(spaces, weights)
 
     def words(self, ingredients: Ingredients) -> None:
-        """No word lies in the space of these prototypes."""
+        """Return None, since no word lies in the space of these prototypes."""
 
     @property
     def _grid(self) -> dict[str, tuple[float, ...]]:
         return {"mu": (MU,)}
 
-    def _spaces(self, ingredients: Ingredients) -> list[Floats]:
-        mu, edges = self.settings()["mu"], np.cumsum(ingredients.lexicon.widths)[:-1]
+    def _prototypes_by_space(self, ingredients: Ingredients) -> list[Floats]:
+        """One matrix of unit-length prototypes for each space of the lexicon."""
+        mu = self.settings()["mu"]
+        boundaries = np.cumsum(ingredients.lexicon.widths)[:-1]
 
-        def units(vectors: Floats) -> Floats:
-            return np.hstack([unit_rows(space) for space in np.split(vectors, edges, axis=1)])
+        def normalise(vectors: Floats) -> Floats:
+            """Scale each space's part of each row to length 1."""
+            return np.hstack([unit_rows(part) for part in np.split(vectors, boundaries, axis=1)])
 
-        def own(level: Ingredients) -> Floats:
-            return mu * units(level.definitions.plain()) + (1 - mu) * units(level.name_vectors)
+        def name_and_definition(classes: Ingredients) -> Floats:
+            definitions = normalise(classes.definitions.sentence_vectors())
+            names = normalise(classes.name_vectors)
+            return normalise(mu * definitions + (1 - mu) * names)
 
-        level, above = ingredients, np.zeros_like(ingredients.name_vectors)
-        for steps in range(ANCESTORS):
-            level = level.parents
-            above += DECAY**steps * units(own(level))
-        mixed = (1 - ANCESTORS_SHARE) * units(own(ingredients)) + ANCESTORS_SHARE * units(above)
-        return np.split(units(mixed), edges, axis=1)
+        ancestors = np.zeros_like(ingredients.name_vectors)
+        generation = ingredients
+        for depth in range(ANCESTORS):
+            generation = generation.parents
+            ancestors += DECAY**depth * name_and_definition(generation)
+        own = name_and_definition(ingredients)
+        mixed = (1 - ANCESTORS_SHARE) * own + ANCESTORS_SHARE * normalise(ancestors)
+        return np.split(normalise(mixed), boundaries, axis=1)
 
 
-def _joined(spaces: list[Floats], weights: Floats) -> Floats:
+def _concatenate(spaces: list[Floats], weights: Floats) -> Floats:
+    """Join the spaces side by side, each with its weight's share of the squared length."""
     scales = np.sqrt(weights / weights.sum()).tolist()
     return np.hstack([scale * space for scale, space in zip(scales, spaces, strict=True)])
 
 
 def recipe_of(parts: tuple[str, ...], **settings: Any) -> Recipe:
-    return (BestRecipe if parts == (BEST,) else Recipe)(parts, **settings)
+    """Build the recipe with these parts, such as ("name", "parent") or ("best",)."""
+    if parts == (BEST,):
+        return BestRecipe(parts, **settings)
+    return Recipe(parts, **settings)

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Callable, Iterable, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -9,7 +10,7 @@ from embeddings.errors import EmbeddingError
 from embeddings.recipes.lexicon import Coverage, Lexicon, Name, Sentence
 from embeddings.recipes.text import ClassText, Phrase
 
-# Each normalised word of a text, with where it starts and ends.
+# Lists each normalised word of a text, with the positions where it starts and ends.
 Locate = Callable[[str], Iterable[tuple[str, int, int]]]
 
 
@@ -33,7 +34,7 @@ class EncoderLexicon(Lexicon):
         except Exception as error:  # the hub's client raises its HTTP library's own errors
             raise EmbeddingError(f"could not load the encoder {model}: {error}") from None
         self._locate = locate
-        self._read: dict[tuple[str, tuple[str, ...]], Sentence] = {}
+        self._cache: dict[tuple[str, tuple[str, ...]], Sentence] = {}  # by text and words
         self._dim = len(self._model.encode(""))
 
     @property
@@ -41,40 +42,41 @@ class EncoderLexicon(Lexicon):
         return self._dim
 
     def names(self, classes: Sequence[ClassText]) -> list[Name]:
-        phrases = [phrase for text in classes for phrase in text.synonyms]
-        vectors = (sentence.whole for sentence in self.sentences(phrases))
-        return [
-            Name(np.mean([next(vectors) for _ in text.synonyms], axis=0), Coverage.KNOWN, ())
-            if text.synonyms
-            else Name(np.zeros(self.dim, np.float32), Coverage.UNKNOWN, ())
-            for text in classes
-        ]
+        names = []
+        for sentences in self.grouped_sentences([text.synonyms for text in classes]):
+            if sentences:
+                vector = np.mean([sentence.whole for sentence in sentences], axis=0)
+                names.append(Name(vector, Coverage.KNOWN, missing=()))
+            else:
+                names.append(Name(np.zeros(self.dim, np.float32), Coverage.UNKNOWN, missing=()))
+        return names
 
     def sentences(self, phrases: Sequence[Phrase]) -> list[Sentence]:
-        keys = [(phrase.text, phrase.words) for phrase in phrases]
-        new = {
-            key: phrase for key, phrase in zip(keys, phrases, strict=True) if key not in self._read
-        }
-        self._read.update(zip(new, self._encode(list(new.values())), strict=True))
-        return [self._read[key] for key in keys]
+        new = [phrase for phrase in phrases if (phrase.text, phrase.words) not in self._cache]
+        if new:
+            texts = list(dict.fromkeys(phrase.text for phrase in new))
+            outputs = dict(zip(texts, self._model.encode(texts, output_value=None), strict=True))
+            for phrase in new:
+                sentence = self._sentence(phrase, outputs[phrase.text])
+                self._cache[phrase.text, phrase.words] = sentence
+        return [self._cache[phrase.text, phrase.words] for phrase in phrases]
 
-    def _encode(self, phrases: Sequence[Phrase]) -> list[Sentence]:
-        texts = list(dict.fromkeys(phrase.text for phrase in phrases))
-        outputs = self._model.encode(texts, output_value=None) if texts else []
-        encoded = dict(zip(texts, outputs, strict=True))
-        sentences = []
-        for phrase in phrases:
-            output = encoded[phrase.text]
-            tokens = output["token_embeddings"][output["attention_mask"].bool()]
-            states = tokens.float().numpy(force=True)
-            tokenised = self._model.tokenizer(phrase.text, return_offsets_mapping=True)
-            starts, ends = np.reshape(tokenised["offset_mapping"][: len(states)], (-1, 2)).T
-            found = [
-                (word, states[: len(starts)][within].mean(axis=0))
-                for word, start, end in self._locate(phrase.text)
-                if word in phrase.words and (within := (starts < end) & (ends > start)).any()
-            ]
-            rows = np.array([vector for _, vector in found], np.float32).reshape(-1, self.dim)
-            whole = output["sentence_embedding"].float().numpy(force=True)
-            sentences.append(Sentence(tuple(word for word, _ in found), rows, whole))
-        return sentences
+    def _sentence(self, phrase: Phrase, output: Any) -> Sentence:
+        """Pool the model's `output` for one phrase into a vector per word."""
+        unpadded = output["token_embeddings"][output["attention_mask"].bool()]
+        token_vectors = unpadded.float().numpy(force=True)
+        offsets = self._model.tokenizer(phrase.text, return_offsets_mapping=True)["offset_mapping"]
+        token_count = min(len(offsets), len(token_vectors))  # the model truncates long texts
+        token_vectors = token_vectors[:token_count]
+        token_starts, token_ends = np.reshape(offsets[:token_count], (-1, 2)).T
+
+        words, vectors = [], []
+        for word, start, end in self._locate(phrase.text):
+            overlaps = (token_starts < end) & (token_ends > start)
+            if word in phrase.words and overlaps.any():
+                words.append(word)
+                vectors.append(token_vectors[overlaps].mean(axis=0))
+        matrix = np.array(vectors, np.float32).reshape(-1, self.dim)
+        return Sentence(
+            tuple(words), matrix, output["sentence_embedding"].float().numpy(force=True)
+        )

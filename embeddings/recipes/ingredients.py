@@ -1,4 +1,4 @@
-"""Everything that a recipe mixes, looked up once so that many mixtures can be tried."""
+"""The vectors of classes' names, definitions and parents, looked up once for many recipes."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -13,72 +13,85 @@ from embeddings.recipes.text import ClassText
 
 @dataclass(frozen=True)
 class Definitions:
-    """One per class, with their words end to end. A class without one has no words."""
+    """Each class's definition as vectors. A class without one has a sentence of no words."""
 
     sentences: Sequence[Sentence]
 
     @cached_property
     def words(self) -> list[str]:
+        """The words of all definitions, end to end."""
         return [word for sentence in self.sentences for word in sentence.words]
 
     @cached_property
     def vectors(self) -> Floats:
+        """The vectors of `words`, with shape (words, dim)."""
         return np.concatenate([sentence.vectors for sentence in self.sentences])
 
     @cached_property
-    def owners(self) -> Integers:
-        """The class of each word."""
-        return np.repeat(np.arange(len(self.sentences)), [len(s.words) for s in self.sentences])
+    def class_of_word(self) -> Integers:
+        """The index of the class that each of `words` defines."""
+        lengths = [len(sentence.words) for sentence in self.sentences]
+        return np.repeat(np.arange(len(self.sentences)), lengths)
 
-    def plain(self) -> Floats:
+    def sentence_vectors(self) -> Floats:
+        """The unweighted vector of each whole definition, with shape (classes, dim)."""
         return np.stack([sentence.whole for sentence in self.sentences])
 
-    def weights(self, logits: Floats) -> Floats:
-        """The softmax of each definition's logits (thesis 3.7)."""
+    def softmax(self, logits: Floats) -> Floats:
+        """Turn a logit per word into weights that sum to 1 in each definition (thesis 3.7)."""
         highest = np.full(len(self.sentences), -np.inf)
-        np.maximum.at(highest, self.owners, logits)
-        odds = np.exp(logits - highest[self.owners])
-        return odds / np.bincount(self.owners, odds)[self.owners]
+        np.maximum.at(highest, self.class_of_word, logits)
+        exponentials = np.exp(logits - highest[self.class_of_word])
+        return exponentials / np.bincount(self.class_of_word, exponentials)[self.class_of_word]
 
-    def weighted(self, weights: Floats) -> Floats:
+    def weighted_sums(self, weights: Floats) -> Floats:
+        """Sum each definition's word vectors, given a weight per word: (classes, dim)."""
         from scipy.sparse import csr_array
 
-        places = self.owners, np.arange(len(weights))
+        positions = self.class_of_word, np.arange(len(weights))
         shape = len(self.sentences), len(weights)
-        return csr_array((weights.astype(np.float32), places), shape) @ self.vectors
+        return csr_array((weights.astype(np.float32), positions), shape) @ self.vectors
 
 
 @dataclass(frozen=True)
 class Ingredients:
+    """The vectors of what is written about some classes, each looked up on first use."""
+
     lexicon: Lexicon
     classes: Sequence[ClassText]
 
     @cached_property
     def names(self) -> list[Name]:
+        """Each class's name vector, with how much of the name the lexicon knows."""
         return self.lexicon.names(self.classes)
 
     @cached_property
     def name_vectors(self) -> Floats:
+        """The vectors of `names`, with shape (classes, dim)."""
         return np.stack([name.vector for name in self.names])
 
     @cached_property
     def name_words(self) -> list[Floats]:
-        sentences = iter(self.lexicon.sentences([p for c in self.classes for p in c.synonyms]))
-        return [
-            np.concatenate([self._nothing.vectors, *(next(sentences).vectors for _ in c.synonyms)])
-            for c in self.classes
-        ]
+        """For each class, the vectors of the words of all its synonyms: (words, dim)."""
+        matrices = []
+        for sentences in self.lexicon.grouped_sentences([text.synonyms for text in self.classes]):
+            vectors = [sentence.vectors for sentence in sentences]
+            matrices.append(np.concatenate(vectors) if vectors else self._empty_sentence.vectors)
+        return matrices
 
     @cached_property
     def definitions(self) -> Definitions:
-        found = iter(self.lexicon.sentences([c.definition for c in self.classes if c.definition]))
-        return Definitions([next(found) if c.definition else self._nothing for c in self.classes])
+        """The vectors of each class's definition."""
+        phrases = [[text.definition] if text.definition else [] for text in self.classes]
+        groups = self.lexicon.grouped_sentences(phrases)
+        return Definitions([group[0] if group else self._empty_sentence for group in groups])
 
     @cached_property
     def parents(self) -> "Ingredients":
+        """The same for each class's parent. A class without a parent gets zeros."""
         return Ingredients(self.lexicon, [each.parent or ClassText(()) for each in self.classes])
 
     @cached_property
-    def _nothing(self) -> Sentence:
+    def _empty_sentence(self) -> Sentence:
         dim = self.lexicon.dim
         return Sentence((), np.zeros((0, dim), np.float32), np.zeros(dim, np.float32))

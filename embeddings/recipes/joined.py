@@ -12,6 +12,8 @@ from embeddings.recipes.text import ClassText, Phrase
 
 @dataclass(frozen=True)
 class JoinedLexicon(Lexicon):
+    """A lexicon whose vectors are those of several others, concatenated."""
+
     lexicons: Sequence[Lexicon]
 
     @property
@@ -20,27 +22,40 @@ class JoinedLexicon(Lexicon):
 
     @property
     def widths(self) -> list[int]:
-        return [each.dim for each in self.lexicons]
+        return [lexicon.dim for lexicon in self.lexicons]
 
     def names(self, classes: Sequence[ClassText]) -> list[Name]:
-        return list(map(_name, *(each.names(classes) for each in self.lexicons)))
+        by_lexicon = [lexicon.names(classes) for lexicon in self.lexicons]
+        return [_join_names(names) for names in zip(*by_lexicon, strict=True)]
 
     def sentences(self, phrases: Sequence[Phrase]) -> list[Sentence]:
-        return list(map(_sentence, phrases, *(each.sentences(phrases) for each in self.lexicons)))
+        by_lexicon = [lexicon.sentences(phrases) for lexicon in self.lexicons]
+        by_phrase = zip(*by_lexicon, strict=True)
+        return [
+            _join_sentences(phrase, sentences)
+            for phrase, sentences in zip(phrases, by_phrase, strict=True)
+        ]
 
 
-def _name(*names: Name) -> Name:
+def _join_names(names: Sequence[Name]) -> Name:
+    """Join one class's names, and report the coverage of the lexicon that knows it best."""
     best = min(names, key=lambda name: (list(Coverage).index(name.coverage), len(name.missing)))
-    unknown_to = tuple(number for number, name in enumerate(names, 1) if not name.vector.any())
+    unknown_to = [number for number, name in enumerate(names, start=1) if not name.vector.any()]
     vector = np.hstack([unit_rows(name.vector) for name in names])
-    return best._replace(vector=vector, unknown_to=unknown_to)
+    return Name(vector, best.coverage, best.missing, tuple(unknown_to))
 
 
-def _sentence(phrase: Phrase, *sentences: Sentence) -> Sentence:
-    words = tuple(word for word in phrase.words if any(word in each.words for each in sentences))
-    spaces = []
-    for each in sentences:
-        rows = np.vstack([unit_rows(each.vectors), np.zeros_like(each.whole)])
-        spaces.append(rows[[each.words.index(w) if w in each.words else -1 for w in words]])
-    whole = np.hstack([unit_rows(each.whole) for each in sentences])
-    return Sentence(words, np.hstack(spaces), whole)
+def _join_sentences(phrase: Phrase, sentences: Sequence[Sentence]) -> Sentence:
+    """Join one phrase's sentences, keeping each word that any lexicon knows."""
+    known = {word for sentence in sentences for word in sentence.words}
+    words = tuple(word for word in phrase.words if word in known)
+    matrices = []
+    for sentence in sentences:
+        vectors = unit_rows(sentence.vectors)
+        matrix = np.zeros((len(words), len(sentence.whole)), vectors.dtype)
+        for row, word in enumerate(words):
+            if word in sentence.words:
+                matrix[row] = vectors[sentence.words.index(word)]
+        matrices.append(matrix)
+    whole = np.hstack([unit_rows(sentence.whole) for sentence in sentences])
+    return Sentence(words, np.hstack(matrices), whole)

@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import StrEnum
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -14,46 +15,56 @@ from embeddings.vectors.table import WordVectors
 
 
 class Coverage(StrEnum):
-    """How much of a class's name the vectors know."""
+    """How much of a class's name the vectors know, from best to worst."""
 
-    KNOWN = "known"
-    PARTIAL = "partial"
-    GUESSED = "guessed"
-    UNKNOWN = "unknown"
+    KNOWN = "known"  # every word
+    PARTIAL = "partial"  # some words
+    GUESSED = "guessed"  # no word, but character n-grams give a vector
+    UNKNOWN = "unknown"  # nothing
 
 
 class Name(NamedTuple):
-    """A vector before normalisation (zeros if unknown), and the words that had no entry."""
+    """A class name's vector before normalisation (zeros if unknown), and its unknown words."""
 
     vector: Floats
     coverage: Coverage
     missing: tuple[str, ...]
-    unknown_to: tuple[int, ...] = ()  # of several spaces, counted from 1
+    unknown_to: tuple[int, ...] = ()  # the joined lexicons that lack it, counted from 1
 
 
 class Sentence(NamedTuple):
-    """The words that have a vector, those vectors, and one for the whole (zeros if none has)."""
+    """A phrase's known words, their vectors, and one for the whole (zeros if none is known)."""
 
     words: tuple[str, ...]
-    vectors: Floats
-    whole: Floats
+    vectors: Floats  # (words, dim)
+    whole: Floats  # (dim,)
 
 
 class Lexicon(ABC):
+    """Anything that gives vectors for text: word vectors, an encoder, or several joined."""
+
     @property
     @abstractmethod
-    def dim(self) -> int: ...
+    def dim(self) -> int:
+        """The length of a vector."""
 
     @property
     def widths(self) -> list[int]:
-        """Of the spaces that lie side by side in a vector."""
+        """The dimensions of the spaces that lie side by side in a vector."""
         return [self.dim]
 
     @abstractmethod
-    def names(self, classes: Sequence[ClassText]) -> list[Name]: ...
+    def names(self, classes: Sequence[ClassText]) -> list[Name]:
+        """Look up each class's name, from all its synonyms."""
 
     @abstractmethod
-    def sentences(self, phrases: Sequence[Phrase]) -> list[Sentence]: ...
+    def sentences(self, phrases: Sequence[Phrase]) -> list[Sentence]:
+        """Look up each phrase and its words."""
+
+    def grouped_sentences(self, groups: Sequence[Sequence[Phrase]]) -> list[list[Sentence]]:
+        """Look up groups of phrases in one call, which is faster for an encoder."""
+        sentences = iter(self.sentences([phrase for group in groups for phrase in group]))
+        return [list(islice(sentences, len(group))) for group in groups]
 
 
 @dataclass(frozen=True)
@@ -70,35 +81,55 @@ class WordLexicon(Lexicon):
         return [self._name(text.synonyms) for text in classes]
 
     def sentences(self, phrases: Sequence[Phrase]) -> list[Sentence]:
-        return list(map(self._sentence, phrases))
+        return [self._sentence(phrase) for phrase in phrases]
 
     def _sentence(self, phrase: Phrase) -> Sentence:
-        table = self.vectors
-        found = [(w, table[w] if w in table else table.guess(w)) for w in phrase.words]
-        words = tuple(word for word, vector in found if vector is not None)
-        rows = np.array([v for _, v in found if v is not None], np.float32).reshape(-1, self.dim)
-        return Sentence(words, rows, rows.sum(axis=0) / max(len(words), 1))
+        words, vectors = [], []
+        for word in phrase.words:
+            vector = self.vectors[word] if word in self.vectors else self.vectors.guess(word)
+            if vector is not None:
+                words.append(word)
+                vectors.append(vector)
+        matrix = np.array(vectors, np.float32).reshape(-1, self.dim)
+        mean = matrix.sum(axis=0) / max(len(words), 1)
+        return Sentence(tuple(words), matrix, mean)
 
     def _name(self, synonyms: Sequence[Phrase]) -> Name:
-        table = self.vectors
-        known = any(form in table for each in synonyms for form in (*each.words, each.joined))
-        missing = dict.fromkeys(
-            word
-            for phrase in synonyms
-            for word in phrase.words
-            if word not in table and phrase.joined not in table
-        )
-        vectors = [v for phrase in synonyms if (v := self._synonym(phrase)) is not None]
+        missing = self._missing_words(synonyms)
+        vectors = []
+        for phrase in synonyms:
+            vector = self._synonym_vector(phrase)
+            if vector is not None:
+                vectors.append(vector)
         if not vectors:
-            return Name(np.zeros(self.dim, np.float32), Coverage.UNKNOWN, tuple(missing))
-        coverage = (
-            Coverage.GUESSED if not known else Coverage.PARTIAL if missing else Coverage.KNOWN
-        )
-        return Name(np.mean(vectors, axis=0), coverage, tuple(missing))
+            return Name(np.zeros(self.dim, np.float32), Coverage.UNKNOWN, missing)
 
-    def _synonym(self, phrase: Phrase) -> Floats | None:
+        spellings = [form for phrase in synonyms for form in (*phrase.words, phrase.joined)]
+        if not any(spelling in self.vectors for spelling in spellings):
+            coverage = Coverage.GUESSED
+        elif missing:
+            coverage = Coverage.PARTIAL
+        else:
+            coverage = Coverage.KNOWN
+        return Name(np.mean(vectors, axis=0), coverage, missing)
+
+    def _missing_words(self, synonyms: Sequence[Phrase]) -> tuple[str, ...]:
+        """The words without an entry, except in synonyms that have an entry as one tag."""
+        missing = []
+        for phrase in synonyms:
+            if phrase.joined in self.vectors:
+                continue
+            for word in phrase.words:
+                if word not in self.vectors and word not in missing:
+                    missing.append(word)
+        return tuple(missing)
+
+    def _synonym_vector(self, phrase: Phrase) -> Floats | None:
+        """Average the mean of a synonym's words with its vector as one tag, where each exists."""
+        vectors = []
         sentence = self._sentence(phrase)
-        forms = [sentence.whole] if sentence.words else []
+        if sentence.words:
+            vectors.append(sentence.whole)
         if phrase.joined in self.vectors:
-            forms.append(self.vectors[phrase.joined])
-        return np.mean(forms, axis=0) if forms else None
+            vectors.append(self.vectors[phrase.joined])
+        return np.mean(vectors, axis=0) if vectors else None

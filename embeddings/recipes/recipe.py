@@ -12,16 +12,19 @@ from embeddings.recipes.ingredients import Definitions, Ingredients
 from embeddings.recipes.visualness import Visualness
 
 PARTS = ("name", "definition", "visualness", "attention", "parent")
+# The parts that read the definition. Each weights its words in another way.
 WEIGHTINGS = frozenset(["definition", "visualness", "attention"])
-CHILD_SHARE = 0.75
-DEFAULT_MU, DEFAULT_TAU = 0.7, 5.0  # what the thesis's validation chose
-# The defaults come first, and so win ties.
+CHILD_SHARE = 0.75  # of the class itself, against its parent
+# The thesis's validation chose these two.
+DEFAULT_MU = 0.7
+DEFAULT_TAU = 5.0
+# The values that `fit` tries. The defaults come first, and so win ties.
 MUS = (DEFAULT_MU, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.8, 0.9)
 TAUS = (DEFAULT_TAU, 0.25, 0.5, 1.0, 2.0, 10.0, 20.0)
 
 
 class Judge(NamedTuple):
-    """The seen classes' images, as far as a recipe learns from them."""
+    """What a recipe is fitted on: the seen classes' images, and a validation score."""
 
     images: ClassMeans
     accuracy: Callable[[Floats], float]  # of one prototype per class, on held-out seen classes
@@ -29,9 +32,10 @@ class Judge(NamedTuple):
 
 @dataclass(frozen=True)
 class Recipe:
-    """`mu` is the definition's share against the name, and `tau` the visualness's temperature.
+    """Which `parts` of a class's description make its prototype, and how they are weighted.
 
-    `fit` chooses those that are None, and learns the attention.
+    `mu` is the definition's share against the name, and `tau` is the temperature of the softmax
+    over visualness. `fit` chooses those that are None, and learns `attention`.
     """
 
     parts: tuple[str, ...] = ("name",)
@@ -42,42 +46,52 @@ class Recipe:
 
     @property
     def reads_definitions(self) -> bool:
+        """Whether the prototypes depend on the classes' definitions."""
         return not WEIGHTINGS.isdisjoint(self.parts)
 
     @property
     def ancestors(self) -> int:
-        return int("parent" in self.parts)
+        """How many generations of parents the recipe reads."""
+        return 1 if "parent" in self.parts else 0
 
     @property
     def learns(self) -> bool:
+        """Whether `fit` has anything to learn or choose."""
         return "attention" in self.parts or any(getattr(self, name) is None for name in self._grid)
 
     def settings(self) -> dict[str, float]:
-        """Those that this recipe uses."""
-        given = {name: getattr(self, name) for name in self._grid}
-        return {name: self._grid[name][0] if v is None else v for name, v in given.items()}
+        """The settings that this recipe uses, with defaults for those that are unset."""
+        settings = {}
+        for name, candidates in self._grid.items():
+            value = getattr(self, name)
+            settings[name] = candidates[0] if value is None else value
+        return settings
 
     def fit(self, ingredients: Ingredients, judge: Judge) -> "Recipe":
-        """One setting at a time, which costs their sum and not their product."""
+        """Return a copy with the attention learned and the unset settings chosen, one at a time."""
         recipe = self
         if "attention" in self.parts:
             learned = learn_attention(ingredients.definitions, judge.images)
             recipe = replace(recipe, attention=tuple(learned.tolist()))
+
+        def accuracy(candidate: Recipe) -> float:
+            return judge.accuracy(candidate.transform(ingredients))
+
         for name, values in self._grid.items():
             if getattr(self, name) is None:
                 changes: list[dict[str, Any]] = [{name: value} for value in values]
-                candidates = (replace(recipe, **change) for change in changes)
-                recipe = max(candidates, key=lambda r: judge.accuracy(r.transform(ingredients)))
+                candidates = [replace(recipe, **change) for change in changes]
+                recipe = max(candidates, key=accuracy)
         return recipe
 
     def transform(self, ingredients: Ingredients) -> Floats:
-        """One row per class, of zeros if nothing is known. A missing part is left out."""
+        """Return a prototype per class: zeros if nothing is known. A missing part is left out."""
         if "parent" not in self.parts:
-            return self._own(ingredients)
-        parents = self._own(ingredients.parents)
+            return self._without_parent(ingredients)
+        parents = self._without_parent(ingredients.parents)
         if self.parts == ("parent",):
             return parents
-        return _mixed(self._own(ingredients), parents, CHILD_SHARE)
+        return _mix(self._without_parent(ingredients), parents, CHILD_SHARE)
 
     def word_weights(self, definitions: Definitions) -> Floats:
         """Each word's weight within its definition."""
@@ -86,25 +100,25 @@ class Recipe:
             logits = self.visualness.of(definitions.words) / self.settings()["tau"]
         elif self.attention:
             logits = definitions.vectors @ np.array(self.attention)
-        return definitions.weights(logits)
+        return definitions.softmax(logits)
 
     def words(self, ingredients: Ingredients) -> tuple[Floats, Integers] | None:
         """The distinct word vectors that the recipe reads, and each class's rows, padded by -1."""
-        sources = [ingredients] * (self.parts != ("parent",))
-        sources += [ingredients.parents] * ("parent" in self.parts)
-        columns = [each.name_words for each in sources if self._reads_names]
-        if self.reads_definitions:
-            columns += [[s.vectors for s in each.definitions.sentences] for each in sources]
-        numbers: dict[bytes, int] = {}
-        own = [
-            list({numbers.setdefault(v.tobytes(), len(numbers)): 0 for v in np.concatenate(cells)})
-            for cells in zip(*columns, strict=True)
-        ]
-        rows = np.full((len(own), max(1, *map(len, own))), -1, np.int32)
-        for row, listed in zip(rows, own, strict=True):
-            row[: len(listed)] = listed
-        vectors = np.frombuffer(b"".join(numbers), np.float32)
-        return vectors.reshape(-1, ingredients.lexicon.dim), rows
+        sources = []
+        if self.parts != ("parent",):
+            sources.append(ingredients)
+        if "parent" in self.parts:
+            sources.append(ingredients.parents)
+
+        by_class = []
+        for index in range(len(ingredients.classes)):
+            matrices = []
+            if self._reads_names:
+                matrices += [source.name_words[index] for source in sources]
+            if self.reads_definitions:
+                matrices += [source.definitions.sentences[index].vectors for source in sources]
+            by_class.append(np.concatenate(matrices))
+        return _index_distinct(by_class, ingredients.lexicon.dim)
 
     @property
     def _reads_names(self) -> bool:
@@ -112,24 +126,48 @@ class Recipe:
 
     @property
     def _grid(self) -> dict[str, tuple[float, ...]]:
-        grid: dict[str, tuple[float, ...]] = {"tau": TAUS} if "visualness" in self.parts else {}
-        return grid | {"mu": MUS} if "name" in self.parts and self.reads_definitions else grid
+        """The values to try for each setting that this recipe uses, the default first."""
+        grid: dict[str, tuple[float, ...]] = {}
+        if "visualness" in self.parts:
+            grid["tau"] = TAUS
+        if "name" in self.parts and self.reads_definitions:
+            grid["mu"] = MUS
+        return grid
 
-    def _own(self, ingredients: Ingredients) -> Floats:
+    def _without_parent(self, ingredients: Ingredients) -> Floats:
+        """The prototypes from the classes' own names and definitions."""
         if not self.reads_definitions:
             return ingredients.name_vectors
         definitions = ingredients.definitions
-        is_plain = "definition" in self.parts
-        defined = (
-            definitions.plain()
-            if is_plain
-            else definitions.weighted(self.word_weights(definitions))
-        )
+        if "definition" in self.parts:
+            vectors = definitions.sentence_vectors()
+        else:
+            vectors = definitions.weighted_sums(self.word_weights(definitions))
         if not self._reads_names:
-            return defined
-        return _mixed(defined, ingredients.name_vectors, self.settings()["mu"])
+            return vectors
+        return _mix(vectors, ingredients.name_vectors, self.settings()["mu"])
 
 
-def _mixed(first: Floats, second: Floats, share: float) -> Floats:
-    """Thesis 3.18."""
+def _mix(first: Floats, second: Floats, share: float) -> Floats:
+    """A weighted mean of unit-length rows, in which `first` has `share` (thesis 3.18)."""
     return share * unit_rows(first) + (1 - share) * unit_rows(second)
+
+
+def _index_distinct(matrices: list[Floats], dim: int) -> tuple[Floats, Integers]:
+    """Return the matrices' distinct rows, and which of them each matrix holds, padded by -1."""
+    id_of_vector: dict[bytes, int] = {}
+    id_lists = []
+    for matrix in matrices:
+        ids = []
+        for vector in matrix:
+            vector_id = id_of_vector.setdefault(vector.tobytes(), len(id_of_vector))
+            if vector_id not in ids:
+                ids.append(vector_id)
+        id_lists.append(ids)
+
+    longest = max(len(ids) for ids in id_lists)
+    padded = np.full((len(id_lists), max(longest, 1)), -1, np.int32)
+    for row, ids in enumerate(id_lists):
+        padded[row, : len(ids)] = ids
+    vectors = np.frombuffer(b"".join(id_of_vector), np.float32).reshape(-1, dim)
+    return vectors, padded

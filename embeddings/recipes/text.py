@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 @dataclass(frozen=True)
 class Phrase:
-    """A name or a definition: its telling words, and its spelling as one Flickr tag."""
+    """A name or a definition: its words without stop words, and its spelling as one Flickr tag."""
 
     words: tuple[str, ...]
     joined: str  # as in `birdofparadise`; empty for a definition
@@ -14,6 +14,8 @@ class Phrase:
 
 @dataclass(frozen=True)
 class ClassText:
+    """A class's names and definition, and the same for its parent class."""
+
     synonyms: tuple[Phrase, ...]
     definition: Phrase | None = None
     parent: "ClassText | None" = None
@@ -21,11 +23,22 @@ class ClassText:
     @property
     def forms(self) -> set[str]:
         """Every spelling that a recipe may look up."""
-        phrases = filter(None, [*self.synonyms, self.definition])
-        own = {form for phrase in phrases for form in (*phrase.words, phrase.joined) if form}
-        return own | self.parent.forms if self.parent else own
+        phrases = list(self.synonyms)
+        if self.definition:
+            phrases.append(self.definition)
+        forms: set[str] = set()
+        for phrase in phrases:
+            forms.update(phrase.words)
+            forms.add(phrase.joined)
+        forms.discard("")
+        if self.parent:
+            forms.update(self.parent.forms)
+        return forms
 
     @property
     def defining_words(self) -> tuple[str, ...]:
-        own = self.definition.words if self.definition else ()
-        return own + self.parent.defining_words if self.parent else own
+        """The words of the definition, followed by those of every ancestor's definition."""
+        words = self.definition.words if self.definition else ()
+        if self.parent:
+            words += self.parent.defining_words
+        return words

@@ -16,11 +16,13 @@ VERSION = {"format_version": "1"}
 
 
 def write_parquet(vectors: WordVectors, path: Path) -> None:
+    """Write a table with the columns `word` and `vector`."""
     column = pa.FixedSizeListArray.from_arrays(vectors.matrix.ravel(), vectors.dim)
     pq.write_table(pa.table({"word": vectors.words, "vector": column}, metadata=VERSION), path)
 
 
 def read_parquet(path: Path, keep: WordFilter) -> WordVectors:
+    """Read the words that `keep` accepts from a table of `word` and `vector`."""
     try:
         table = pq.read_table(path)
         words = table["word"].to_pylist()
@@ -34,11 +36,13 @@ def read_parquet(path: Path, keep: WordFilter) -> WordVectors:
 
 
 def write_safetensors(vectors: WordVectors, path: Path) -> None:
+    """Write the tensor `vectors`, with the words as JSON in the file's metadata."""
     words = json.dumps(list(vectors.words), ensure_ascii=False)
     save_file({"vectors": np.ascontiguousarray(vectors.matrix)}, path, VERSION | {"words": words})
 
 
 def read_safetensors(path: Path, keep: WordFilter) -> WordVectors:
+    """Read the words that `keep` accepts from a file of `write_safetensors`."""
     try:
         with safe_open(path, "numpy") as file:
             vectors = WordVectors(json.loads(file.metadata()["words"]), file.get_tensor("vectors"))

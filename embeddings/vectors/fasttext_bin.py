@@ -1,12 +1,14 @@
 """fastText's `.bin` model format, version 12."""
 
 import mmap
+import os
 import struct
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
+from embeddings.arrays import Floats
 from embeddings.errors import EmbeddingError
 from embeddings.vectors.subwords import Subwords
 from embeddings.vectors.table import WordFilter, WordVectors
@@ -16,6 +18,8 @@ SIGNATURE = struct.pack("<i", MAGIC)
 END_OF_SENTENCE = "</s>"
 NEGATIVE_SAMPLING = 2
 SKIPGRAM = 2
+NOT_PRUNED = -1
+PRUNED_ENTRY_BYTES = 8
 
 HEADER = struct.Struct("<14id")
 DICTIONARY = struct.Struct("<3i2q")  # entries, words, labels, tokens, pruned buckets
@@ -24,6 +28,8 @@ MATRIX = struct.Struct("<?2q")  # quantised, rows, columns
 
 
 class Header(NamedTuple):
+    """The fields at the start of a model file, in order: its format and training settings."""
+
     magic: int = MAGIC
     version: int = 12
     dim: int = 0
@@ -43,7 +49,9 @@ class Header(NamedTuple):
 
 def write(vectors: WordVectors, path: Path) -> None:
     """Write a model for looking vectors up. Its output layer is zeros and its counts are ranks."""
-    size, dim, subwords = len(vectors), vectors.dim, vectors.subwords
+    size = len(vectors)
+    dim = vectors.dim
+    subwords = vectors.subwords
     header = Header(dim=dim)
     if subwords:
         header = header._replace(
@@ -51,7 +59,8 @@ def write(vectors: WordVectors, path: Path) -> None:
         )
     with path.open("wb") as out:
         out.write(HEADER.pack(*header))
-        out.write(DICTIONARY.pack(size, size, 0, size * (size + 1) // 2, -1))
+        tokens = size * (size + 1) // 2  # the sum of the counts below
+        out.write(DICTIONARY.pack(size, size, 0, tokens, NOT_PRUNED))
         for rank, word in enumerate(vectors.words):
             out.write(word.encode() + b"\0" + ENTRY.pack(size - rank, 0))
         out.write(MATRIX.pack(False, size + header.buckets, dim))
@@ -73,26 +82,43 @@ def read(path: Path, keep: WordFilter) -> WordVectors:
         data = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
     try:
         header = Header(*HEADER.unpack(data.read(HEADER.size)))
-        entries, size, _, _, pruned = DICTIONARY.unpack(data.read(DICTIONARY.size))
-        words = []
-        for _ in range(entries):
-            words.append(data.read(data.find(b"\0") - data.tell()).decode(errors="replace"))
-            data.seek(1 + ENTRY.size, 1)
-        data.seek(8 * max(pruned, 0), 1)
-        quantised, rows, dim = MATRIX.unpack(data.read(MATRIX.size))
-        if not quantised:
-            inputs = np.frombuffer(data, "<f4", rows * dim, data.tell()).reshape(rows, dim)
+        words = _read_dictionary(data)
+        inputs = _read_matrix(data)
     except (struct.error, ValueError, OverflowError):
         raise EmbeddingError(f"{path} is a fastText model that is cut short or damaged") from None
-    if quantised:
+    if inputs is None:
         raise EmbeddingError(f"{path} is a quantised fastText model; use its .bin or .vec file")
 
-    has_ngrams = header.max_n > 0 and rows > size
+    size = len(words)
+    has_ngrams = header.max_n > 0 and len(inputs) > size
     subwords = Subwords(inputs[size:], header.min_n, header.max_n) if has_ngrams else None
     kept = [row for row in range(size) if keep(words[row])]
     matrix = inputs[kept]
     for vector, row in zip(matrix, kept, strict=True):
         if subwords and words[row] != END_OF_SENTENCE:
+            # A word's vector is the mean of its own row and its n-grams.
             ngrams = subwords.rows(words[row])
             vector[:] = (vector + ngrams.sum(axis=0)) / (len(ngrams) + 1)
     return WordVectors([words[row] for row in kept], matrix, subwords)
+
+
+def _read_dictionary(data: mmap.mmap) -> list[str]:
+    """Read the words, and skip the labels that follow them in a classifier."""
+    entry_count, word_count, _labels, _tokens, pruned = DICTIONARY.unpack(
+        data.read(DICTIONARY.size)
+    )
+    entries = []
+    for _ in range(entry_count):
+        length = data.find(b"\0") - data.tell()
+        entries.append(data.read(length).decode(errors="replace"))
+        data.seek(1 + ENTRY.size, os.SEEK_CUR)
+    data.seek(PRUNED_ENTRY_BYTES * max(pruned, 0), os.SEEK_CUR)
+    return entries[:word_count]
+
+
+def _read_matrix(data: mmap.mmap) -> Floats | None:
+    """Map the next matrix without copying it, or return None if it is quantised."""
+    quantised, rows, dim = MATRIX.unpack(data.read(MATRIX.size))
+    if quantised:
+        return None
+    return np.frombuffer(data, "<f4", count=rows * dim, offset=data.tell()).reshape(rows, dim)

@@ -15,18 +15,22 @@ NGRAM_LENGTHS = "ngrams.json"
 
 
 def save_folder(vectors: WordVectors, folder: Path) -> None:
+    """Write the words, their vectors and any n-grams into an existing folder."""
     (folder / WORDS).write_bytes("".join(f"{word}\n" for word in vectors.words).encode())
     np.save(folder / VECTORS, vectors.matrix)
-    if subwords := vectors.subwords:
+    subwords = vectors.subwords
+    if subwords:
         np.save(folder / NGRAMS, subwords.matrix)
         lengths = {"min_n": subwords.min_n, "max_n": subwords.max_n}
         (folder / NGRAM_LENGTHS).write_text(json.dumps(lengths))
 
 
 def load_folder(folder: Path) -> WordVectors:
+    """Open a folder of `save_folder`, leaving its arrays on disk."""
     words = (folder / WORDS).read_bytes().decode().split("\n")[:-1]
     subwords = None
     if (folder / NGRAMS).exists():
         lengths = json.loads((folder / NGRAM_LENGTHS).read_text())
-        subwords = Subwords(np.load(folder / NGRAMS, mmap_mode="r"), **lengths)
+        ngrams = np.load(folder / NGRAMS, mmap_mode="r")
+        subwords = Subwords(ngrams, lengths["min_n"], lengths["max_n"])
     return WordVectors(words, np.load(folder / VECTORS, mmap_mode="r"), subwords)

@@ -24,17 +24,19 @@ def read_vectors(path: Path, keep: WordFilter = every_word) -> WordVectors:
     if path.is_dir():
         return load_folder(path).select(keep)
     try:
-        vectors = _reader(path)(path, keep)
+        read = _reader_for(path)
+        vectors = read(path, keep)
     except OSError as error:
         raise EmbeddingError(f"cannot read {path}: {error.strerror or error}") from None
-    broken = np.flatnonzero(~np.isfinite(vectors.matrix).all(axis=1))
-    if len(broken):
-        word = vectors.words[broken[0]]
+    non_finite = np.flatnonzero(~np.isfinite(vectors.matrix).all(axis=1))
+    if len(non_finite):
+        word = vectors.words[non_finite[0]]
         raise EmbeddingError(f"{path}: the vector of {word!r} holds NaN or infinity")
     return vectors
 
 
-def _reader(path: Path) -> Callable[[Path, WordFilter], WordVectors]:
+def _reader_for(path: Path) -> Callable[[Path, WordFilter], WordVectors]:
+    """Choose a format's reader from the file's first bytes."""
     with path.open("rb") as file:
         start = file.read(9)
     if start.startswith(fasttext_bin.SIGNATURE):

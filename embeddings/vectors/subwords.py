@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from embeddings.arrays import Floats
 
+# The constants of the 32-bit FNV-1a hash.
 FNV_OFFSET = 2166136261
 FNV_PRIME = 16777619
 
@@ -35,6 +36,7 @@ class Subwords:
     max_n: int
 
     def rows(self, word: str) -> Floats:
+        """The vectors of a word's n-grams, with shape (n-grams, dim)."""
         return self.matrix[ngram_buckets(word, self.min_n, self.max_n, len(self.matrix))]
 
     def guess(self, word: str) -> Floats | None:

@@ -9,12 +9,13 @@ import numpy as np
 from embeddings.arrays import Floats, unit_rows
 from embeddings.vectors.subwords import Subwords
 
-ROWS_PER_STEP = 50_000
+ROWS_PER_CHUNK = 50_000
 
 WordFilter = Callable[[str], bool]
 
 
 def every_word(word: str) -> bool:
+    """The filter that keeps all words."""
     return True
 
 
@@ -28,6 +29,7 @@ class WordVectors:
 
     @property
     def dim(self) -> int:
+        """The length of a vector."""
         return self.matrix.shape[1]
 
     @cached_property
@@ -51,9 +53,11 @@ class WordVectors:
         return vector
 
     def guess(self, word: str) -> Floats | None:
+        """A vector from the word's character n-grams, or None if they give none."""
         return self.subwords.guess(word) if self.subwords else None
 
     def select(self, keep: WordFilter) -> "WordVectors":
+        """The table of only those words that `keep` accepts."""
         rows = [row for row, word in enumerate(self.words) if keep(word)]
         if len(rows) == len(self):
             return self
@@ -62,11 +66,9 @@ class WordVectors:
     def nearest(self, vector: Floats, count: int = 10) -> list[tuple[str, float]]:
         """The words closest to `vector`, best first, each with its cosine similarity."""
         direction = unit_rows(vector)
-        cosines = np.concatenate(
-            [
-                unit_rows(self.matrix[start : start + ROWS_PER_STEP]) @ direction
-                for start in range(0, len(self), ROWS_PER_STEP)
-            ]
-        )
+        by_chunk = []  # normalising all rows at once would copy the whole matrix
+        for start in range(0, len(self), ROWS_PER_CHUNK):
+            by_chunk.append(unit_rows(self.matrix[start : start + ROWS_PER_CHUNK]) @ direction)
+        cosines = np.concatenate(by_chunk)
         best = np.argsort(-cosines, kind="stable")[:count]
         return [(self.words[row], float(cosines[row])) for row in best]

@@ -3,7 +3,7 @@
 import io
 import re
 from collections.abc import Iterator
-from itertools import chain
+from itertools import chain, count
 from pathlib import Path
 
 import numpy as np
@@ -25,18 +25,20 @@ Entries = Iterator[tuple[str, Floats | None]]
 
 
 def write_text(vectors: WordVectors, path: Path) -> None:
+    """Write word2vec's text format. A space in a word becomes an underscore."""
     numbers = " ".join(["%.9g"] * vectors.dim)  # nine digits give a float32 back exactly
     with path.open("w", encoding="utf-8", newline="\n") as out:
         out.write(f"{len(vectors)} {vectors.dim}\n")
         for word, row in zip(vectors.words, vectors.matrix, strict=True):
-            out.write(f"{_spaceless(word)} {numbers % tuple(row.tolist())}\n")
+            out.write(f"{_without_spaces(word)} {numbers % tuple(row.tolist())}\n")
 
 
 def write_binary(vectors: WordVectors, path: Path) -> None:
+    """Write word2vec's binary format. A space in a word becomes an underscore."""
     with path.open("wb") as out:
         out.write(f"{len(vectors)} {vectors.dim}\n".encode())
         for word, row in zip(vectors.words, vectors.matrix, strict=True):
-            out.write(f"{_spaceless(word)} ".encode() + row.astype("<f4").tobytes() + b"\n")
+            out.write(f"{_without_spaces(word)} ".encode() + row.astype("<f4").tobytes() + b"\n")
 
 
 def read(path: Path, keep: WordFilter) -> WordVectors:
@@ -44,11 +46,14 @@ def read(path: Path, keep: WordFilter) -> WordVectors:
     with io.BufferedReader(pa.input_stream(path), MAX_LINE_BYTES) as stream:
         lines = _numbered_lines(stream)
         number, line = next(lines, (0, b""))
-        if header := HEADER.fullmatch(line):
-            announced, dim = int(header[1]), int(header[2])
+        header = HEADER.fullmatch(line)
+        if header:
+            announced = int(header[1])
+            dim = int(header[2])
         else:
-            announced, dim = None, _trailing_numbers(line)
-            lines = chain([(number, line)], lines)
+            announced = None
+            dim = _count_trailing_numbers(line)
+            lines = chain([(number, line)], lines)  # the first line is already an entry
         if not 0 < dim <= MAX_DIM:
             raise EmbeddingError(
                 f"{path} is not a word2vec, GloVe or fastText file: it should start with "
@@ -58,7 +63,8 @@ def read(path: Path, keep: WordFilter) -> WordVectors:
             entries = _binary_entries(path, stream, dim, keep)
         else:
             entries = _text_entries(path, lines, dim, keep)
-        total, words, rows = 0, [], []
+        total = 0
+        words, rows = [], []
         for word, vector in entries:
             total += 1
             if vector is not None:
@@ -71,7 +77,7 @@ def read(path: Path, keep: WordFilter) -> WordVectors:
     return WordVectors(words, np.array(rows, np.float32).reshape(len(rows), dim))
 
 
-def _spaceless(word: str) -> str:
+def _without_spaces(word: str) -> str:
     return word.replace(" ", "_")
 
 
@@ -81,27 +87,36 @@ def _decode(word: bytes) -> str:
 
 
 def _numbered_lines(stream: io.BufferedReader) -> Iterator[tuple[int, bytes]]:
-    for number, line in enumerate(iter(lambda: stream.readline(MAX_LINE_BYTES), b""), start=1):
-        if line.strip():
-            yield number, line.removeprefix(BOM) if number == 1 else line
+    """Yield the lines that are not blank, with their line numbers."""
+    for number in count(1):
+        line = stream.readline(MAX_LINE_BYTES)
+        if not line:
+            return
+        if not line.strip():
+            continue
+        if number == 1:
+            line = line.removeprefix(BOM)
+        yield number, line
 
 
-def _trailing_numbers(line: bytes) -> int:
-    count = 0
+def _count_trailing_numbers(line: bytes) -> int:
+    numbers = 0
     for field in reversed(line.split()[1:]):
         try:
             float(field)
         except ValueError:
             break
-        count += 1
-    return count
+        numbers += 1
+    return numbers
 
 
 def _is_binary(start: bytes, dim: int) -> bool:
+    """Whether the bytes that follow the header hold raw floats, and not decimal numbers."""
     first_line = start.lstrip().partition(b"\n")[0]
-    if _trailing_numbers(first_line) >= dim:
+    if _count_trailing_numbers(first_line) >= dim:
         return False
-    return bool(CONTROL_OR_NON_ASCII.search(start.partition(b" ")[2][: 4 * dim]))
+    after_first_word = start.partition(b" ")[2]
+    return bool(CONTROL_OR_NON_ASCII.search(after_first_word[: 4 * dim]))
 
 
 def _text_entries(
@@ -111,7 +126,7 @@ def _text_entries(
         # Split bytes, from the right: some GloVe words hold spaces, ASCII or not.
         name, *fields = line.rsplit(None, dim)
         try:
-            if len(fields) != dim or _trailing_numbers(name):
+            if len(fields) != dim or _count_trailing_numbers(name):
                 raise ValueError
             word = _decode(name.strip())
             vector = np.array(fields, np.float32) if keep(word) else None
@@ -125,12 +140,15 @@ def _text_entries(
 def _binary_entries(path: Path, stream: io.BufferedReader, dim: int, keep: WordFilter) -> Entries:
     while True:
         name = bytearray()
-        while (byte := stream.read(1)) not in (b" ", b"") and len(name) < MAX_WORD_BYTES:
+        byte = stream.read(1)
+        while byte not in (b" ", b"") and len(name) < MAX_WORD_BYTES:
             name += byte
+            byte = stream.read(1)
         if not byte and not name.strip():
             return
         word = _decode(bytes(name.lstrip(b"\n")))
         numbers = stream.read(4 * dim)
         if byte != b" " or len(numbers) < 4 * dim:
             raise EmbeddingError(f"{path} is cut short or damaged at the word {word[:40]!r}")
-        yield word, np.frombuffer(numbers, "<f4") if keep(word) else None
+        vector = np.frombuffer(numbers, "<f4") if keep(word) else None
+        yield word, vector

@@ -1,4 +1,7 @@
-"""GloVe's weighted least squares, with AdaGrad."""
+"""GloVe's weighted least squares, with AdaGrad.
+
+Each word has one set of parameters as a centre word, and another as a context word.
+"""
 
 import math
 from typing import NamedTuple

@@ -3,6 +3,8 @@
 Left to itself, LLVM uses half of an AVX-512 register and finishes each row with scalar code.
 Rows are given by address and must come from `aligned_rows`. Each step also starts loading some
 rows that are needed soon, a cache line at a time, so that waiting overlaps with arithmetic.
+
+Kernels call an `@intrinsic` without its first argument; its `generate` emits the LLVM code.
 """
 
 from collections.abc import Iterator
@@ -38,9 +40,8 @@ class CacheLine:
 
     def add_product(self, total: Any, first: Any, second: Any) -> Any:
         """Emit total + first · second, lane by lane."""
-        return self.builder.fadd(
-            total, self.builder.fmul(first, second, flags=FAST_MATH_FLAGS), flags=FAST_MATH_FLAGS
-        )
+        product = self.builder.fmul(first, second, flags=FAST_MATH_FLAGS)
+        return self.builder.fadd(total, product, flags=FAST_MATH_FLAGS)
 
     def _pointer(self, row: Any) -> Any:
         return self.builder.inttoptr(self.builder.add(row, self.offset), LINE_TYPE.as_pointer())
