@@ -1,0 +1,139 @@
+"""Today's code opens and uses what commit 6e7d112 wrote, and gives the answers that it gave."""
+
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import pipeline
+from tests.support import read_corpus, read_counts
+
+
+def assert_agrees(new, old, where=""):
+    """Compare JSON values. Keys may be added, and numbers may differ by rounding."""
+    if isinstance(old, dict):
+        assert old.keys() <= new.keys(), where
+        for key in old:
+            assert_agrees(new[key], old[key], f"{where}/{key}")
+    elif isinstance(old, list):
+        assert len(new) == len(old), where
+        for number, item in enumerate(old):
+            assert_agrees(new[number], item, f"{where}/{number}")
+    elif isinstance(old, float):
+        assert new == pytest.approx(old, rel=1e-4, abs=1e-5), where
+    else:
+        assert new == old, where
+
+
+def stored_stages():
+    """Each manifest's content, which a rebuild would change."""
+    manifests = Path("tagvec-store/artifacts").glob("*/*/manifest.json")
+    return {path: path.read_bytes() for path in manifests}
+
+
+def test_a_config_reuses_every_stage_and_gives_the_same_results(released):
+    results = pipeline.run("run.toml")
+    assert {stage["reused"] for stage in results["stages"]} == {True}
+    assert_agrees(results, released["run"])
+
+
+def test_commands_with_their_defaults_reuse_every_stage(released, tagvec):
+    before = stored_stages()
+    for command in released["finished"]:
+        tagvec(command)
+        assert stored_stages() == before, command
+
+
+def test_classifiers_and_other_commands_print_the_same_json(released, tagvec):
+    shutil.rmtree("tagvec-store")  # so that the scores are computed again
+    for command, answer in released["printed"].items():
+        assert_agrees(tagvec(command).json(), answer, command)
+
+
+def test_every_kind_of_vectors_opens(released):
+    for path, answer in released["vectors"].items():
+        vectors = pipeline.load_vectors(path)
+        found = {
+            "words": vectors.words,
+            "tiger": vectors["tiger"],
+            "tigers": vectors.guess("tigers"),
+            "nearest": vectors.nearest(vectors["tiger"], 3),
+        }
+        assert_agrees(found, answer, path)
+
+
+def test_a_corpus_gives_the_same_pairs_in_a_new_store(released, tagvec):
+    tagvec("pairs corpus --store new --threads 1 --out again")
+    assert read_counts(Path("again")) == read_counts(Path("pairs"))
+
+
+def test_pairs_give_the_same_vectors_in_a_new_store(released, tagvec):
+    tagvec("train pairs --model svd --dim 8 --alpha 0.75 --store new --threads 1 --out again")
+    old, new = pipeline.load_vectors("svd"), pipeline.load_vectors("again")
+    assert list(new.words) == list(old.words)
+    # An axis may point either way, so compare the products of the words.
+    np.testing.assert_allclose(new.matrix @ new.matrix.T, old.matrix @ old.matrix.T, atol=1e-3)
+
+
+def test_vectors_give_the_same_prototypes_in_a_new_store(released, tagvec):
+    commands = [each for each in released["finished"] if each.startswith("prototypes")]
+    assert commands
+    for command in commands:
+        flags, out = command.split(" --out ")
+        tagvec(flags, "--store new --out again.npz")
+        with np.load(out) as old, np.load("again.npz") as new:
+            assert_agrees(new, {key: old[key].tolist() for key in old}, command)
+
+
+def test_saved_results_give_a_report(released, tagvec):
+    tagvec("report out --out again")
+    assert Path("again/results.csv").read_text() == Path("out/results.csv").read_text()
+    assert "ridge-s2v" in Path("again/report.html").read_text()
+
+
+def test_a_stored_flickr_query_needs_no_call(released, tagvec):
+    tagvec(released["collect"], "--max-calls 0 --out again")
+    assert len(read_corpus("again")) == 20
+    assert read_corpus("again") == read_corpus("collected")
+
+
+def test_the_owner_key_and_the_forgotten_owner_still_hold(released, tagvec):
+    shutil.rmtree("tagvec-store/artifacts")
+    tagvec("import photos.jsonl --threads 1 --out again")
+    assert read_corpus("again") == read_corpus("corpus")
+    assert len(read_corpus("again")) < len(Path("photos.jsonl").read_text().splitlines())
+    assert "stale" in tagvec.error("train stale-pairs --model svd --dim 8 --out refused")
+
+
+def test_forgetting_finds_stored_queries_copies_and_releases(released, tagvec):
+    records = len(read_corpus("corpus"))
+    assert "releases/animals/v2" in tagvec("forget user1").out
+    assert 0 < len(read_corpus("corpus")) < records
+    tagvec("forget 0@N00")
+    tagvec(released["collect"], "--max-calls 0 --out again")
+    assert 0 < len(read_corpus("again")) < 20
+
+
+def test_cleaning_keeps_what_the_releases_were_built_from(released, tagvec):
+    tagvec("clean --older-than 0")
+    kept = {name for name, folder in released["run"]["vectors"].items() if Path(folder).exists()}
+    assert kept == {"photos/fasttext", "photos/svd"}
+
+
+def test_releases_open_and_verify(released, tagvec):
+    for location, answer in released["releases"].items():
+        tagvec("verify", location)
+        release = pipeline.load_release(location)
+        found = {name: getattr(release, name) for name in answer if name != "tiger"}
+        assert_agrees(found | {"tiger": release.vectors["tiger"]}, answer, location)
+
+
+def test_a_series_goes_on_rolls_back_and_withdraws(released, tagvec):
+    tagvec("rollback releases/animals")
+    assert pipeline.load_release("releases/animals").version == 1
+    tagvec("publish out/vectors/photos/glove --classes classes.tsv --name animals --to releases")
+    assert pipeline.load_release("releases/animals/v3").version == 3
+    tagvec("withdraw releases/animals/v2 --reason mistake")
+    with pytest.raises(ValueError, match="withdrawn"):
+        pipeline.load_release("releases/unseen/v1")  # a quick release, with the vectors of v2
