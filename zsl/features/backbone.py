@@ -21,6 +21,8 @@ CROPS_AT_ONCE = {"cpu": 8, "mps": 64, "cuda": 256}  # on a CPU, a small batch st
 
 
 class Backbone:
+    """A pretrained network that turns images into features, from 1 or 10 crops of each."""
+
     def __init__(self, name: str, crops: int = 1, device: str = "auto") -> None:
         self.device = pick_device(device)
         self.crops = crops
@@ -29,24 +31,25 @@ class Backbone:
         tag = model.pretrained_cfg.get("tag")
         self.name = f"{model.pretrained_cfg['architecture']}.{tag}" if tag else name
         config = resolve_model_data_config(model)
-        self._cut = _cutter(config, crops, name)
-        self._mean, self._std = (
-            255 * torch.tensor(config[key], device=self.device)[:, None, None]
-            for key in ("mean", "std")
-        )
+        self._crop = _cropper(config, crops, name)
+        # timm gives these for pixels from 0 to 1, and `prepare` gives pixels from 0 to 255.
+        self._mean = 255 * torch.tensor(config["mean"], device=self.device)[:, None, None]
+        self._std = 255 * torch.tensor(config["std"], device=self.device)[:, None, None]
         _fold_batch_norms(model)
         self._model = model.to(self.device, memory_format=torch.channels_last)
 
     def prepare(self, image: Image) -> Tensor:
         """An image's crops as bytes, which are a quarter of the floats to move. Thread-safe."""
-        return torch.stack([pil_to_tensor(crop) for crop in self._cut(image)])
+        return torch.stack([pil_to_tensor(crop) for crop in self._crop(image)])
 
     @torch.inference_mode()
     def features(self, images: list[Tensor]) -> Floats:
         """One row per prepared image: the mean over its crops."""
         on_cuda = self.device.type == "cuda"
-        shape = len(images) * self.crops, *images[0].shape[1:]
-        batch = torch.cat(images, out=torch.empty(shape, dtype=torch.uint8, pin_memory=on_cuda))
+        _, channels, height, width = images[0].shape
+        shape = len(images) * self.crops, channels, height, width
+        batch = torch.empty(shape, dtype=torch.uint8, pin_memory=on_cuda)
+        torch.cat(images, out=batch)
         batch = batch.to(self.device, non_blocking=on_cuda, memory_format=torch.channels_last)
         batch = (batch - self._mean) / self._std
         with torch.autocast("cuda", torch.float16, enabled=on_cuda):
@@ -57,6 +60,7 @@ class Backbone:
 
 
 def load_model(name: str, **settings: Any) -> Any:
+    """A pretrained timm model in evaluation mode, downloaded if it is not in the cache."""
     logging.getLogger("huggingface_hub").setLevel(logging.ERROR)  # its advice to log in
     if ":" not in name and not timm.is_model(name):
         raise DatasetError(f"timm has no backbone {name!r}; one that it has is resnet50.a1_in1k")
@@ -66,9 +70,9 @@ def load_model(name: str, **settings: Any) -> Any:
         raise DatasetError(f"could not load the weights of {name}: {error}") from None
 
 
-def _cutter(config: dict[str, Any], crops: int, name: str) -> Callable[[Image], list[Image]]:
+def _cropper(config: dict[str, Any], crops: int, name: str) -> Callable[[Image], list[Image]]:
     """timm's own resizing and cropping, without its last step, which makes a tensor."""
-    *steps, _ = create_transform(**config, normalize=False).transforms
+    steps = create_transform(**config, normalize=False).transforms[:-1]
     if crops == 1:
         centre = Compose(steps)
         return lambda image: [centre(image)]
@@ -78,7 +82,10 @@ def _cutter(config: dict[str, Any], crops: int, name: str) -> Callable[[Image], 
 
 
 def _fold_batch_norms(model: nn.Module) -> None:
-    """In timm's ResNets, a batch norm always follows the convolution that is declared before it."""
+    """Merge each batch norm of a ResNet into its convolution, which makes inference quicker.
+
+    In timm's ResNets, a batch norm always follows the convolution that is declared before it.
+    """
     if type(model) is not timm.models.ResNet:
         return
     for block in list(model.modules()):

@@ -17,10 +17,11 @@ warnings.filterwarnings("ignore", module=r"PIL\.")  # about metadata and sizes t
 
 
 class BrokenImageError(Exception):
-    """The message is the reason under which the image is counted."""
+    """An image cannot be used. The message is the reason under which it is counted."""
 
 
 def decode(content: bytes) -> Image.Image:
+    """The image as upright RGB. Raises `BrokenImageError` if it is unreadable or too large."""
     try:
         with Image.open(io.BytesIO(content), formats=FORMATS) as image:
             if image.width * image.height > MAX_PIXELS:
@@ -38,15 +39,27 @@ def decode(content: bytes) -> Image.Image:
 
 
 def _trimmed(image: Image.Image) -> Image.Image:
+    """The image, cut equally at both ends if its aspect ratio exceeds `MAX_ASPECT`."""
     longest = MAX_ASPECT * min(image.size)
-    left, top = (max(side - longest, 0) // 2 for side in image.size)
-    return image.crop((left, top, image.width - left, image.height - top)) if left or top else image
+    left = max(image.width - longest, 0) // 2
+    top = max(image.height - longest, 0) // 2
+    if left == 0 and top == 0:
+        return image
+    return image.crop((left, top, image.width - left, image.height - top))
+
+
+def _white_level(brightest: float) -> float:
+    """The value that stands for white: the top of the smallest usual range that fits."""
+    for level in WHITE_LEVELS:
+        if brightest <= level:
+            return level
+    return brightest
 
 
 def _as_rgb(image: Image.Image) -> Image.Image:
     if image.mode.startswith(("I", "F")):  # Pillow would clip these to black and white
         values = np.nan_to_num(np.asarray(image, np.float32)).clip(0)
-        white = next((top for top in WHITE_LEVELS if values.max() <= top), values.max())
+        white = _white_level(values.max())
         image = Image.fromarray((values * (255 / white)).round().astype(np.uint8))
     if image.has_transparency_data:  # what lies under transparent pixels is often black
         image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))

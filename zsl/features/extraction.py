@@ -30,17 +30,30 @@ def extract(
         except OSError:
             return "files that could not be read"
 
-    remaining, size = iter(items), backbone.batch_size
-    coming: deque[tuple[Item, Future[torch.Tensor | str]]] = deque()
+    remaining = iter(items)
+    max_pending = BATCHES_AHEAD * backbone.batch_size
+    pending: deque[tuple[Item, Future[torch.Tensor | str]]] = deque()
     with ThreadPoolExecutor(threads) as pool:  # Pillow releases the GIL
         while True:
-            more = islice(remaining, BATCHES_AHEAD * size - len(coming))
-            coming.extend((item, pool.submit(prepare, item)) for item in more)
-            if not coming:
+            for item in islice(remaining, max_pending - len(pending)):
+                pending.append((item, pool.submit(prepare, item)))
+            if not pending:
                 return
-            taken = (coming.popleft() for _ in range(min(size, len(coming))))
-            batch = [(item, task.result()) for item, task in taken]
-            images = [image for _, image in batch if not isinstance(image, str)]
-            rows: Iterator[Floats] = iter(backbone.features(images) if images else [])
-            for item, image in batch:
-                yield item, image if isinstance(image, str) else next(rows)
+            batch: list[tuple[Item, torch.Tensor | str]] = []
+            while pending and len(batch) < backbone.batch_size:
+                item, future = pending.popleft()
+                batch.append((item, future.result()))
+            yield from _run_batch(backbone, batch)
+
+
+def _run_batch(
+    backbone: Backbone, batch: list[tuple[Item, torch.Tensor | str]]
+) -> Iterator[tuple[Item, Floats | str]]:
+    """Replace each prepared image by its features, and pass on the reasons of the others."""
+    images = [prepared for _, prepared in batch if not isinstance(prepared, str)]
+    rows: Iterator[Floats] = iter(backbone.features(images) if images else [])
+    for item, prepared in batch:
+        if isinstance(prepared, str):
+            yield item, prepared
+        else:
+            yield item, next(rows)

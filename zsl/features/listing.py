@@ -10,13 +10,15 @@ from typing import NamedTuple
 
 from zsl.errors import DatasetError
 
-MAX_FILE_BYTES = 200 << 20
-MIN_SHARD, MAX_SHARD = 256, 2048
+MAX_FILE_BYTES = 200 * 2**20
+MIN_SHARD, MAX_SHARD = 256, 2048  # images
 # Any other file is tried, since an image's name often says nothing true about it.
 NOT_IMAGES = frozenset([".txt", ".csv", ".tsv", ".json", ".xml", ".md", ".db", ".ini", ".npz"])
 
 
 class ImageFile(NamedTuple):
+    """Where an image's bytes lie: in a file of its own, or within a tar file."""
+
     name: str  # relative to the folder of all classes
     label: str  # empty for an image outside any class folder
     path: Path
@@ -24,6 +26,7 @@ class ImageFile(NamedTuple):
     size: int | None = None  # of a tar file's member
 
     def read(self) -> bytes:
+        """The image's bytes, up to `MAX_FILE_BYTES`."""
         with self.path.open("rb") as file:
             file.seek(self.start)
             return file.read(min(self.size or MAX_FILE_BYTES, MAX_FILE_BYTES))
@@ -37,16 +40,21 @@ class ImageShard:
     names: tuple[str, ...]
 
     def images(self, dropped: Counter[str]) -> Iterator[ImageFile]:
+        """Each image, labelled by its top folder or else its tar file. `dropped` counts damage."""
         for name in self.names:
-            top, slash, _ = name.partition("/")
+            top_folder = name.split("/")[0] if "/" in name else ""
             if _is_tar(name):
-                yield from _members(self.root, name, top if slash else top[:-4], dropped)
+                label = top_folder or name[: -len(".tar")]
+                yield from _members(self.root, name, label, dropped)
             else:
-                yield ImageFile(name, top if slash else "", self.root / name)
+                yield ImageFile(name, top_folder, self.root / name)
 
 
 def list_shards(source: Path, dropped: Counter[str]) -> list[ImageShard]:
-    """Shards end where classes do, so a new class leaves most of them as they were."""
+    """Group the files under `source` into shards, counting those left out in `dropped`.
+
+    Shards end where classes do, so a new class leaves most of them as they were.
+    """
     if not source.exists():
         raise DatasetError(f"{source} does not exist")
     if source.is_file():
@@ -56,41 +64,49 @@ def list_shards(source: Path, dropped: Counter[str]) -> list[ImageShard]:
     for names in _folders(source):
         wanted = [name for name in names if PurePosixPath(name).suffix.lower() not in NOT_IMAGES]
         dropped["text and data files"] += len(names) - len(wanted)
-        tars += [[name] for name in wanted if _is_tar(name)]
         for name in wanted:
-            if not _is_tar(name):
-                if len(groups[-1]) == MAX_SHARD:
-                    groups.append([])
+            if _is_tar(name):
+                tars.append([name])
+            elif len(groups[-1]) == MAX_SHARD:
+                groups.append([name])
+            else:
                 groups[-1].append(name)
         if len(groups[-1]) >= MIN_SHARD:
             groups.append([])
-    if not any(groups + tars):
+    shards = [ImageShard(source, tuple(names)) for names in groups + tars if names]
+    if not shards:
         raise DatasetError(f"{source} holds no images")
-    return [ImageShard(source, tuple(names)) for names in groups + tars if names]
+    return shards
 
 
 def _folders(root: Path) -> Iterator[list[str]]:
     """The visible files of each folder. Links are followed, but not in circles."""
-    for folder, folders, files in os.walk(root, onerror=_fail, followlinks=True):
+    for folder, folders, files in os.walk(root, onerror=_raise, followlinks=True):
         here = Path(folder).relative_to(root)
-        above = {(root / each).resolve() for each in (here, *here.parents)}
+        ancestors = {(root / each).resolve() for each in (here, *here.parents)}
         visible = sorted(name for name in folders if not _is_hidden(name))
-        folders[:] = [name for name in visible if Path(folder, name).resolve() not in above]
-        prefix = f"{here.as_posix()}/" * bool(here.parts)
+        folders[:] = [name for name in visible if Path(folder, name).resolve() not in ancestors]
+        prefix = f"{here.as_posix()}/" if here.parts else ""
         yield [prefix + name for name in sorted(files) if not _is_hidden(name)]
 
 
 def _members(root: Path, name: str, label: str, dropped: Counter[str]) -> Iterator[ImageFile]:
-    """Nothing is unpacked: a member is read where it lies."""
+    """The images in a tar file. Nothing is unpacked: a member is read where it lies."""
     try:
         with tarfile.open(root / name, "r:") as archive:
             for member in archive:
                 inner = PurePosixPath(member.name)
                 if inner.suffix == ".tar":
                     raise DatasetError(f"{root / name} holds tar files; unpack it into a folder")
-                if member.isfile() and member.size and not any(map(_is_hidden, inner.parts)):
-                    place = root / name, member.offset_data, member.size
-                    yield ImageFile(f"{name}/{inner}", label, *place)
+                is_hidden = any(_is_hidden(part) for part in inner.parts)
+                if member.isfile() and member.size > 0 and not is_hidden:
+                    yield ImageFile(
+                        name=f"{name}/{inner}",
+                        label=label,
+                        path=root / name,
+                        start=member.offset_data,
+                        size=member.size,
+                    )
     except (tarfile.TarError, OSError):
         dropped["damaged ends of tar files"] += 1
 
@@ -103,5 +119,5 @@ def _is_hidden(name: str) -> bool:
     return name.startswith(".") or name == "__MACOSX"
 
 
-def _fail(error: OSError) -> None:
+def _raise(error: OSError) -> None:
     raise error
