@@ -9,7 +9,7 @@ from tests.zsl.planted import DotProduct, planted
 from zsl.datasets.prototypes import Prototypes
 from zsl.datasets.samples import Samples
 from zsl.errors import DatasetError
-from zsl.evaluation.generalised import Task
+from zsl.evaluation.curve import GeneralisedTask
 from zsl.evaluation.protocol import evaluate
 from zsl.models import MODELS
 
@@ -20,7 +20,7 @@ def test_a_point_of_the_curve_is_the_accuracy_with_that_calibration(seed, calibr
     labels = np.r_[np.arange(7), rng.integers(7, size=40)]
     vectors = rng.normal(size=(7, 5)) * (np.arange(7) != seed % 7)[:, None]  # one is unknown
     samples = Samples(vectors[labels] + rng.normal(size=(47, 5)), np.arange(47), labels, 7)
-    curve = Task([samples], Prototypes("abcdefg", vectors), seen=4).curve(DotProduct())
+    curve = GeneralisedTask([samples], Prototypes("abcdefg", vectors), seen=4).curve(DotProduct())
     scores = samples.batch(slice(None))[0] @ vectors.T - calibration * (np.arange(7) < 4)
     scores[:, seed % 7] = -np.inf
     by_class = 100 * np.bincount(labels, scores.argmax(axis=1) == labels) / samples.counts
@@ -33,7 +33,7 @@ def test_a_point_of_the_curve_is_the_accuracy_with_that_calibration(seed, calibr
 
 def test_a_perfect_model_has_the_whole_area():
     samples = Samples(np.eye(4), np.arange(4), np.arange(4), 4)
-    curve = Task([samples], Prototypes("abcd", np.eye(4)), seen=2).curve(DotProduct())
+    curve = GeneralisedTask([samples], Prototypes("abcd", np.eye(4)), seen=2).curve(DotProduct())
     assert (curve.area(), curve.at(0)) == (100, [100, 100, 100])
 
 

@@ -13,7 +13,7 @@ from zsl.errors import DatasetError
 from zsl.evaluation.accuracy import class_accuracies
 from zsl.evaluation.protocol import evaluate
 from zsl.models import MODELS, linear_classifier, sse, triplet
-from zsl.models.descent import Descent
+from zsl.models.descent import GradientDescentModel
 
 
 @pytest.fixture(autouse=True)
@@ -23,9 +23,9 @@ def small_batches(monkeypatch):
 
 @pytest.fixture
 def short_grids(monkeypatch):
-    """Descents take two short stops, and the ends of their other settings."""
+    """Models that are fitted by gradient descent try only 5 and 10 steps."""
     for model in MODELS.values():
-        if issubclass(model, Descent):
+        if issubclass(model, GradientDescentModel):
             monkeypatch.setattr(model, "GRID", model.GRID | {"steps": [5, 10]})
 
 

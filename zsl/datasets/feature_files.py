@@ -1,5 +1,6 @@
 """Files of labelled features: `.npz`, and the ImageNet-500 protocol's `.h5`."""
 
+import os
 import struct
 import zipfile
 from collections.abc import Iterable, Mapping
@@ -17,7 +18,7 @@ from zsl.datasets.samples import check_features, check_shape
 from zsl.datasets.shards import FileRows, Rows
 from zsl.errors import DatasetError
 
-IN_MEMORY_UP_TO = 256 << 20
+IN_MEMORY_UP_TO = 256 * 2**20  # bytes; larger features stay on disk
 HDF5_MAGIC = b"\x89HDF"
 GOZ_BACKBONE = "the ImageNet-500 protocol's ResNet (in1k)"
 ZIP_ENTRY = struct.Struct("<26xHH")  # ends with the lengths of the name and the extra field
@@ -25,6 +26,8 @@ ZIP_ENTRY = struct.Struct("<26xHH")  # ends with the lengths of the name and the
 
 @dataclass(frozen=True)
 class FeatureFile:
+    """An opened features file: matrices that stack to one row per image, and each row's label."""
+
     parts: list[Rows]
     labels: NDArray[np.str_]
     backbone: str | None = None
@@ -32,23 +35,16 @@ class FeatureFile:
 
 
 def open_features(path: Path) -> FeatureFile:
+    """Open an `.npz` or HDF5 file, told apart by content. Large features are not read yet."""
     with path.open("rb") as file:
-        if file.read(len(HDF5_MAGIC)) == HDF5_MAGIC:
-            return _open_h5(path)
-    on_disk = _stored_rows(path)
-    required = ["labels"] if on_disk else ["features", "labels"]
-    arrays = read_npz(path, *required, optional=["backbone", "crops"])
-    labels = as_ids(arrays["labels"])
-    features: Rows = on_disk or arrays["features"]
-    (check_shape if on_disk else check_features)(features, len(labels), path)
-    backbone, crops = str(arrays.get("backbone", "")), int(arrays.get("crops", 0))
-    return FeatureFile([features], labels, backbone or None, crops or None)
+        is_hdf5 = file.read(len(HDF5_MAGIC)) == HDF5_MAGIC
+    return _open_h5(path) if is_hdf5 else _open_npz(path)
 
 
 def write_features(
     path: Path, blocks: Iterable[Floats], shape: tuple[int, int], arrays: Mapping[str, Any]
 ) -> None:
-    """As `numpy.savez`, a block of rows at a time."""
+    """Write an `.npz` of `arrays` and of features of this shape, a block of rows at a time."""
     np.savez(path, allow_pickle=False, format_version=FORMAT_VERSION, **arrays)
     with (
         zipfile.ZipFile(path, "a") as archive,
@@ -59,7 +55,24 @@ def write_features(
             member.write(block.astype("<f4").tobytes())
 
 
-def _stored_rows(path: Path) -> FileRows | None:
+def _open_npz(path: Path) -> FeatureFile:
+    features: Rows | None = _rows_on_disk(path)
+    if features is None:
+        arrays = read_npz(path, "features", "labels", optional=["backbone", "crops"])
+        features = arrays["features"]
+        check_features(features, arrays["labels"].size, path)
+    else:
+        arrays = read_npz(path, "labels", optional=["backbone", "crops"])
+        check_shape(features, arrays["labels"].size, path)  # values are checked as they are read
+    return FeatureFile(
+        parts=[features],
+        labels=as_ids(arrays["labels"]),
+        backbone=str(arrays.get("backbone", "")) or None,
+        crops=int(arrays.get("crops", 0)) or None,
+    )
+
+
+def _rows_on_disk(path: Path) -> FileRows | None:
     """The features, if they are large and lie in the archive uncompressed and by rows."""
     try:
         with zipfile.ZipFile(path) as archive:
@@ -68,10 +81,13 @@ def _stored_rows(path: Path) -> FileRows | None:
             return None
         with path.open("rb") as file:
             file.seek(entry.header_offset)
-            file.seek(sum(ZIP_ENTRY.unpack(file.read(ZIP_ENTRY.size))), 1)
+            name_length, extra_length = ZIP_ENTRY.unpack(file.read(ZIP_ENTRY.size))
+            file.seek(name_length + extra_length, os.SEEK_CUR)
             npy.read_magic(file)
-            shape, by_columns, dtype = npy.read_array_header_1_0(file)
-            return None if by_columns else FileRows(path, file.tell(), shape, dtype)
+            shape, fortran_order, dtype = npy.read_array_header_1_0(file)
+            if fortran_order:
+                return None
+            return FileRows(path, file.tell(), shape, dtype)
     except (zipfile.BadZipFile, KeyError, ValueError):
         return None  # reading it whole then says what is wrong
 
@@ -88,6 +104,7 @@ def _open_h5(path: Path) -> FeatureFile:
         raise DatasetError(f"{path} should hold a matrix images/ID for each class")
     parts = {label: part for label, part in parts.items() if part.size}
     for label, part in parts.items():
-        check_shape(part, part.shape[0] if part.ndim else 0, f"{path}, images/{label}")
+        images = part.shape[0] if part.ndim else 0
+        check_shape(part, images, f"{path}, images/{label}")
     labels = np.repeat(list(parts), [len(part) for part in parts.values()])
     return FeatureFile(list(parts.values()), labels, GOZ_BACKBONE)

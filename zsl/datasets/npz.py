@@ -22,7 +22,8 @@ def read_npz(path: Path, *required: str, optional: Iterable[str] = ()) -> dict[s
             for name in required:
                 if name not in file:
                     raise DatasetError(f"{path} has no array {name!r}, only {some_of(file)}")
-            for name in {*required, *optional, "format_version"} & set(file):
+            wanted = {*required, *optional, "format_version"}
+            for name in wanted.intersection(file):
                 try:
                     arrays[name] = file[name]
                 except ValueError as error:
@@ -42,6 +43,6 @@ def as_ids(values: NDArray[Any]) -> NDArray[np.str_]:
     """Class ids as text, whether they were saved as text, bytes or whole numbers."""
     if values.dtype.kind == "S":
         return np.strings.decode(values.ravel(), errors="replace")
-    if values.dtype.kind == "f" and np.isfinite(values).all() and not (values % 1).any():
+    if values.dtype.kind == "f" and np.isfinite(values).all() and (values % 1 == 0).all():
         values = values.astype(np.int64)
     return values.ravel().astype(np.str_)

@@ -18,7 +18,8 @@ from zsl.errors import DatasetError, some_of
 class Prototypes:
     """`vectors[i]` describes the class `ids[i]`; a row of zeros means that nothing is known.
 
-    A class may also have a vector for each of its words: the `word_rows[i]` of `word_vectors`.
+    `vectors` is (classes, prototype dim). A class may also have a vector for each of its words:
+    `word_rows` (classes, most words) lists its rows of `word_vectors` (words, prototype dim).
     """
 
     ids: Sequence[str]
@@ -31,9 +32,11 @@ class Prototypes:
 
     @property
     def known(self) -> NDArray[np.bool_]:
+        """For each class, whether it has a prototype."""
         return np.asarray(self.vectors.any(axis=1))
 
     def take(self, rows: Integers) -> "Prototypes":
+        """The prototypes at these positions, in this order."""
         word_rows = None if self.word_rows is None else self.word_rows[rows]
         ids = [self.ids[row] for row in rows]
         return Prototypes(ids, self.vectors[rows], self.word_vectors, word_rows)
@@ -42,17 +45,22 @@ class Prototypes:
         """Unit word vectors and each class's rows. Without words, its one vector stands in."""
         if self.word_vectors is None or self.word_rows is None:
             return unit_rows(self.vectors), np.arange(len(self))[:, None]
-        listed = self.word_rows >= 0
-        rows = np.full(listed.shape, -1)
-        used, rows[listed] = np.unique(self.word_rows[listed], return_inverse=True)
+        # Keep only the words that these classes use, and number them afresh.
+        is_word = self.word_rows >= 0
+        used, renumbered = np.unique(self.word_rows[is_word], return_inverse=True)
+        rows = np.full(is_word.shape, -1)
+        rows[is_word] = renumbered
         return unit_rows(self.word_vectors[used]), rows
 
     def normalised(self) -> "Prototypes":
+        """A copy whose vectors have length 1."""
         return replace(self, vectors=unit_rows(self.vectors))
 
     def of(self, ids: Sequence[str]) -> "Prototypes":
+        """The prototypes of these class ids, in this order. A missing id is an error."""
         rows = {class_id: row for row, class_id in enumerate(self.ids)}
-        if absent := [class_id for class_id in ids if class_id not in rows]:
+        absent = [class_id for class_id in ids if class_id not in rows]
+        if absent:
             raise DatasetError(
                 f"the prototypes lack the classes {some_of(absent)}; "
                 "build them from the same class list"
@@ -69,26 +77,31 @@ def save_prototypes(prototypes: Prototypes, path: Path, **columns: Any) -> None:
         "norms": np.linalg.norm(prototypes.vectors, axis=1).astype(np.float32),
     }
     if prototypes.word_vectors is not None:
-        arrays |= {"word_vectors": prototypes.word_vectors, "word_rows": prototypes.word_rows}
+        arrays["word_vectors"] = prototypes.word_vectors
+        arrays["word_rows"] = prototypes.word_rows
     np.savez(path, allow_pickle=False, **arrays, **columns)
 
 
 def load_prototypes(path: Path) -> Prototypes:
-    """The prototypes at their original lengths."""
+    """Read and check a prototypes file, and give the vectors their original lengths."""
     arrays = read_npz(path, "ids", "vectors", optional=["norms", "word_vectors", "word_rows"])
-    ids, vectors = as_ids(arrays["ids"]).tolist(), arrays["vectors"]
+    ids = as_ids(arrays["ids"]).tolist()
+    vectors = arrays["vectors"]
     if vectors.ndim != 2 or len(vectors) != len(ids) or vectors.dtype.kind not in "biuf":
         raise DatasetError(
             f"{path}: 'vectors' should be one row of numbers for each of the {len(ids):,} ids, "
             f"but is {vectors.dtype} of shape {vectors.shape}"
         )
-    if repeated := [class_id for class_id, count in Counter(ids).items() if count > 1]:
+    repeated = [class_id for class_id, count in Counter(ids).items() if count > 1]
+    if repeated:
         raise DatasetError(f"{path} repeats the ids {some_of(repeated)}")
-    if broken := [ids[row] for row in np.flatnonzero(~np.isfinite(vectors).all(axis=1))]:
+    broken = [ids[row] for row in np.flatnonzero(~np.isfinite(vectors).all(axis=1))]
+    if broken:
         raise DatasetError(f"{path}: the prototypes of {some_of(broken)} hold NaN or infinity")
     if "norms" in arrays and arrays["norms"].shape == (len(ids),):
         vectors = vectors * arrays["norms"][:, None]
     words, rows = arrays.get("word_vectors"), arrays.get("word_rows")
     if words is None or rows is None or rows.ndim != 2 or len(rows) != len(ids):
-        words = rows = None  # someone kept only some classes
+        # The file has no words, or was cut down to some of its classes without them.
+        return Prototypes(ids, vectors.astype(np.float32))
     return Prototypes(ids, vectors.astype(np.float32), words, rows)

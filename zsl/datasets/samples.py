@@ -1,7 +1,7 @@
 """Labelled feature vectors, read in batches so that they may stay on disk."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -15,7 +15,7 @@ from zsl.errors import DatasetError
 BATCH_SIZE = 4096
 
 
-@dataclass(frozen=True)
+@dataclass
 class Samples:
     """Sample `i` is `features[rows[i]]`, of class number `labels[i]` out of `classes`."""
 
@@ -23,24 +23,28 @@ class Samples:
     rows: Integers
     labels: Integers
     classes: int
+    _class_sums: Floats | None = field(default=None, init=False, repr=False, compare=False)
 
     def __len__(self) -> int:
         return len(self.rows)
 
     @property
     def dim(self) -> int:
+        """The number of features per image."""
         return self.features.shape[1]
 
     def batch(self, which: slice | Integers) -> tuple[Floats, Integers]:
         """Some samples' features, L2-normalised, and their labels."""
         features = self.features[self.rows[which]].astype(np.float32, copy=False)
         lengths = np.sqrt(np.einsum("ij,ij->i", features, features))
-        if len(broken := self.rows[which][~np.isfinite(lengths)]):
+        broken = self.rows[which][~np.isfinite(lengths)]
+        if len(broken):
             raise DatasetError(f"the features hold NaN or infinity, first in row {broken[0]}")
         features /= np.where(lengths > 0, lengths, 1)[:, None]
         return features, self.labels[which]
 
     def batches(self) -> Iterator[tuple[Floats, Integers]]:
+        """Every sample in order, as batches of L2-normalised features and their labels."""
         for start in range(0, len(self), BATCH_SIZE):
             yield self.batch(slice(start, start + BATCH_SIZE))
 
@@ -49,40 +53,57 @@ class Samples:
         renumbered = np.full(self.classes, -1)
         renumbered[classes] = np.arange(len(classes))
         labels = renumbered[self.labels]
-        subset = Samples(self.features, self.rows[labels >= 0], labels[labels >= 0], len(classes))
-        if "class_sums" in vars(self):  # spares a pass over the data
-            vars(subset)["class_sums"] = self.class_sums[classes]
+        kept = labels >= 0
+        subset = Samples(self.features, self.rows[kept], labels[kept], len(classes))
+        if self._class_sums is not None:  # spares a pass over the data
+            subset._class_sums = self._class_sums[classes]
         return subset
 
     def where(self, kept: NDArray[np.bool_]) -> "Samples":
+        """The samples for which `kept` is true, with their labels unchanged."""
         return Samples(self.features, self.rows[kept], self.labels[kept], self.classes)
 
     def at_most(self, per_class: int) -> "Samples":
         """An evenly spaced choice of each class's samples, held in memory."""
         order = np.argsort(self.labels, kind="stable")
-        counts = self.counts[self.labels[order]]
-        ranks = np.arange(len(self)) - (np.cumsum(self.counts) - self.counts)[self.labels[order]]
-        kept = np.sort(order[ranks * per_class % counts < per_class])
+        sorted_labels = self.labels[order]
+        class_sizes = self.counts[sorted_labels]
+        class_starts = np.cumsum(self.counts) - self.counts
+        ranks_in_class = np.arange(len(self)) - class_starts[sorted_labels]
+        # True each time that rank·per_class/size reaches a new whole number.
+        is_chosen = (ranks_in_class * per_class) % class_sizes < per_class
+        kept = np.sort(order[is_chosen])
         features = self.features[self.rows[kept]]
         return Samples(features, np.arange(len(kept)), self.labels[kept], self.classes)
 
     @cached_property
     def counts(self) -> Integers:
+        """The number of samples of each class."""
         return np.bincount(self.labels, minlength=self.classes)
 
-    @cached_property
+    @property
     def class_sums(self) -> Floats:
-        sums = np.zeros((self.classes, self.dim))
-        for features, labels in self.batches():
-            sums += self.by_class(features, labels)
-        return sums
+        """The sum of each class's normalised features (classes, dim), computed once."""
+        if self._class_sums is None:
+            sums = np.zeros((self.classes, self.dim))
+            for features, labels in self.batches():
+                sums += self.sum_by_class(features, labels)
+            self._class_sums = sums
+        return self._class_sums
 
-    def by_class(self, rows: Floats, labels: Integers) -> Floats:
+    @property
+    def class_means(self) -> Floats:
+        """The mean of each class's normalised features (classes, dim); 0 for an empty class."""
+        return self.class_sums / np.maximum(self.counts, 1)[:, None]
+
+    def sum_by_class(self, rows: Floats, labels: Integers) -> Floats:
         """The sum of each class's rows."""
         from scipy.sparse import csr_array
 
-        ones, columns = np.ones(len(labels), np.float32), np.arange(len(labels))
-        return csr_array((ones, (labels, columns)), (self.classes, len(labels))) @ rows
+        ones = np.ones(len(labels), np.float32)
+        columns = np.arange(len(labels))
+        one_hot = csr_array((ones, (labels, columns)), shape=(self.classes, len(labels)))
+        return one_hot @ rows
 
     @cached_property
     def spectrum(self) -> tuple[Floats, Floats]:
@@ -93,10 +114,13 @@ class Samples:
         values, vectors = np.linalg.eigh(gram / len(self))
         return np.maximum(values, 0), vectors
 
-    def regress(self, cross: Floats, penalty: float) -> Floats:
-        """The ridge weights YᵀX(XᵀX + penalty·N·I)⁻¹ for any targets Y, given `cross` = YᵀX."""
-        values, basis = self.spectrum
-        return (cross @ basis / (len(self) * (values + penalty))) @ basis.T
+    def ridge_weights(self, cross_products: Floats, penalty: float) -> Floats:
+        """The ridge weights YᵀX(XᵀX + penalty·N·I)⁻¹ from the features X (N, dim) to targets Y.
+
+        `cross_products` is YᵀX. It and the result are (outputs, dim).
+        """
+        values, vectors = self.spectrum
+        return (cross_products @ vectors / (len(self) * (values + penalty))) @ vectors.T
 
 
 def check_shape(features: Rows, labels: int, source: object) -> None:
@@ -106,7 +130,8 @@ def check_shape(features: Rows, labels: int, source: object) -> None:
             f"{source}: 'features' should be one row of numbers per image, "
             f"but is {features.dtype} of shape {features.shape}"
         )
-    if (rows := features.shape[0]) != labels:
+    rows = features.shape[0]
+    if rows != labels:
         raise DatasetError(f"{source} has {rows:,} feature rows but {labels:,} labels")
 
 

@@ -29,6 +29,8 @@ class Rows(Protocol):
 
 @dataclass(frozen=True)
 class FileRows:
+    """A matrix that is stored row by row in a file, from the byte `offset` on."""
+
     path: Path
     offset: int
     shape: tuple[int, ...]
@@ -47,16 +49,20 @@ class Shards:
 
     def __init__(self, parts: Sequence[Rows]) -> None:
         self._parts = parts
-        self._starts = np.cumsum([0, *(part.shape[0] for part in parts)])
+        heights = [part.shape[0] for part in parts]
+        self._starts = np.cumsum([0, *heights])
         self.shape = int(self._starts[-1]), parts[0].shape[1]
 
     def __getitem__(self, rows: Integers) -> NDArray[np.float32]:
-        taken = np.empty((len(rows), self.shape[1]), np.float32)
-        homes = np.searchsorted(self._starts, rows, "right") - 1
-        breaks = np.flatnonzero(
-            (np.diff(rows, prepend=-2) != 1) | (np.diff(homes, prepend=-1) != 0)
-        )
-        for start, end in pairwise([*breaks.tolist(), len(rows)]):
-            first = int(rows[start] - self._starts[homes[start]])
-            taken[start:end] = self._parts[homes[start]][first : first + end - start]
-        return taken
+        part_numbers = np.searchsorted(self._starts, rows, side="right") - 1
+        # Each run of consecutive rows within one part is read at once.
+        skips_rows = np.diff(rows, prepend=-2) != 1
+        changes_part = np.diff(part_numbers, prepend=-1) != 0
+        run_starts = np.flatnonzero(skips_rows | changes_part).tolist()
+
+        result = np.empty((len(rows), self.shape[1]), np.float32)
+        for start, end in pairwise([*run_starts, len(rows)]):
+            number = part_numbers[start]
+            first = int(rows[start] - self._starts[number])
+            result[start:end] = self._parts[number][first : first + end - start]
+        return result

@@ -13,24 +13,37 @@ from zsl.models.base import Model
 def scored_batches(
     model: Model, samples: Samples, prototypes: Prototypes
 ) -> Iterator[tuple[Floats, Integers]]:
-    """Scores and labels. A class without a prototype is never predicted, nor its images scored."""
+    """Each batch's scores (images, classes) and labels.
+
+    A class without a prototype is never predicted, and its images are left out.
+    """
     known = np.flatnonzero(prototypes.known)
     # Scoring each distinct vector once makes identical prototypes tie exactly.
-    firsts: dict[bytes, int] = {}
-    twins = [firsts.setdefault(prototypes.vectors[row].tobytes(), row) for row in known.tolist()]
-    distinct, columns = np.unique(twins, return_inverse=True)
+    first_row_of: dict[bytes, int] = {}
+    first_rows = []
+    for row in known.tolist():
+        vector = prototypes.vectors[row].tobytes()
+        if vector not in first_row_of:
+            first_row_of[vector] = row
+        first_rows.append(first_row_of[vector])
+    distinct, columns = np.unique(first_rows, return_inverse=True)
+
     scorer = model.scorer(prototypes.take(distinct))
     for features, labels in samples.of_classes(known).batches():
-        own = scorer(features)
-        scores = np.full((len(labels), len(prototypes)), -np.inf, own.dtype)
-        scores[:, known] = own[:, columns]
+        distinct_scores = scorer(features)
+        scores = np.full((len(labels), len(prototypes)), -np.inf, distinct_scores.dtype)
+        scores[:, known] = distinct_scores[:, columns]
         yield scores, known[labels]
 
 
-def credit(scores: Floats, labels: Integers, k: int = 1) -> Floats:
-    """Tied classes share it, as a fair coin would on average, so their order changes nothing."""
-    true = np.take_along_axis(scores, labels[:, None], axis=1)
-    ahead, tied = (scores > true).sum(axis=1), (scores == true).sum(axis=1)
+def top_k_hits(scores: Floats, labels: Integers, k: int = 1) -> Floats:
+    """For each image, 1 if its class is among the `k` best scores and 0 if not.
+
+    A tie gives the probability of a hit if it were broken at random, so order changes nothing.
+    """
+    true_scores = np.take_along_axis(scores, labels[:, None], axis=1)
+    ahead = (scores > true_scores).sum(axis=1)
+    tied = (scores == true_scores).sum(axis=1)
     return np.clip((k - ahead) / np.maximum(tied, 1), 0, 1)
 
 
@@ -41,13 +54,15 @@ def class_accuracies(
     ks: Sequence[int] = (1,),
     predictions: list[Integers] | None = None,
 ) -> Floats:
-    """Percentages, one row per k and one column per class; NaN for a class without samples.
+    """Top-k accuracies in percent, as (ks, classes); NaN for a class without samples.
 
-    `predictions` receives each batch's rows of label and best class.
+    If `predictions` is given, each batch appends its (true class, predicted class) rows to it.
     """
     sums = np.zeros((len(ks), samples.classes))
     for scores, labels in scored_batches(model, samples, prototypes):
-        sums += [np.bincount(labels, credit(scores, labels, k), samples.classes) for k in ks]
+        for row, k in enumerate(ks):
+            hits = top_k_hits(scores, labels, k)
+            sums[row] += np.bincount(labels, weights=hits, minlength=samples.classes)
         if predictions is not None:
             predictions.append(np.stack([labels, scores.argmax(axis=1)], axis=1))
     return 100 * sums / np.where(samples.counts > 0, samples.counts, np.nan)

@@ -18,7 +18,7 @@ from zsl.models.base import Model
 
 @dataclass(frozen=True)
 class Scores:
-    """Accuracies are percentages, averaged over classes and then over runs."""
+    """One evaluation's results. Accuracies are percentages, averaged over classes, then runs."""
 
     top1: float
     top5: float
@@ -50,8 +50,9 @@ def evaluate(
     """Score `model`; a stochastic one is refitted with `runs` seeds, counting up from its own."""
     prototypes = prototypes.of(dataset.ids)
     seen, unseen = dataset.seen, dataset.unseen
-    known, pictured = prototypes.known, dataset.samples.counts > 0
-    if not pictured[unseen].any():
+    known = prototypes.known
+    has_images = dataset.samples.counts > 0
+    if not has_images[unseen].any():
         raise DatasetError("no unseen class has an image, so there is nothing to score")
     if not known[unseen].any():
         raise DatasetError("no unseen class has a prototype: the vectors know none of their words")
@@ -61,45 +62,62 @@ def evaluate(
 
     test = dataset.samples.of_classes(unseen)
     seeds = range(model.seed, model.seed + (runs if model.STOCHASTIC else 1))
-    results, labelled = [], list[Integers]()
+    by_run = []
+    label_pairs: list[Integers] = []
     for seed in seeds:
         fitted = training.fit(replace(chosen, seed=seed), prototypes)
-        results.append(class_accuracies(fitted, test, prototypes.take(unseen), (1, 5), labelled))
-        progress((1 + len(results) / len(seeds)) / 2)
-    accuracies = np.array(results)[:, :, pictured[unseen]]  # run, k, class
+        run_accuracies = class_accuracies(
+            fitted, test, prototypes.take(unseen), ks=(1, 5), predictions=label_pairs
+        )
+        by_run.append(run_accuracies)
+        progress((1 + len(by_run) / len(seeds)) / 2)
+    accuracies = np.array(by_run)[:, :, has_images[unseen]]  # (runs, ks, classes)
     top1, top5 = accuracies.mean(axis=2).T
+    ddof = 1 if len(seeds) > 1 else 0  # a single run has the deviation 0
+
+    generalised_scores = None
+    if generalised:
+        generalised_scores = evaluate_generalised(model, dataset, prototypes, seeds)
 
     def named(classes: Integers) -> list[str]:
         return [dataset.ids[number] for number in classes]
 
-    scored = named(unseen[pictured[unseen]])
-    predictions: dict[str, dict[str, float]] = {}
-    cells, counts = np.unique(
-        np.concatenate(labelled or [np.empty((0, 2), int)]), axis=0, return_counts=True
-    )
-    for at in np.argsort(-counts, kind="stable"):
-        true, predicted = named(unseen[cells[at]])
-        share = 100 * counts[at] / (test.counts[cells[at, 0]] * len(seeds))
-        predictions.setdefault(true, {})[predicted] = float(share)
+    scored = named(unseen[has_images[unseen]])
     return Scores(
         top1=float(top1.mean()),
         top5=float(top5.mean()),
-        top1_std=float(top1.std(ddof=len(seeds) > 1)),
-        top5_std=float(top5.std(ddof=len(seeds) > 1)),
+        top1_std=float(top1.std(ddof=ddof)),
+        top5_std=float(top5.std(ddof=ddof)),
         top1_runs=top1.tolist(),
         # Classes without a prototype count as wrong, or losing words would raise the figure.
-        validation_top1=validation_top1 * len(training.classes) / int(pictured[seen].sum()),
-        chosen={name: getattr(chosen, name) for name in chosen.GRID},
+        validation_top1=validation_top1 * len(training.classes) / int(has_images[seen].sum()),
+        chosen=chosen.grid_point(),
         per_class_top1=dict(zip(scored, accuracies[:, 0].mean(axis=0).tolist(), strict=True)),
         seen_classes=len(training.classes),
         unseen_classes=len(unseen),
         test_images=len(test),
         unseen_without_prototype=named(unseen[~known[unseen]]),
-        unseen_without_images=named(unseen[~pictured[unseen]]),
+        unseen_without_images=named(unseen[~has_images[unseen]]),
         seen_without_prototype=named(seen[~known[seen]]),
-        seen_without_images=named(seen[~pictured[seen]]),
-        predictions=predictions,
-        generalised=evaluate_generalised(model, dataset, prototypes, seeds)
-        if generalised
-        else None,
+        seen_without_images=named(seen[~has_images[seen]]),
+        predictions=_confusion(label_pairs, named(unseen), test.counts * len(seeds)),
+        generalised=generalised_scores,
     )
+
+
+def _confusion(
+    label_pairs: list[Integers], ids: list[str], totals: Integers
+) -> dict[str, dict[str, float]]:
+    """For each true class, the percentage of its images given each label, commonest first.
+
+    `label_pairs` holds batches of (true, predicted) rows, and `totals` each class's number of rows.
+    """
+    if not label_pairs:
+        return {}
+    pairs, counts = np.unique(np.concatenate(label_pairs), axis=0, return_counts=True)
+    confusion: dict[str, dict[str, float]] = {}
+    for index in np.argsort(-counts, kind="stable"):
+        true, predicted = pairs[index]
+        percentage = float(100 * counts[index] / totals[true])
+        confusion.setdefault(ids[true], {})[ids[predicted]] = percentage
+    return confusion

@@ -21,6 +21,8 @@ IMAGES_PER_VALIDATION_CLASS = 100  # as many as ImageNet-500 tests on
 
 
 class Fold(NamedTuple):
+    """A split of the seen classes. Each side's samples are labelled by position in that side."""
+
     kept: Integers  # class numbers
     held_out: Integers
     training: Samples
@@ -35,7 +37,7 @@ def draw_folds(classes: int, count: int, seed: int) -> list[Integers]:
 
 
 def make_folds(model: Model, samples: Samples, named: Integers | None) -> list[Fold]:
-    """Hold out the `named` classes, or else random draws."""
+    """Validation folds: the `named` classes first if there are any, then random draws."""
     classes = samples.classes
     if named is not None and min(len(named), classes - len(named)) < MIN_CLASSES_PER_SIDE:
         raise DatasetError(
@@ -47,10 +49,13 @@ def make_folds(model: Model, samples: Samples, named: Integers | None) -> list[F
             f"only {classes} seen classes have both images and a prototype; "
             f"choosing hyper-parameters takes at least {2 * MIN_CLASSES_PER_SIDE}"
         )
-    _ = samples.class_sums  # one pass, which every fold then shares
+    held_out_sets = draw_folds(classes, model.VALIDATION_FOLDS, model.seed)
+    if named is not None:
+        held_out_sets = [named, *held_out_sets[: model.MIN_FOLDS - 1]]
+
+    _ = samples.class_sums  # computed here in one pass, so that every fold inherits them
     folds = []
-    drawn = draw_folds(classes, model.VALIDATION_FOLDS, model.seed)
-    for held_out in drawn if named is None else [named, *drawn[: model.MIN_FOLDS - 1]]:
+    for held_out in held_out_sets:
         kept = np.setdiff1d(np.arange(classes), held_out)
         validation = samples.of_classes(held_out).at_most(IMAGES_PER_VALIDATION_CLASS)
         folds.append(Fold(kept, held_out, samples.of_classes(kept), validation))
@@ -68,14 +73,16 @@ def select(
     total = len(folds) * prod(len(values) for values in model.GRID.values())
     done = 0
     for fold in folds:
-        validation = fold.validation, prototypes.take(fold.held_out)
+        held_out = prototypes.take(fold.held_out)
         for candidate in model.sweep(fold.training, prototypes.take(fold.kept)):
-            point = tuple(getattr(candidate, name) for name in model.GRID)
-            accuracies[point].append(class_accuracies(candidate, *validation).mean())
+            point = tuple(candidate.grid_point().values())
+            accuracies[point].append(class_accuracies(candidate, fold.validation, held_out).mean())
             done += 1
             progress(done / total)
     means = {point: float(np.mean(values)) for point, values in accuracies.items()}
     # On easy tasks many points tie, and those at the ends of the tie are next to worse ones.
-    best = [point for point, mean in means.items() if mean == max(means.values())]
-    point = best[len(best) // 2]
-    return replace(model, **dict(zip(model.GRID, point, strict=True))), means[point]
+    best_mean = max(means.values())
+    tied = [point for point, mean in means.items() if mean == best_mean]
+    middle = tied[len(tied) // 2]
+    settings = dict(zip(model.GRID, middle, strict=True))
+    return replace(model, **settings), best_mean

@@ -16,7 +16,7 @@ from zsl.models.base import Model
 
 @dataclass(frozen=True)
 class Training:
-    """Its methods take the prototypes of all the data set's classes."""
+    """The usable seen classes and their images. Methods take the whole data set's prototypes."""
 
     classes: Integers  # the seen ones that have images and a prototype
     samples: Samples
@@ -25,6 +25,7 @@ class Training:
 
     @classmethod
     def of(cls, dataset: Dataset, known: NDArray[np.bool_]) -> "Training":
+        """The training side of `dataset`; `known` says which classes have a prototype."""
         seen, named = dataset.seen, dataset.validation
         usable = seen[known[seen] & (dataset.samples.counts[seen] > 0)]
         validation = np.flatnonzero(np.isin(usable, named)) if len(named) else None
@@ -36,10 +37,12 @@ class Training:
         prototypes: Prototypes,
         progress: Callable[[float], None] = lambda share: None,
     ) -> tuple[Model, float]:
-        draw = model.VALIDATION_FOLDS, model.MIN_FOLDS, model.seed
-        if draw not in self._folds:
-            self._folds[draw] = make_folds(model, self.samples, self.validation)
-        return select(model, prototypes.take(self.classes), self._folds[draw], progress)
+        """The best point of the model's grid, not fitted, and its validation top-1."""
+        cache_key = model.VALIDATION_FOLDS, model.MIN_FOLDS, model.seed
+        if cache_key not in self._folds:
+            self._folds[cache_key] = make_folds(model, self.samples, self.validation)
+        return select(model, prototypes.take(self.classes), self._folds[cache_key], progress)
 
     def fit(self, model: Model, prototypes: Prototypes) -> Model:
+        """Fit the model on all the usable seen classes."""
         return model.fit(self.samples, prototypes.take(self.classes))

@@ -1,9 +1,8 @@
 """Direct and indirect attribute prediction, by Lampert et al."""
 
 from abc import abstractmethod
-from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar, Self
+from typing import ClassVar, Self
 
 import numpy as np
 
@@ -11,19 +10,23 @@ from zsl.arrays import Floats
 from zsl.datasets.prototypes import Prototypes
 from zsl.datasets.samples import Samples
 from zsl.errors import DatasetError
-from zsl.models.base import Model, Scorer, powers_of_ten
+from zsl.models.base import Model, ParamGrid, Scorer, powers_of_ten
 
-LEAST_CHANCE = 1e-4
+MIN_PROBABILITY = 1e-4  # keeps the logarithms finite
 
 
 @dataclass(kw_only=True)
 class AttributeModel(Model):
-    """A class has the attributes in which it exceeds the seen classes' mean.
+    """Predict each attribute from the image, and pick the class whose attributes are likeliest.
 
-    It scores the log of their predicted chances over their prior ones (thesis 1.15 and 1.16).
+        score(x, c) = Σₖ log p(aₖ = aₖᶜ | x) - log p(aₖ = aₖᶜ)      (thesis 1.15 and 1.16)
+
+    Class c has attribute k (aₖᶜ = 1) if its prototype exceeds the seen classes' mean there.
+    `thresholds_` (attributes,) holds those means, and `seen_` (seen classes, attributes) the seen
+    classes' attributes as 0 or 1. Their mean is the prior p(aₖ = 1).
     """
 
-    GRID: ClassVar[dict[str, Sequence[Any]]] = {"penalty": powers_of_ten(-2, -6)}
+    GRID: ClassVar[ParamGrid] = {"penalty": powers_of_ten(-2, -6)}
     ATTRIBUTES_ONLY: ClassVar[bool] = True
 
     penalty: float = 1e-4
@@ -36,52 +39,74 @@ class AttributeModel(Model):
             )
         self.thresholds_ = prototypes.vectors.mean(axis=0)
         self.seen_ = (prototypes.vectors > self.thresholds_).astype(np.float32)
-        self.classifiers_ = self._classifiers(samples)
+        self.classifiers_ = self._fit_classifiers(samples)
         return self
 
     def scorer(self, prototypes: Prototypes) -> Scorer:
         present = (prototypes.vectors > self.thresholds_).astype(np.float32)
+        log_priors = _log_likelihoods(self.seen_.mean(axis=0), present)
 
-        def log_chances(chances: Floats) -> Floats:
-            chances = np.clip(chances, LEAST_CHANCE, 1 - LEAST_CHANCE)
-            return np.log(chances) @ present.T + np.log1p(-chances) @ (1 - present).T
+        def scores(features: Floats) -> Floats:
+            probabilities = self._attribute_probabilities(features @ self.classifiers_.T)
+            return _log_likelihoods(probabilities, present) - log_priors
 
-        priors = log_chances(self.seen_.mean(axis=0))
-        return lambda features: log_chances(self._chances(features @ self.classifiers_.T)) - priors
-
-    @abstractmethod
-    def _classifiers(self, samples: Samples) -> Floats: ...
+        return scores
 
     @abstractmethod
-    def _chances(self, logits: Floats) -> Floats:
-        """Of each attribute."""
+    def _fit_classifiers(self, samples: Samples) -> Floats:
+        """Linear classifiers, one per row, from whose logits the attributes are predicted."""
+
+    @abstractmethod
+    def _attribute_probabilities(self, logits: Floats) -> Floats:
+        """The probability of each attribute, as (images, attributes)."""
 
 
 @dataclass(kw_only=True)
 class Dap(AttributeModel):
-    """A logistic classifier for each attribute."""
+    """Direct attribute prediction: a logistic classifier for each attribute.
 
-    def _classifiers(self, samples: Samples) -> Floats:
+        p(aₖ = 1 | x) = sigmoid(wₖ·x)
+
+    The wₖ are the rows of `classifiers_` (attributes, feature dim).
+    """
+
+    def _fit_classifiers(self, samples: Samples) -> Floats:
         from zsl.models.linear_classifier import attribute_loss, fit_classifiers
 
-        loss, rows = attribute_loss(self.seen_), self.seen_.shape[1]
-        return fit_classifiers(samples, loss, 0.2, self.penalty, self.device, rows)
+        return fit_classifiers(
+            samples,
+            attribute_loss(self.seen_),
+            curvature=0.2,
+            penalty=self.penalty,
+            device=self.device,
+            outputs=self.seen_.shape[1],
+        )
 
-    def _chances(self, logits: Floats) -> Floats:
-        return (1 + np.tanh(logits / 2)) / 2
+    def _attribute_probabilities(self, logits: Floats) -> Floats:
+        return (1 + np.tanh(logits / 2)) / 2  # the sigmoid, in a form that cannot overflow
 
 
 @dataclass(kw_only=True)
 class Iap(AttributeModel):
-    """The seen classes vote for their attributes, by a softmax (1.19)."""
+    """Indirect attribute prediction: classify among seen classes, and average their attributes.
 
-    def _classifiers(self, samples: Samples) -> Floats:
-        from zsl.models.linear_classifier import fit_classifiers, softmax_loss
+        p(aₖ = 1 | x) = Σ over seen classes c of softmax(Wx)[c]·aₖᶜ      (thesis 1.19)
 
-        curvature = 1 / samples.classes
-        return fit_classifiers(samples, softmax_loss, curvature, self.penalty, self.device)
+    W is `classifiers_` (seen classes, feature dim).
+    """
 
-    def _chances(self, logits: Floats) -> Floats:
+    def _fit_classifiers(self, samples: Samples) -> Floats:
+        from zsl.models.linear_classifier import fit_softmax
+
+        return fit_softmax(samples, self.penalty, self.device)
+
+    def _attribute_probabilities(self, logits: Floats) -> Floats:
         from scipy.special import softmax
 
         return softmax(logits, axis=1) @ self.seen_
+
+
+def _log_likelihoods(probabilities: Floats, present: Floats) -> Floats:
+    """The log probability of each class's row of `present`, if attributes are independent."""
+    clipped = np.clip(probabilities, MIN_PROBABILITY, 1 - MIN_PROBABILITY)
+    return np.log(clipped) @ present.T + np.log1p(-clipped) @ (1 - present).T

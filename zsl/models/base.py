@@ -12,19 +12,25 @@ from zsl.arrays import Floats
 from zsl.datasets.prototypes import Prototypes
 from zsl.datasets.samples import Samples
 
-# From a batch of unit-length features to one score per class; higher is better.
+# From unit-length features (images, feature dim) to scores (images, classes); higher is better.
 Scorer = Callable[[Floats], Floats]
+# The values to try for each hyper-parameter, as in scikit-learn's `param_grid`.
+ParamGrid = dict[str, Sequence[Any]]
 
 
 @dataclass(kw_only=True)
 class Model(ABC):
-    """The constructor stores hyper-parameters; `fit` starts afresh and returns the model."""
+    """A zero-shot model, in the manner of a scikit-learn estimator.
 
-    GRID: ClassVar[dict[str, Sequence[Any]]]
-    STOCHASTIC: ClassVar[bool] = False
-    VALIDATION_FOLDS: ClassVar[int] = 1
-    MIN_FOLDS: ClassVar[int] = 1  # where a list names one, the others are drawn
-    ATTRIBUTES_ONLY: ClassVar[bool] = False
+    The constructor only stores hyper-parameters. `fit` starts afresh, sets attributes whose names
+    end in an underscore, and returns the model. Equation numbers in subclasses are the thesis's.
+    """
+
+    GRID: ClassVar[ParamGrid]
+    STOCHASTIC: ClassVar[bool] = False  # whether the seed changes the fitted model
+    VALIDATION_FOLDS: ClassVar[int] = 1  # folds drawn when no validation classes are named
+    MIN_FOLDS: ClassVar[int] = 1  # folds when they are named: the named one, then drawn ones
+    ATTRIBUTES_ONLY: ClassVar[bool] = False  # whether the model refuses word vectors
 
     seed: int = 0
     device: str = "auto"  # for what is fitted in torch
@@ -35,7 +41,7 @@ class Model(ABC):
 
     @abstractmethod
     def scorer(self, prototypes: Prototypes) -> Scorer:
-        """A classifier for any classes, seen or not."""
+        """A function that scores images against these classes, seen or not."""
 
     def sweep(self, samples: Samples, prototypes: Prototypes) -> Iterator[Self]:
         """A fitted model for each point of `GRID`. Subclasses share work between the points."""
@@ -47,21 +53,28 @@ class Model(ABC):
         return {name: value for name, value in vars(self).items() if name.endswith("_")}
 
     def with_learned(self, learned: Mapping[str, Any], **settings: Any) -> Self:
-        """A fitted copy, with other values for settings that only scoring reads."""
+        """A copy with these learned attributes, and with `settings` in place of its own."""
         copy = replace(self, **settings)
-        vars(copy).update(learned)
+        copy._store_learned(learned)
         return copy
 
+    def grid_point(self) -> dict[str, Any]:
+        """This model's value of each hyper-parameter in `GRID`."""
+        return {name: getattr(self, name) for name in self.GRID}
+
+    def _store_learned(self, learned: Mapping[str, Any]) -> None:
+        for name, value in learned.items():
+            setattr(self, name, value)
+
     def _candidates(self, *names: str) -> Iterator[Self]:
-        for values in product(*(self.GRID[name] for name in names)):
-            yield replace(self, **dict(zip(names, values, strict=True)))
+        """An unfitted copy for each combination of the named hyper-parameters' grid values."""
+        axes = [self.GRID[name] for name in names]
+        for values in product(*axes):
+            settings = dict(zip(names, values, strict=True))
+            yield replace(self, **settings)
 
 
 def powers_of_ten(first: float, last: float, per_decade: int = 1) -> list[float]:
+    """A logarithmic grid from 10**first to 10**last, rounded to two significant digits."""
     exponents = np.linspace(first, last, round(abs(last - first) * per_decade) + 1)
     return [float(f"{10**exponent:.2g}") for exponent in exponents]
-
-
-def nearness(points: Floats, targets: Floats) -> Floats:
-    """Scores that rank `targets` by Euclidean distance from each point, nearest highest."""
-    return points @ targets.T - 0.5 * (targets**2).sum(axis=1)

@@ -1,26 +1,32 @@
 """CMT, the cross-modal transfer of Socher et al."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
 
 from zsl.arrays import Floats
 from zsl.datasets.prototypes import Prototypes
 from zsl.datasets.samples import Samples
-from zsl.models.base import Scorer, nearness
-from zsl.models.descent import STARTING_SPREAD, Descent, Loss, Place
+from zsl.models.base import ParamGrid, Scorer
+from zsl.models.descent import INITIAL_STD, GradientDescentModel, Loss, Parameters, ToTensor
+from zsl.models.linear_algebra import euclidean_scores
 
 if TYPE_CHECKING:
     from torch import Tensor
 
 
 @dataclass(kw_only=True)
-class Cmt(Descent):
-    """One hidden layer of tanh predicts the prototype (thesis 1.43); the nearest class wins."""
+class Cmt(GradientDescentModel):
+    """A network with one hidden layer predicts an image's prototype; the nearest class wins.
 
-    GRID: ClassVar[dict[str, Sequence[Any]]] = {
+        minimise the mean of ‖W tanh(Hx) - s‖²      (thesis 1.43)
+
+    x is an image's features and s its class's prototype. H is `hidden_` (units, feature dim) and
+    W is `weights_` (prototype dim, units).
+    """
+
+    GRID: ClassVar[ParamGrid] = {
         "units": [128, 512],
         "steps": [100, 200, 400, 800],
     }
@@ -30,25 +36,26 @@ class Cmt(Descent):
     hidden_: Floats = field(init=False, repr=False, compare=False)
 
     def scorer(self, prototypes: Prototypes) -> Scorer:
-        return lambda features: nearness(
-            np.tanh(features @ self.hidden_.T) @ self.weights_.T, prototypes.vectors
-        )
+        def scores(features: Floats) -> Floats:
+            predicted = np.tanh(features @ self.hidden_.T) @ self.weights_.T
+            return euclidean_scores(predicted, prototypes.vectors)
 
-    def _start(
+        return scores
+
+    def _initial_parameters(
         self, samples: Samples, prototypes: Prototypes, rng: np.random.Generator
     ) -> dict[str, Floats]:
         return {
             "hidden": rng.normal(0, self.units**-0.5, (self.units, samples.dim)),
-            "weights": rng.normal(0, STARTING_SPREAD, (prototypes.vectors.shape[1], self.units)),
+            "weights": rng.normal(0, INITIAL_STD, (prototypes.vectors.shape[1], self.units)),
         }
 
-    def _loss(self, samples: Samples, prototypes: Prototypes, place: Place) -> Loss:
-        semantic = place(prototypes.vectors)
+    def _loss(self, samples: Samples, prototypes: Prototypes, to_tensor: ToTensor) -> Loss:
+        semantic = to_tensor(prototypes.vectors)
 
-        def loss(
-            features: "Tensor", labels: "Tensor", hidden: "Tensor", weights: "Tensor"
-        ) -> "Tensor":
-            predicted = (features @ hidden.T).tanh() @ weights.T
+        def loss(features: "Tensor", labels: "Tensor", parameters: Parameters) -> "Tensor":
+            hidden = (features @ parameters["hidden"].T).tanh()
+            predicted = hidden @ parameters["weights"].T
             return (predicted - semantic[labels]).square().sum(dim=1).mean()
 
         return loss

@@ -1,22 +1,28 @@
 """ConSE, the convex combination of semantic embeddings of Norouzi et al."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, ClassVar, Self
+from typing import ClassVar, Self
 
 import numpy as np
 
 from zsl.arrays import Floats, unit_rows
 from zsl.datasets.prototypes import Prototypes
 from zsl.datasets.samples import Samples
-from zsl.models.base import Model, Scorer, powers_of_ten
+from zsl.models.base import Model, ParamGrid, Scorer, powers_of_ten
 
 
 @dataclass(kw_only=True)
 class Conse(Model):
-    """Mix the prototypes of an image's `top` likeliest seen classes, and compare by cosine."""
+    """Average the prototypes of an image's `top` likeliest seen classes, and compare by cosine.
 
-    GRID: ClassVar[dict[str, Sequence[Any]]] = {
+        score(x, s) = cos(Σ over the top seen classes c of softmax(Wx)[c]·S[c], s)
+
+    x is an image's features and s a class's prototype. W is `classifiers_` (seen classes,
+    feature dim) and S is `seen_` (seen classes, prototype dim).
+    """
+
+    GRID: ClassVar[ParamGrid] = {
         "penalty": powers_of_ten(-3, -6),
         "top": [1, 2, 5, 10, 20, 50],
     }
@@ -25,20 +31,18 @@ class Conse(Model):
     top: int = 10
 
     def fit(self, samples: Samples, prototypes: Prototypes) -> Self:
-        from zsl.models.linear_classifier import fit_classifiers, softmax_loss
+        from zsl.models.linear_classifier import fit_softmax
 
-        curvature = 1 / samples.classes
-        self.classifiers_ = fit_classifiers(
-            samples, softmax_loss, curvature, self.penalty, self.device
-        )
+        self.classifiers_ = fit_softmax(samples, self.penalty, self.device)
         self.seen_ = prototypes.vectors
         return self
 
     def sweep(self, samples: Samples, prototypes: Prototypes) -> Iterator[Self]:
-        for penalised in self._candidates("penalty"):
-            penalised.fit(samples, prototypes)
-            for candidate in penalised._candidates("top"):
-                yield candidate.with_learned(penalised.learned())
+        """The classifiers of each `penalty` serve every `top`."""
+        for fitted in self._candidates("penalty"):
+            fitted.fit(samples, prototypes)
+            for candidate in fitted._candidates("top"):
+                yield candidate.with_learned(fitted.learned())
 
     def scorer(self, prototypes: Prototypes) -> Scorer:
         directions = unit_rows(prototypes.vectors)
@@ -46,8 +50,10 @@ class Conse(Model):
 
         def scores(features: Floats) -> Floats:
             logits = features @ self.classifiers_.T
-            odds = np.exp(logits - logits.max(axis=1, keepdims=True))
-            odds[odds < np.partition(odds, -top, axis=1)[:, [-top]]] = 0
-            return unit_rows(odds @ self.seen_) @ directions.T
+            # A softmax without its denominator, which the cosine would cancel.
+            weights = np.exp(logits - logits.max(axis=1, keepdims=True))
+            smallest_kept = np.partition(weights, -top, axis=1)[:, [-top]]
+            weights[weights < smallest_kept] = 0
+            return unit_rows(weights @ self.seen_) @ directions.T
 
         return scores

@@ -1,9 +1,9 @@
-"""The training loop of every model that is fitted by gradient descent."""
+"""The base class of every model that is fitted by gradient descent."""
 
 from abc import abstractmethod
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from itertools import islice
+from functools import partial
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
@@ -17,82 +17,88 @@ from zsl.models.base import Model
 if TYPE_CHECKING:
     from torch import Tensor
 
-STARTING_SPREAD = 1e-3
+    from zsl.models.adam import AdamTrainer
+
+INITIAL_STD = 1e-3
 MIN_BATCH = 128
 BATCHES_PER_EPOCH = 64
 
-Place = Callable[[Any], "Tensor"]  # copies an array to the device
-Loss = Callable[..., "Tensor"]  # of a batch's features and labels, and the parameters by name
+# Copies an array to the device that the model is trained on.
+ToTensor = Callable[[Any], "Tensor"]
+Parameters = dict[str, "Tensor"]
+# From a batch's features (images, feature dim), its labels and the parameters to one number.
+Loss = Callable[["Tensor", "Tensor", Parameters], "Tensor"]
 
 
 @dataclass(kw_only=True)
-class Descent(Model):
-    """Adam on mini-batches, on a GPU if there is one, stopped after `steps`."""
+class GradientDescentModel(Model):
+    """A model trained by Adam on mini-batches, on a GPU if there is one, for `steps` steps.
+
+    A subclass gives `_loss` and `scorer`, and `_initial_parameters` if it learns anything other
+    than `weights_` (prototype dim, feature dim).
+    """
 
     STOCHASTIC: ClassVar[bool] = True
     LEARNING_RATE: ClassVar[float] = 3e-4
     MAX_BATCH: ClassVar[int] = 2048
-    AVERAGING: ClassVar[float] = 0  # the share of the result that each step leaves as it was
-    AFTER_FITTING: ClassVar[tuple[str, ...]] = ()  # settings of the grid that only scoring reads
+    AVERAGE_DECAY: ClassVar[float] = 0  # of the parameters' moving average; 0 keeps the last step
+    SCORING_ONLY: ClassVar[tuple[str, ...]] = ()  # hyper-parameters that training does not read
 
     steps: int = 200
     weights_: Floats = field(init=False, repr=False, compare=False)
 
     def fit(self, samples: Samples, prototypes: Prototypes) -> Self:
-        vars(self).update(next(islice(self._descend(samples, prototypes), self.steps - 1, None))())
+        trainer = self._trainer(samples, prototypes)
+        for _ in range(self.steps):
+            trainer.step()
+        self._store_learned(trainer.learned())
         return self
 
     def sweep(self, samples: Samples, prototypes: Prototypes) -> Iterator[Self]:
-        stops, later = self.GRID["steps"], {"steps", *self.AFTER_FITTING}
-        for candidate in self._candidates(*(name for name in self.GRID if name not in later)):
-            path = islice(candidate._descend(samples, prototypes), max(stops))
-            for steps, snapshot in enumerate(path, start=1):
-                for each in candidate._candidates(*self.AFTER_FITTING) if steps in stops else []:
-                    yield each.with_learned(snapshot(), steps=steps)
+        """One training run serves every value of `steps` and of the `SCORING_ONLY` settings."""
+        checkpoints = self.GRID["steps"]
+        shared = {"steps", *self.SCORING_ONLY}
+        need_own_run = [name for name in self.GRID if name not in shared]
+        for candidate in self._candidates(*need_own_run):
+            trainer = candidate._trainer(samples, prototypes)
+            for steps in range(1, max(checkpoints) + 1):
+                trainer.step()
+                if steps in checkpoints:
+                    for variant in candidate._candidates(*self.SCORING_ONLY):
+                        yield variant.with_learned(trainer.learned(), steps=steps)
 
-    def _start(
+    def _initial_parameters(
         self, samples: Samples, prototypes: Prototypes, rng: np.random.Generator
     ) -> dict[str, Floats]:
-        """Each parameter's first value. Its last becomes the attribute of that name plus `_`."""
+        """Each parameter's first value. Training stores the parameter `name` as `name_`."""
         shape = prototypes.vectors.shape[1], samples.dim
-        return {"weights": rng.normal(0, STARTING_SPREAD, shape)}
+        return {"weights": rng.normal(0, INITIAL_STD, shape)}
 
     @abstractmethod
-    def _loss(self, samples: Samples, prototypes: Prototypes, place: Place) -> Loss: ...
+    def _loss(self, samples: Samples, prototypes: Prototypes, to_tensor: ToTensor) -> Loss:
+        """The function to minimise. Whatever is the same for every batch is computed here."""
 
-    def _descend(
-        self, samples: Samples, prototypes: Prototypes
-    ) -> Iterator[Callable[[], dict[str, Floats]]]:
-        """After each step, without end, a way to copy the parameters as they are then."""
-        import torch
+    def _trainer(self, samples: Samples, prototypes: Prototypes) -> "AdamTrainer":
+        from zsl.models.adam import AdamTrainer, as_tensor, shuffled_batches
 
-        device, rng = pick_device(self.device), np.random.default_rng(self.seed)
-
-        def place(array: Any) -> "Tensor":
-            is_real = np.asarray(array).dtype.kind == "f"
-            return torch.tensor(array, dtype=torch.float32 if is_real else None, device=device)
-
-        def snapshot() -> dict[str, Floats]:
-            return {f"{name}_": each.numpy(force=True).copy() for name, each in results.items()}
-
-        start = self._start(samples, prototypes, rng)
-        parameters = {name: place(array).requires_grad_() for name, array in start.items()}
-        results = {name: place(array) for name, array in start.items()}
-        loss = self._loss(samples, prototypes, place)
-        optimiser = torch.optim.Adam(parameters.values(), lr=self.LEARNING_RATE, fused=True)
+        device = pick_device(self.device)
+        rng = np.random.default_rng(self.seed)
         batch_size = min(max(len(samples) // BATCHES_PER_EPOCH, MIN_BATCH), self.MAX_BATCH)
-        while True:
-            order = rng.permutation(len(samples))
-            for chosen in np.array_split(order, max(len(order) // batch_size, 1)):
-                optimiser.zero_grad()
-                loss(*map(place, samples.batch(np.sort(chosen))), **parameters).backward()
-                optimiser.step()
-                for name, each in parameters.items():
-                    results[name].lerp_(each.detach(), 1 - self.AVERAGING)
-                yield snapshot
+        return AdamTrainer(
+            initial=self._initial_parameters(samples, prototypes, rng),
+            loss=self._loss(samples, prototypes, partial(as_tensor, device=device)),
+            batches=shuffled_batches(samples, batch_size, rng),
+            learning_rate=self.LEARNING_RATE,
+            average_decay=self.AVERAGE_DECAY,
+            device=device,
+        )
 
 
-def violations(scores: "Tensor", labels: "Tensor", margin: "float | Tensor") -> "Tensor":
-    """By how much each wrong class comes within `margin` of the right one."""
-    right = labels[:, None]
-    return (margin + scores - scores.gather(1, right)).scatter(1, right, 0).relu()
+def hinge_losses(scores: "Tensor", labels: "Tensor", margin: "float | Tensor") -> "Tensor":
+    """max(0, margin + a class's score - the true class's score), and 0 for the true class.
+
+    `scores` and the result are (images, classes); `margin` is a number or has that shape too.
+    """
+    true_columns = labels[:, None]
+    violations = margin + scores - scores.gather(1, true_columns)
+    return violations.scatter(1, true_columns, 0).relu()

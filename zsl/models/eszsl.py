@@ -1,26 +1,31 @@
 """ESZSL, the embarrassingly simple approach of Romera-Paredes and Torr."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, ClassVar, Self
+from typing import ClassVar, Self
 
 import numpy as np
 
 from zsl.arrays import Floats
 from zsl.datasets.prototypes import Prototypes
 from zsl.datasets.samples import Samples
-from zsl.models.base import Model, Scorer, powers_of_ten
+from zsl.models.base import Model, ParamGrid, Scorer, powers_of_ten
 
 
 @dataclass(kw_only=True)
 class Eszsl(Model):
-    """Minimise ‖XWᵀSᵀ - Y‖²/N + g‖SW‖² + l‖XWᵀ‖²/N + gl‖W‖² (thesis 1.35).
+    """A bilinear score sᵀWx between a prototype s and an image's features x, in closed form.
 
-    g is `visual_penalty` and l is `semantic_penalty`. Y is 1 or 0, as in the code that the thesis
-    ran; the 1 or -1 of its text loses 12 points on CUB's validation classes.
+        minimise ‖XWᵀSᵀ - Y‖²/N + g‖SW‖² + l‖XWᵀ‖²/N + gl‖W‖²      (thesis 1.35)
+
+    X is (N images, feature dim), S is (seen classes, prototype dim), Y is (N, seen classes) and
+    W is `weights_` (prototype dim, feature dim). g is `visual_penalty` and l `semantic_penalty`.
+
+    Y is 1 or 0, as in the code that the thesis ran; the 1 or -1 of its text loses 12 points on
+    CUB's validation classes.
     """
 
-    GRID: ClassVar[dict[str, Sequence[Any]]] = {
+    GRID: ClassVar[ParamGrid] = {
         "visual_penalty": powers_of_ten(-1, -6, per_decade=2),
         "semantic_penalty": powers_of_ten(3, -3, per_decade=2),
     }
@@ -32,9 +37,10 @@ class Eszsl(Model):
         return self._fit_semantic(self._seen_classifiers(samples), prototypes)
 
     def sweep(self, samples: Samples, prototypes: Prototypes) -> Iterator[Self]:
-        for visual in self._candidates("visual_penalty"):
-            classifiers = visual._seen_classifiers(samples)
-            for candidate in visual._candidates("semantic_penalty"):
+        """The first of the two regressions serves every `semantic_penalty`."""
+        for outer in self._candidates("visual_penalty"):
+            classifiers = outer._seen_classifiers(samples)
+            for candidate in outer._candidates("semantic_penalty"):
                 yield candidate._fit_semantic(classifiers, prototypes)
 
     def scorer(self, prototypes: Prototypes) -> Scorer:
@@ -42,9 +48,11 @@ class Eszsl(Model):
         return lambda features: features @ classifiers.T
 
     def _seen_classifiers(self, samples: Samples) -> Floats:
-        return samples.regress(samples.class_sums, self.visual_penalty)
+        """The ridge regression from X to Y, as (seen classes, feature dim)."""
+        return samples.ridge_weights(samples.class_sums, self.visual_penalty)
 
     def _fit_semantic(self, classifiers: Floats, prototypes: Prototypes) -> Self:
+        """Set W by a second ridge regression, from the prototypes to those classifiers."""
         semantic = prototypes.vectors.astype(np.float64)
         # The thesis prints this penalty times N (1.36), which does not minimise its loss.
         gram = semantic.T @ semantic + self.semantic_penalty * np.eye(semantic.shape[1])

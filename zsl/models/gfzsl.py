@@ -1,25 +1,31 @@
 """GFZSL, the generative framework of Verma and Rai, in its inductive and linear form."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import Any, ClassVar, Self
+from typing import ClassVar, Self
 
 import numpy as np
 
 from zsl.arrays import Floats
 from zsl.datasets.prototypes import Prototypes
 from zsl.datasets.samples import Samples
-from zsl.models.base import Model, Scorer, powers_of_ten
+from zsl.models.base import Model, ParamGrid, Scorer, powers_of_ten
+from zsl.models.linear_algebra import ridge_path
 
 
 @dataclass(kw_only=True)
 class Gfzsl(Model):
-    """A class is a Gaussian, whose mean and log variances are ridge regressions on its prototype.
+    """A class is a diagonal Gaussian, whose mean and log variances are linear in its prototype.
 
+        mean = [s - centre, 1]·M      log variances = [s - centre, 1]·V
+        score(x, s) = the log density of the features x, up to a constant
+
+    `centre_` (prototype dim,) is the mean seen prototype. M is `means_` and V `log_variances_`,
+    both (prototype dim + 1, feature dim), fitted by ridge with `penalty` and `variance_penalty`.
     `floor` times the mean variance is added to each variance, since many features are always 0.
     """
 
-    GRID: ClassVar[dict[str, Sequence[Any]]] = {
+    GRID: ClassVar[ParamGrid] = {
         "floor": [0.1, 1.0, 10.0],
         "penalty": powers_of_ten(1, -2, per_decade=2),
         "variance_penalty": [0.1, 10.0, 1000.0],
@@ -33,37 +39,51 @@ class Gfzsl(Model):
     log_variances_: Floats = field(init=False, repr=False, compare=False)
 
     def fit(self, samples: Samples, prototypes: Prototypes) -> Self:
-        return next(self._fitted([self], samples, prototypes))
+        return self._fit_regressions(_SeenClasses(samples, prototypes))
 
     def sweep(self, samples: Samples, prototypes: Prototypes) -> Iterator[Self]:
-        return self._fitted(list(self._candidates(*self.GRID)), samples, prototypes)
+        seen = _SeenClasses(samples, prototypes)
+        for candidate in self._candidates(*self.GRID):
+            yield candidate._fit_regressions(seen)
 
     def scorer(self, prototypes: Prototypes) -> Scorer:
-        semantic = np.c_[prototypes.vectors - self.centre_, np.ones(len(prototypes))]
-        means, logs = semantic @ self.means_, semantic @ self.log_variances_
-        precisions = np.exp(-logs)
-        constants = (means**2 * precisions + logs).sum(axis=1)
-        return lambda features: (
-            (2 * features @ (means * precisions).T - features**2 @ precisions.T - constants) / 2
-        )
+        inputs = np.column_stack([prototypes.vectors - self.centre_, np.ones(len(prototypes))])
+        means = inputs @ self.means_
+        log_variances = inputs @ self.log_variances_
+        precisions = np.exp(-log_variances)
+        constants = (means**2 * precisions + log_variances).sum(axis=1)
 
-    @staticmethod
-    def _fitted(models: list[Any], samples: Samples, prototypes: Prototypes) -> Iterator[Any]:
-        counts, squares = np.maximum(samples.counts, 1)[:, None], np.zeros_like(samples.class_sums)
+        def scores(features: Floats) -> Floats:
+            # -(x - mean)²·precision, expanded so that each term is one matrix product.
+            linear = 2 * features @ (means * precisions).T
+            quadratic = features**2 @ precisions.T
+            return (linear - quadratic - constants) / 2
+
+        return scores
+
+    def _fit_regressions(self, seen: "_SeenClasses") -> Self:
+        log_variances = np.log(seen.variances + self.floor * seen.mean_variance)
+        self.centre_ = seen.centre
+        self.means_ = seen.regress(seen.means, self.penalty)
+        self.log_variances_ = seen.regress(log_variances, self.variance_penalty)
+        return self
+
+
+class _SeenClasses:
+    """The statistics of the seen classes, which no hyper-parameter changes."""
+
+    def __init__(self, samples: Samples, prototypes: Prototypes) -> None:
+        self.means = samples.class_means
+        sums_of_squares = np.zeros_like(self.means)
         for features, labels in samples.batches():
-            squares += samples.by_class(features**2, labels)
-        means = samples.class_sums / counts
-        variances = np.maximum(squares / counts - means**2, 0)
-        centre, typical = prototypes.vectors.mean(axis=0), max(variances.mean(), 1e-9)
-        left, values, right = np.linalg.svd(prototypes.vectors - centre, full_matrices=False)
+            sums_of_squares += samples.sum_by_class(features**2, labels)
+        counts = np.maximum(samples.counts, 1)[:, None]
+        self.variances = np.maximum(sums_of_squares / counts - self.means**2, 0)
+        self.mean_variance = max(self.variances.mean(), 1e-9)
+        self.centre = prototypes.vectors.mean(axis=0)
+        self._svd = np.linalg.svd(prototypes.vectors - self.centre, full_matrices=False)
 
-        def ridge(targets: Floats, penalty: float) -> Floats:
-            """The last row is the intercept."""
-            slopes = right.T * (values / (values**2 + penalty)) @ (left.T @ targets)
-            return np.vstack([slopes, targets.mean(axis=0)])
-
-        for model in models:
-            logs = np.log(variances + model.floor * typical)
-            model.centre_, model.means_ = centre, ridge(means, model.penalty)
-            model.log_variances_ = ridge(logs, model.variance_penalty)
-            yield model
+    def regress(self, targets: Floats, penalty: float) -> Floats:
+        """Ridge weights from the centred prototypes to `targets`; the last row is the intercept."""
+        slopes = ridge_path(self._svd, targets)(penalty)
+        return np.vstack([slopes, targets.mean(axis=0)])

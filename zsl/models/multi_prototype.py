@@ -1,16 +1,16 @@
 """The thesis's multi-prototype model (3.14 to 3.17): each of a class's words is a prototype."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
 
 from zsl.arrays import Floats, unit_rows
 from zsl.datasets.prototypes import Prototypes
 from zsl.datasets.samples import Samples
-from zsl.models.base import Scorer
-from zsl.models.descent import Descent, Loss, Place, violations
+from zsl.models.base import ParamGrid, Scorer
+from zsl.models.descent import GradientDescentModel, Loss, Parameters, ToTensor, hinge_losses
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -20,20 +20,23 @@ IMAGES_AT_ONCE = 256
 
 
 @dataclass(kw_only=True)
-class MultiPrototype(Descent):
+class MultiPrototype(GradientDescentModel):
     """A class scores the mean of its `top` best words; `top` is the thesis's P, Q and R.
 
-    `normalised` scales each word's projection to length 1 (3.17). `averaged` predicts from the
-    mean of a class's words instead (3.16).
+        score(x, class) = the mean of the `top` largest vᵀWx over the class's word vectors v
+
+    x is an image's features and W is `weights_` (prototype dim, feature dim), trained with a
+    hinge loss. `normalised` scales each projection vᵀW to length 1 (3.17). `averaged` predicts
+    from the mean of a class's words instead (3.16).
     """
 
-    GRID: ClassVar[dict[str, Sequence[Any]]] = {
+    GRID: ClassVar[ParamGrid] = {
         "top": [1, 3],
         "normalised": [True, False],
         "steps": [25, 50, 100, 200],
         "averaged": [False, True],
     }
-    AFTER_FITTING: ClassVar[tuple[str, ...]] = ("averaged",)
+    SCORING_ONLY: ClassVar[tuple[str, ...]] = ("averaged",)
 
     top: int = 3
     normalised: bool = True
@@ -42,48 +45,60 @@ class MultiPrototype(Descent):
     def scorer(self, prototypes: Prototypes) -> Scorer:
         import torch
 
-        words, rows = prototypes.words()
+        words, word_rows = prototypes.words()
         if self.averaged:
-            words = unit_rows(np.stack([words[own[own >= 0]].sum(axis=0) for own in rows]))
-            rows = np.arange(len(rows))[:, None]
-        images = unit_rows(words @ self.weights_) if self.normalised else words @ self.weights_
-        pool = _mean_of_best(torch.from_numpy(rows), self.top)
+            sums = [words[rows[rows >= 0]].sum(axis=0) for rows in word_rows]
+            words = unit_rows(np.stack(sums))
+            word_rows = np.arange(len(word_rows))[:, None]
+        projections: Floats = words @ self.weights_
+        if self.normalised:
+            projections = unit_rows(projections)
+        pool = _top_k_pooling(torch.from_numpy(word_rows), self.top)
 
         def scores(features: Floats) -> Floats:
-            by_word = torch.from_numpy(features @ images.T).split(IMAGES_AT_ONCE)
-            return torch.cat([pool(part.T.contiguous()) for part in by_word]).numpy()
+            word_scores = torch.from_numpy(features @ projections.T)
+            pooled = [pool(chunk.T.contiguous()) for chunk in word_scores.split(IMAGES_AT_ONCE)]
+            return torch.cat(pooled).numpy()
 
         return scores
 
-    def _loss(self, samples: Samples, prototypes: Prototypes, place: Place) -> Loss:
-        words, rows = map(place, prototypes.words())
-        pool = _mean_of_best(rows, self.top)
+    def _loss(self, samples: Samples, prototypes: Prototypes, to_tensor: ToTensor) -> Loss:
+        word_vectors, word_rows = prototypes.words()
+        words = to_tensor(word_vectors)
+        pool = _top_k_pooling(to_tensor(word_rows), self.top)
 
-        def loss(features: "Tensor", labels: "Tensor", weights: "Tensor") -> "Tensor":
-            by_word = words @ (weights @ features.T)
-            if self.normalised:  # the lengths of the projections, without making them
-                squares = (words @ (weights @ weights.T) * words).sum(dim=1, keepdim=True)
-                by_word = by_word * squares.clamp(min=1e-12).rsqrt()
-            return violations(pool(by_word), labels, MARGIN).sum(dim=1).mean()
+        def loss(features: "Tensor", labels: "Tensor", parameters: Parameters) -> "Tensor":
+            weights = parameters["weights"]
+            word_scores = words @ (weights @ features.T)
+            if self.normalised:
+                # ‖vᵀW‖² = vᵀ(WWᵀ)v, which is cheaper than projecting every word.
+                squared_lengths = (words @ (weights @ weights.T) * words).sum(dim=1, keepdim=True)
+                word_scores = word_scores * squared_lengths.clamp(min=1e-12).rsqrt()
+            return hinge_losses(pool(word_scores), labels, MARGIN).sum(dim=1).mean()
 
         return loss
 
 
-def _mean_of_best(rows: "Tensor", top: int) -> Callable[["Tensor"], "Tensor"]:
-    """From scores by word and image to scores by image and class."""
+def _top_k_pooling(word_rows: "Tensor", top: int) -> Callable[["Tensor"], "Tensor"]:
+    """A function from scores (words, images) to each class's top mean (images, classes).
+
+    `word_rows` (classes, most words) lists each class's words, padded with -1.
+    """
     import torch
 
-    # Classes with equally many words go together, so that no padding is searched.
-    sizes = (rows >= 0).sum(dim=1).clamp(min=1)
-    groups = [rows[sizes == size, :size].clamp(min=0) for size in sizes.unique().tolist()]
-    places = sizes.argsort(stable=True).argsort()
+    # Classes with equally many words form a group, so that no padding is searched.
+    sizes = (word_rows >= 0).sum(dim=1).clamp(min=1)
+    groups = [word_rows[sizes == size, :size].clamp(min=0) for size in sizes.unique().tolist()]
+    original_order = sizes.argsort(stable=True).argsort()
 
-    def pool(by_word: "Tensor") -> "Tensor":
+    def pool(word_scores: "Tensor") -> "Tensor":
         means = []
         for group in groups:
-            scores = by_word.index_select(0, group.ravel()).unflatten(0, group.shape)
-            best = scores.topk(top, dim=1, sorted=False).values if top < group.shape[1] else scores
-            means.append(best.mean(dim=1))
-        return torch.cat(means)[places].T
+            # The shape is (the group's classes, words of each, images).
+            scores = word_scores.index_select(0, group.ravel()).unflatten(0, group.shape)
+            if top < group.shape[1]:
+                scores = scores.topk(top, dim=1, sorted=False).values
+            means.append(scores.mean(dim=1))
+        return torch.cat(means)[original_order].T
 
     return pool

@@ -1,29 +1,39 @@
 """Linear projections trained to rank an image's own class first: DeViSE, SJE, ALE and LatEm."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
 
 from zsl.arrays import Floats, unit_rows
 from zsl.datasets.prototypes import Prototypes
 from zsl.datasets.samples import Samples
-from zsl.models.base import Scorer
-from zsl.models.descent import STARTING_SPREAD, Descent, Loss, Place, violations
+from zsl.models.base import ParamGrid, Scorer
+from zsl.models.descent import (
+    INITIAL_STD,
+    GradientDescentModel,
+    Loss,
+    Parameters,
+    ToTensor,
+    hinge_losses,
+)
 
 if TYPE_CHECKING:
     from torch import Tensor
 
 
 @dataclass(kw_only=True)
-class Devise(Descent):
-    """Frome et al.: the sum of the triplet losses (thesis 1.49), stopped early.
+class Devise(GradientDescentModel):
+    """DeViSE, by Frome et al.: the sum of the triplet losses, stopped early.
 
-    Projections are normalised in the loss, so the margin is a difference of cosines.
+        score(x, s) = sᵀWx
+        loss = Σ over wrong classes of max(0, margin + wrong score - true score)      (thesis 1.49)
+
+    x is an image's features, s a prototype, and W `weights_` (prototype dim, feature dim).
+    The loss scales Wx to length 1, so the margin is a difference of cosines.
     """
 
-    GRID: ClassVar[dict[str, Sequence[Any]]] = {
+    GRID: ClassVar[ParamGrid] = {
         "margin": [0.1, 0.2, 0.5],
         "steps": [25, 50, 100, 200, 400],
     }
@@ -34,52 +44,72 @@ class Devise(Descent):
         classifiers = prototypes.vectors @ self.weights_
         return lambda features: features @ classifiers.T
 
-    def _loss(self, samples: Samples, prototypes: Prototypes, place: Place) -> Loss:
+    def _loss(self, samples: Samples, prototypes: Prototypes, to_tensor: ToTensor) -> Loss:
         from torch.nn.functional import normalize
 
-        semantic = place(prototypes.vectors)
+        semantic = to_tensor(prototypes.vectors)
 
-        def loss(features: "Tensor", labels: "Tensor", weights: "Tensor") -> "Tensor":
-            scores = normalize(features @ weights.T) @ semantic.T
-            return self.image_losses(violations(scores, labels, self.margin)).mean()
+        def loss(features: "Tensor", labels: "Tensor", parameters: Parameters) -> "Tensor":
+            scores = normalize(features @ parameters["weights"].T) @ semantic.T
+            return self.image_losses(hinge_losses(scores, labels, self.margin)).mean()
 
         return loss
 
     @staticmethod
     def image_losses(triplets: "Tensor") -> "Tensor":
+        """Reduce the triplet losses (images, classes) to one loss per image."""
         return triplets.sum(dim=1)
 
 
 @dataclass(kw_only=True)
 class Sje(Devise):
-    """Akata et al.: only the worst violation counts (1.51)."""
+    """SJE, by Akata et al.: DeViSE's score and arrays, but only the worst wrong class counts.
 
-    GRID: ClassVar[dict[str, Sequence[Any]]] = {
+        loss = max over wrong classes of max(0, margin + wrong score - true score)    (thesis 1.51)
+
+    The score is sᵀWx, where W is `weights_` (prototype dim, feature dim).
+    """
+
+    GRID: ClassVar[ParamGrid] = {
         "margin": [0.02, 0.05, 0.1],
         "steps": [50, 100, 200, 400, 800],
     }
 
     @staticmethod
     def image_losses(triplets: "Tensor") -> "Tensor":
+        """Each image's largest triplet loss."""
         return triplets.amax(dim=1)
 
 
 @dataclass(kw_only=True)
 class Ale(Devise):
-    """Akata et al.: an image with many violations counts less for each (1.52 to 1.54)."""
+    """ALE, by Akata et al.: DeViSE, but an image with many violations counts less for each.
+
+        loss = (1 + 1/2 + ... + 1/r)/r · Σ triplet losses      (thesis 1.52 to 1.54)
+
+    r is 1 plus the number of wrong classes within the margin. The score is sᵀWx, where W is
+    `weights_` (prototype dim, feature dim).
+    """
 
     @staticmethod
     def image_losses(triplets: "Tensor") -> "Tensor":
+        """Each image's summed triplet losses, weighted by the rank of its class."""
         ranks = 1 + (triplets > 0).sum(dim=1).float()
         harmonic_numbers = (ranks + 1).digamma() + np.euler_gamma
         return harmonic_numbers / ranks * triplets.sum(dim=1)
 
 
 @dataclass(kw_only=True)
-class Latem(Descent):
-    """Xian et al.: several projections, of which each image and class use their best."""
+class Latem(GradientDescentModel):
+    """LatEm, by Xian et al.: several projections, of which each image and class use their best.
 
-    GRID: ClassVar[dict[str, Sequence[Any]]] = {
+        score(x, s) = max over i of sᵀWᵢx / ‖Wᵢx‖
+
+    x is an image's features and s a prototype. The Wᵢ are `weights_` (pieces, prototype dim,
+    feature dim), trained with DeViSE's loss.
+    """
+
+    GRID: ClassVar[ParamGrid] = {
         "pieces": [2, 4],
         "margin": [0.1, 0.2],
         "steps": [50, 100, 200, 400],
@@ -89,24 +119,30 @@ class Latem(Descent):
     margin: float = 0.2
 
     def scorer(self, prototypes: Prototypes) -> Scorer:
-        return lambda features: np.max(
-            [unit_rows(features @ each.T) @ prototypes.vectors.T for each in self.weights_], axis=0
-        )
+        def scores(features: Floats) -> Floats:
+            by_piece = [
+                unit_rows(features @ piece.T) @ prototypes.vectors.T for piece in self.weights_
+            ]
+            return np.max(by_piece, axis=0)
 
-    def _start(
+        return scores
+
+    def _initial_parameters(
         self, samples: Samples, prototypes: Prototypes, rng: np.random.Generator
     ) -> dict[str, Floats]:
         shape = self.pieces, prototypes.vectors.shape[1], samples.dim
-        return {"weights": rng.normal(0, STARTING_SPREAD, shape)}
+        return {"weights": rng.normal(0, INITIAL_STD, shape)}
 
-    def _loss(self, samples: Samples, prototypes: Prototypes, place: Place) -> Loss:
+    def _loss(self, samples: Samples, prototypes: Prototypes, to_tensor: ToTensor) -> Loss:
         from torch.nn.functional import normalize
 
-        semantic = place(prototypes.vectors)
+        semantic = to_tensor(prototypes.vectors)
 
-        def loss(features: "Tensor", labels: "Tensor", weights: "Tensor") -> "Tensor":
+        def loss(features: "Tensor", labels: "Tensor", parameters: Parameters) -> "Tensor":
+            weights = parameters["weights"]
+            # One product for all the pieces gives (images, pieces, prototype dim).
             projected = (features @ weights.flatten(0, 1).T).unflatten(1, weights.shape[:2])
             scores = (normalize(projected, dim=2) @ semantic.T).amax(dim=1)
-            return violations(scores, labels, self.margin).sum(dim=1).mean()
+            return hinge_losses(scores, labels, self.margin).sum(dim=1).mean()
 
         return loss

@@ -1,16 +1,15 @@
 """SSE, the semantic similarity embedding of Zhang and Saligrama, with its intersection function."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
 
 from zsl.arrays import Floats, unit_rows
 from zsl.datasets.prototypes import Prototypes
 from zsl.datasets.samples import Samples
-from zsl.models.base import Scorer
-from zsl.models.descent import Descent, Loss, Place, violations
+from zsl.models.base import ParamGrid, Scorer
+from zsl.models.descent import GradientDescentModel, Loss, Parameters, ToTensor, hinge_losses
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -20,18 +19,21 @@ MARGIN = 0.5
 
 
 @dataclass(kw_only=True)
-class Sse(Descent):
-    """Classes and images both become mixtures of the seen classes, and are compared as such.
+class Sse(GradientDescentModel):
+    """Classes and images both become mixtures of the seen classes, and are compared by cosine.
 
-    A class's is the convex mixture that best rebuilds its prototype, evened by `smoothing`. An
-    image's is its weighted intersection with a learned reference vector of each seen class.
+        a class's mixture = the convex a that minimises ‖s - aS‖² + smoothing·‖a‖²
+        an image's share of the seen class c = Σₖ |wₖ|·min(xₖ, R[c, k]), less the mean over c
+
+    s is a prototype and x an image's features. S is `seen_` (seen classes, prototype dim). The
+    learned R is `references_` (seen classes, feature dim), and w is `weights_` (feature dim,).
     """
 
-    GRID: ClassVar[dict[str, Sequence[Any]]] = {
+    GRID: ClassVar[ParamGrid] = {
         "steps": [25, 50, 100, 200],
         "smoothing": [0.01, 0.1, 1.0],
     }
-    AFTER_FITTING: ClassVar[tuple[str, ...]] = ("smoothing",)
+    SCORING_ONLY: ClassVar[tuple[str, ...]] = ("smoothing",)
     LEARNING_RATE: ClassVar[float] = 1e-3
     MAX_BATCH: ClassVar[int] = 128  # the gradient takes batch x classes x dimensions
 
@@ -42,58 +44,75 @@ class Sse(Descent):
     def scorer(self, prototypes: Prototypes) -> Scorer:
         import torch
 
-        mixed = unit_rows(mixtures(prototypes.vectors, self.seen_, self.smoothing))
-        learned = torch.from_numpy(self.references_), torch.from_numpy(self.weights_)
+        class_mixtures = unit_rows(mixtures(prototypes.vectors, self.seen_, self.smoothing))
+        references = torch.from_numpy(self.references_)
+        weights = torch.from_numpy(self.weights_)
 
         def scores(features: Floats) -> Floats:
-            overlaps = _intersections(torch.from_numpy(features), *learned).numpy()
-            return unit_rows(overlaps - overlaps.mean(axis=1, keepdims=True)) @ mixed.T
+            shares = _intersections(torch.from_numpy(features), references, weights).numpy()
+            image_mixtures = unit_rows(shares - shares.mean(axis=1, keepdims=True))
+            return image_mixtures @ class_mixtures.T
 
         return scores
 
-    def _start(
+    def _initial_parameters(
         self, samples: Samples, prototypes: Prototypes, rng: np.random.Generator
     ) -> dict[str, Floats]:
-        means = samples.class_sums / np.maximum(samples.counts, 1)[:, None]
-        # The loss does not read `seen`, so it stays as it is.
-        return {"references": means, "weights": np.ones(samples.dim), "seen": prototypes.vectors}
+        return {
+            "references": samples.class_means,
+            "weights": np.ones(samples.dim),
+            "seen": prototypes.vectors,  # the loss does not read it, so it is stored unchanged
+        }
 
-    def _loss(self, samples: Samples, prototypes: Prototypes, place: Place) -> Loss:
-        margins = place(
-            MARGIN * np.sqrt(np.maximum(2 - 2 * prototypes.vectors @ prototypes.vectors.T, 0))
-        )
+    def _loss(self, samples: Samples, prototypes: Prototypes, to_tensor: ToTensor) -> Loss:
+        # The margin between two classes grows with the distance between their unit prototypes.
+        squared_distances = 2 - 2 * prototypes.vectors @ prototypes.vectors.T
+        margins = to_tensor(MARGIN * np.sqrt(np.maximum(squared_distances, 0)))
 
-        def loss(
-            features: "Tensor", labels: "Tensor", references: "Tensor", weights: "Tensor", **_: Any
-        ) -> "Tensor":
-            scores = _intersections(features, references, weights)
-            return violations(scores, labels, margins[labels]).sum(dim=1).mean()
+        def loss(features: "Tensor", labels: "Tensor", parameters: Parameters) -> "Tensor":
+            scores = _intersections(features, parameters["references"], parameters["weights"])
+            return hinge_losses(scores, labels, margins[labels]).sum(dim=1).mean()
 
         return loss
 
 
 def _intersections(features: "Tensor", references: "Tensor", weights: "Tensor") -> "Tensor":
-    """Σ weight·min(feature, reference), as min(a, b) = (a + b - |a - b|) / 2."""
+    """Σ |weight|·min(feature, reference) over the dimensions, as (images, seen classes)."""
     import torch
 
-    first, second = features * weights.abs(), references * weights.abs()
-    return (first.sum(dim=1)[:, None] + second.sum(dim=1) - torch.cdist(first, second, p=1)) / 2
+    weighted_features = features * weights.abs()
+    weighted_references = references * weights.abs()
+    # min(a, b) = (a + b - |a - b|) / 2, which lets `cdist` do the work.
+    sums = weighted_features.sum(dim=1)[:, None] + weighted_references.sum(dim=1)
+    return (sums - torch.cdist(weighted_features, weighted_references, p=1)) / 2
 
 
 def mixtures(targets: Floats, seen: Floats, smoothing: float) -> Floats:
-    """For each target, the convex a that minimises ‖target - a·seen‖² + smoothing·‖a‖²."""
-    centre = seen.mean(axis=0)  # it changes no solution, and speeds the descent
-    seen, targets = seen - centre, targets - centre
-    gram, pulls = seen @ seen.T + smoothing * np.eye(len(seen), dtype="f4"), targets @ seen.T
-    rate = 1 / np.linalg.eigvalsh(gram)[-1]
-    shares = ahead = np.full_like(pulls, 1 / len(seen))
+    """For each target, the convex a that minimises ‖target - a·seen‖² + smoothing·‖a‖².
+
+    The result is (targets, seen classes), by projected gradient descent with Nesterov's momentum.
+    """
+    centre = seen.mean(axis=0)  # centring changes no solution, and speeds the descent
+    seen = seen - centre
+    targets = targets - centre
+    gram = seen @ seen.T + smoothing * np.eye(len(seen), dtype=np.float32)
+    cross_products = targets @ seen.T
+    step_size = 1 / np.linalg.eigvalsh(gram)[-1]
+
+    shares = np.full_like(cross_products, 1 / len(seen))
+    lookahead = shares
     for step in range(MIXTURE_STEPS):
-        earlier, shares = shares, _onto_simplex(ahead - rate * (ahead @ gram - pulls))
-        ahead = shares + step / (step + 3) * (shares - earlier)
+        previous = shares
+        gradient = lookahead @ gram - cross_products
+        shares = _project_onto_simplex(lookahead - step_size * gradient)
+        momentum = step / (step + 3)
+        lookahead = shares + momentum * (shares - previous)
     return shares
 
 
-def _onto_simplex(points: Floats) -> Floats:
-    excesses = np.cumsum(-np.sort(-points, axis=1), axis=1) - 1
-    levels = excesses / np.arange(1, points.shape[1] + 1, dtype=points.dtype)
-    return np.maximum(points - levels.max(axis=1, keepdims=True), 0)
+def _project_onto_simplex(points: Floats) -> Floats:
+    """For each row, the nearest row that is not negative and sums to 1."""
+    descending = -np.sort(-points, axis=1)
+    excesses = np.cumsum(descending, axis=1) - 1
+    thresholds = excesses / np.arange(1, points.shape[1] + 1, dtype=points.dtype)
+    return np.maximum(points - thresholds.max(axis=1, keepdims=True), 0)

@@ -1,26 +1,31 @@
 """SynC, the synthesised classifiers of Changpinyo et al., in the form of the authors' code."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, ClassVar, Self
+from typing import ClassVar, Self
 
 import numpy as np
 
 from zsl.arrays import Floats
 from zsl.datasets.prototypes import Prototypes
 from zsl.datasets.samples import Samples
-from zsl.models.base import Model, Scorer, nearness, powers_of_ten
+from zsl.models.base import Model, ParamGrid, Scorer, powers_of_ten
+from zsl.models.linear_algebra import euclidean_scores
 
 
 @dataclass(kw_only=True)
 class Sync(Model):
-    """A class's classifier mixes those of phantom classes, by the nearness of their prototypes.
+    """A class's classifier mixes those of the paper's "phantom" classes, the nearest most.
 
-    The phantoms' prototypes are the seen classes' own; their classifiers are those that give back
-    each seen class's one-against-the-rest classifier.
+        classifier(s) = Σᵣ softmax(-scale·‖s - bᵣ‖² / u)ᵣ·vᵣ      score(x, s) = classifier(s)·x
+
+    s is a prototype and x an image's features. The bᵣ are `phantoms_` (seen classes, prototype
+    dim), which are the seen prototypes, and u is `squared_unit_`, their median squared distance.
+    The vᵣ are `phantom_classifiers_` (seen classes, feature dim), chosen so that the formula
+    gives back each seen class's one-against-the-rest SVM.
     """
 
-    GRID: ClassVar[dict[str, Sequence[Any]]] = {
+    GRID: ClassVar[ParamGrid] = {
         "penalty": powers_of_ten(-1, -4),
         "scale": [2.0**exponent for exponent in range(-5, 6)],
     }
@@ -32,9 +37,10 @@ class Sync(Model):
         return self._fit_phantoms(self._seen_classifiers(samples), prototypes)
 
     def sweep(self, samples: Samples, prototypes: Prototypes) -> Iterator[Self]:
-        for penalised in self._candidates("penalty"):
-            classifiers = penalised._seen_classifiers(samples)
-            for candidate in penalised._candidates("scale"):
+        """The SVMs of each `penalty` serve every `scale`."""
+        for outer in self._candidates("penalty"):
+            classifiers = outer._seen_classifiers(samples)
+            for candidate in outer._candidates("scale"):
                 yield candidate._fit_phantoms(classifiers, prototypes)
 
     def scorer(self, prototypes: Prototypes) -> Scorer:
@@ -44,24 +50,27 @@ class Sync(Model):
     def _seen_classifiers(self, samples: Samples) -> Floats:
         from zsl.models.linear_classifier import fit_classifiers, squared_hinge_loss
 
-        return fit_classifiers(samples, squared_hinge_loss, 0.5, self.penalty, self.device)
+        return fit_classifiers(
+            samples, squared_hinge_loss, curvature=0.5, penalty=self.penalty, device=self.device
+        )
 
     def _fit_phantoms(self, classifiers: Floats, prototypes: Prototypes) -> Self:
         from scipy.linalg import lstsq
 
         self.phantoms_ = prototypes.vectors.astype(np.float64)
-        lengths = (self.phantoms_**2).sum(axis=1, keepdims=True)
-        squared_distances = lengths - 2 * nearness(self.phantoms_, self.phantoms_)
-        apart = squared_distances[squared_distances > 1e-9]
-        self.squared_unit_ = np.median(apart) if len(apart) else 1.0
-        # Least squares, since classes with one prototype make the mixture singular.
-        self.phantom_classifiers_ = lstsq(
-            self._mixture(prototypes), classifiers, cond=1e-10, lapack_driver="gelsy"
-        )[0]
+        squared_lengths = (self.phantoms_**2).sum(axis=1, keepdims=True)
+        squared_distances = squared_lengths - 2 * euclidean_scores(self.phantoms_, self.phantoms_)
+        nonzero = squared_distances[squared_distances > 1e-9]
+        self.squared_unit_ = np.median(nonzero) if len(nonzero) else 1.0
+        # Least squares, since classes that share a prototype make the mixture singular.
+        mixture = self._mixture(prototypes)
+        solution = lstsq(mixture, classifiers, cond=1e-10, lapack_driver="gelsy")
+        self.phantom_classifiers_ = solution[0]
         return self
 
     def _mixture(self, prototypes: Prototypes) -> Floats:
+        """Each class's weights on the phantoms, as (classes, phantoms)."""
         from scipy.special import softmax
 
-        near = 2 * nearness(prototypes.vectors, self.phantoms_)
-        return softmax(self.scale * near / self.squared_unit_, axis=1)
+        similarities = 2 * euclidean_scores(prototypes.vectors, self.phantoms_)
+        return softmax(self.scale * similarities / self.squared_unit_, axis=1)

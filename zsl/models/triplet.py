@@ -1,30 +1,37 @@
 """The thesis's own model (section 2.4)."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
 
 from zsl.arrays import Floats, unit_rows
 from zsl.datasets.prototypes import Prototypes
 from zsl.datasets.samples import Samples
-from zsl.models.base import Scorer
-from zsl.models.descent import Descent, Loss, Place, violations
+from zsl.models.base import ParamGrid, Scorer
+from zsl.models.descent import GradientDescentModel, Loss, Parameters, ToTensor, hinge_losses
 
 if TYPE_CHECKING:
     from torch import Tensor
 
 
 @dataclass(kw_only=True)
-class Triplet(Descent):
+class Triplet(GradientDescentModel):
     """DeViSE with a semantic margin, partial normalisation and relevance weights (2.20).
 
-    Margins have the mean `margin`, and `spread` times that as their deviation. `projected` is the
-    variant θ + φ, which also projects the prototypes; the other is θ + I.
+        score(x, s) = (Φs / ‖Φs‖)·Wx / (rho·(‖Wx‖ - 1) + 1)
+        loss = relevance(x)·Σ over wrong classes of max(0, margin + wrong score - true score)
+               + penalty·(mean |W| + mean |Φ|)
+
+    x is an image's features and s a prototype. W is `weights_` (prototype dim, feature dim) and
+    Φ is `semantic_` (prototype dim, prototype dim). If `projected`, Φ is learned (the thesis's
+    θ + φ); otherwise it stays the identity (θ + I).
+
+    Each pair of classes has its own margin: their mean is `margin`, and their deviation `spread`
+    times that. An image's relevance falls from 1 to 0 with its distance from its class's centre.
     """
 
-    GRID: ClassVar[dict[str, Sequence[Any]]] = {
+    GRID: ClassVar[ParamGrid] = {
         "projected": [False, True],
         "margin": [0.2, 0.35],
         "rho": [0.8, 1.0],
@@ -32,7 +39,7 @@ class Triplet(Descent):
     }
     MIN_FOLDS: ClassVar[int] = 3  # as in the thesis
     VALIDATION_FOLDS: ClassVar[int] = 3
-    AVERAGING: ClassVar[float] = 0.98
+    AVERAGE_DECAY: ClassVar[float] = 0.98
 
     projected: bool = True
     margin: float = 0.5
@@ -47,76 +54,103 @@ class Triplet(Descent):
         def scores(features: Floats) -> Floats:
             projected = features @ self.weights_.T
             lengths = np.linalg.norm(projected, axis=1, keepdims=True)
-            return projected / np.maximum(self.rho * (lengths - 1) + 1, 1e-12) @ directions.T
+            divisors = np.maximum(self.rho * (lengths - 1) + 1, 1e-12)
+            return (projected / divisors) @ directions.T
 
         return scores
 
-    def _start(
+    def _initial_parameters(
         self, samples: Samples, prototypes: Prototypes, rng: np.random.Generator
     ) -> dict[str, Floats]:
-        semantic = np.eye(prototypes.vectors.shape[1])
-        return super()._start(samples, prototypes, rng) | {"semantic": semantic}
+        parameters = super()._initial_parameters(samples, prototypes, rng)
+        parameters["semantic"] = np.eye(prototypes.vectors.shape[1])
+        return parameters
 
-    def _loss(self, samples: Samples, prototypes: Prototypes, place: Place) -> Loss:
+    def _loss(self, samples: Samples, prototypes: Prototypes, to_tensor: ToTensor) -> Loss:
         from torch.nn.functional import normalize
-        from torch.special import ndtr
+        from torch.special import ndtr as normal_cdf
 
-        classes = place(prototypes.vectors)
-        margins = place(
-            semantic_margins(prototypes.vectors, self.margin, self.margin * self.spread)
-        )
-        centres, typical, deviations = map(place, class_distances(samples))
+        vectors = to_tensor(prototypes.vectors)
+        margin_std = self.margin * self.spread
+        margins = to_tensor(semantic_margins(prototypes.vectors, self.margin, margin_std))
+        centres, distance_means, distance_stds = map(to_tensor, class_distances(samples))
 
-        def loss(
-            features: "Tensor", labels: "Tensor", weights: "Tensor", semantic: "Tensor"
-        ) -> "Tensor":
-            projected, size = features @ weights.T, weights.abs().mean()
-            lengths = self.rho * (projected.norm(dim=1, keepdim=True) - 1) + 1  # 2.11
-            directions = normalize(classes @ semantic.T if self.projected else classes)
-            scores = projected / lengths.clamp(min=1e-12) @ directions.T
+        def loss(features: "Tensor", labels: "Tensor", parameters: Parameters) -> "Tensor":
+            weights, semantic = parameters["weights"], parameters["semantic"]
+            projected = features @ weights.T
+            l1_norm = weights.abs().mean()
+            divisors = self.rho * (projected.norm(dim=1, keepdim=True) - 1) + 1  # 2.11
+            if self.projected:
+                directions = normalize(vectors @ semantic.T)
+                l1_norm = l1_norm + semantic.abs().mean()
+            else:
+                directions = normalize(vectors)
+            scores = (projected / divisors.clamp(min=1e-12)) @ directions.T
+            triplet_losses = hinge_losses(scores, labels, margins[labels]).sum(dim=1)
+
             distances = (features - centres[labels]).norm(dim=1)
-            relevance = ndtr((typical[labels] - distances) / deviations[labels])  # 2.17
-            triplets = violations(scores, labels, margins[labels]).sum(dim=1)
-            size = size + semantic.abs().mean() if self.projected else size
-            return (relevance * triplets).mean() + self.penalty * size
+            z_scores = (distances - distance_means[labels]) / distance_stds[labels]
+            relevance = normal_cdf(-z_scores)  # 2.17
+            return (relevance * triplet_losses).mean() + self.penalty * l1_norm
 
         return loss
 
 
 @dataclass(kw_only=True)
 class TripletTheta(Triplet):
-    GRID: ClassVar[dict[str, Sequence[Any]]] = Triplet.GRID | {"projected": [False]}
+    """`Triplet` in the variant θ + I only: the prototypes are used as they are."""
+
+    GRID: ClassVar[ParamGrid] = Triplet.GRID | {"projected": [False]}
 
     projected: bool = False
 
 
 @dataclass(kw_only=True)
 class TripletThetaPhi(Triplet):
-    GRID: ClassVar[dict[str, Sequence[Any]]] = Triplet.GRID | {"projected": [True]}
+    """`Triplet` in the variant θ + φ only: the prototypes are projected too."""
+
+    GRID: ClassVar[ParamGrid] = Triplet.GRID | {"projected": [True]}
 
 
 def semantic_margins(vectors: Floats, mean: float, deviation: float) -> Floats:
-    """Mahalanobis distances, with Ledoit and Wolf's covariance, rescaled (2.4 to 2.7)."""
+    """Margins (classes, classes): Mahalanobis distances, with this mean and deviation (2.4-2.7)."""
     centred = vectors.astype(np.float64) - vectors.mean(axis=0)
+    inner = centred @ np.linalg.solve(_ledoit_wolf_covariance(centred), centred.T)
+    squared_distances = inner.diagonal() + inner.diagonal()[:, None] - 2 * inner
+    distances = np.sqrt(np.maximum(squared_distances, 0))
+    off_diagonal = distances[~np.eye(len(vectors), dtype=bool)]
+    standardised = (distances - off_diagonal.mean()) / max(off_diagonal.std(), 1e-9)
+    return np.maximum(standardised * deviation + mean, 0)
+
+
+def _ledoit_wolf_covariance(centred: Floats) -> Floats:
+    """The rows' covariance, shrunk towards a multiple of the identity as far as it is noisy."""
     count, dim = centred.shape
     covariance = centred.T @ centred / count
-    sphere = np.eye(dim) * max(np.trace(covariance) / dim, 1e-12)
-    noise = (((centred**2).sum(axis=1) ** 2).mean() - (covariance**2).sum()) / count
-    shrinkage = np.clip(noise / max(((covariance - sphere) ** 2).sum(), 1e-30), 1e-6, 1)
-    inner = centred @ np.linalg.solve(covariance + shrinkage * (sphere - covariance), centred.T)
-    distances = np.sqrt(np.maximum(inner.diagonal() + inner.diagonal()[:, None] - 2 * inner, 0))
-    apart = distances[~np.eye(count, dtype=bool)]
-    return np.maximum((distances - apart.mean()) / max(apart.std(), 1e-9) * deviation + mean, 0)
+    target = np.eye(dim) * max(np.trace(covariance) / dim, 1e-12)
+    squared_lengths = (centred**2).sum(axis=1)
+    noise = ((squared_lengths**2).mean() - (covariance**2).sum()) / count
+    distance_to_target = max(((covariance - target) ** 2).sum(), 1e-30)
+    shrinkage = np.clip(noise / distance_to_target, 1e-6, 1)
+    return covariance + shrinkage * (target - covariance)
 
 
 def class_distances(samples: Samples) -> tuple[Floats, Floats, Floats]:
-    """Each class's centre, and the mean and deviation of its distances to it (2.12 to 2.15)."""
-    counts = np.maximum(samples.counts, 1)
-    centres = samples.class_sums / counts[:, None]
-    distances = np.concatenate(
-        [np.linalg.norm(features - centres[own], axis=1) for features, own in samples.batches()]
-    )
-    means = np.bincount(samples.labels, distances, samples.classes) / counts
-    squares = np.bincount(samples.labels, (distances - means[samples.labels]) ** 2, samples.classes)
-    # The floor gives the weight 0.5 in classes of one or two images.
-    return centres, means, np.maximum(np.sqrt(squares / counts), 1e-3)
+    """Each class's centre, and the mean and deviation of its images' distances to it (2.12-2.15).
+
+    The shapes are (classes, feature dim), (classes,) and (classes,).
+    """
+    centres = samples.class_means
+    by_batch = []
+    for features, labels in samples.batches():
+        by_batch.append(np.linalg.norm(features - centres[labels], axis=1))
+    distances = np.concatenate(by_batch)
+
+    def mean_by_class(values: Floats) -> Floats:
+        sums = np.bincount(samples.labels, weights=values, minlength=samples.classes)
+        return sums / np.maximum(samples.counts, 1)
+
+    means = mean_by_class(distances)
+    variances = mean_by_class((distances - means[samples.labels]) ** 2)
+    # The floor gives the relevance 0.5 in classes of one or two images.
+    return centres, means, np.maximum(np.sqrt(variances), 1e-3)
