@@ -24,21 +24,19 @@ def run(
 
     Unusable input raises a `ValueError` whose message names the cause.
     """
-    from pipeline.workflows.config import load_config
-    from pipeline.workflows.grid import run_grid, runner_for
+    from pipeline.engine.options import MachineOptions
+    from pipeline.engine.reporter import Reporter
+    from pipeline.workflows.running import run_config
 
-    settings = load_config(Path(config))
-    runner = runner_for(settings, None if store is None else str(store), threads)
-    return run_grid(settings, runner).to_json()
+    machine = MachineOptions.from_flags(store=store and str(store), threads=threads)
+    return run_config(Path(config), machine, Reporter()).to_json()
 
 
 def load_vectors(path: str | PathLike[str]) -> "WordVectors":
     """Open trained vectors (memory-mapped), or a word2vec, GloVe or fastText file."""
-    from embeddings.vectors.formats import read_vectors
-    from pipeline.store.artifact import open_artifact
+    from pipeline.workflows import vectors
 
-    path = Path(path)
-    return read_vectors(open_artifact(path, "vectors").path if path.is_dir() else path)
+    return vectors.load_vectors(Path(path))
 
 
 def load_release(location: str | PathLike[str]) -> "Release":

@@ -14,15 +14,18 @@ from pipeline.cli import (
     classes,
     classifier,
     corpus,
+    demo,
     downloads,
     flickr,
     images,
     releases,
     runs,
     scoring,
+    store,
     vectors,
 )
 from pipeline.cli.console import say
+from pipeline.cli.flags import with_option_flags
 from pipeline.errors import InputError
 from zsl.errors import DatasetError
 
@@ -34,7 +37,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 COMMANDS: dict[str, Callable[..., None]] = {
-    "demo": runs.demo,
+    "demo": demo.demo,
     "run": runs.run,
     "download": downloads.download,
     "wiki-queries": flickr.wiki_queries,
@@ -47,7 +50,7 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "resolve": classes.resolve,
     "imagenet-split": classes.imagenet_split,
     "visualness": images.visualness,
-    "prototypes": classes.prototypes,
+    "prototypes": scoring.prototypes,
     "features": images.features,
     "evaluate": scoring.evaluate,
     "report": runs.report,
@@ -58,11 +61,11 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "verify": releases.verify,
     "rollback": releases.rollback,
     "withdraw": releases.withdraw,
-    "forget": flickr.forget,
-    "clean": releases.clean,
+    "forget": store.forget,
+    "clean": store.clean,
 }
 for name, command in COMMANDS.items():
-    app.command(name)(command)
+    app.command(name)(with_option_flags(command))
 
 
 def _show_version(asked: bool) -> None:
@@ -81,6 +84,7 @@ def _tagvec(
 
 
 def main(arguments: list[str] | None = None) -> None:
+    """Run one command. An error that a user can act on becomes one line and exit code 1."""
     # numba and torch leave a million lasting objects, which the collector would walk repeatedly.
     gc.set_threshold(50_000)
     atexit.register(gc.freeze)

@@ -1,5 +1,6 @@
-"""Progress and warnings, on stderr."""
+"""What commands show: results on stdout, and progress and warnings on stderr."""
 
+import json
 import sys
 import time
 from collections.abc import Iterator
@@ -7,27 +8,41 @@ from contextlib import contextmanager
 
 import typer
 
+from pipeline.engine.options import MachineOptions
 from pipeline.engine.reporter import Progress, Reporter
+from pipeline.engine.runner import Runner
+from pipeline.report.terminal import printable
+from pipeline.store import open_store
 from pipeline.store.artifact import Artifact
 from pipeline.store.manifest import MANIFEST, Notice
 
 SECONDS_BETWEEN_LOG_LINES = 30
 NAMES_SHOWN = 5
-
-
-def printable(text: str) -> str:
-    """Users' text with its control characters spelled out, so that it cannot drive a terminal."""
-    return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in text)
+ALL_NAMES = None
 
 
 def say(text: str, colour: str | None = None) -> None:
+    """Write a line to stderr."""
     typer.secho(printable(text), err=True, fg=colour)
+
+
+def echo_json(content: object) -> None:
+    """Print a result as JSON."""
+    typer.echo(json.dumps(content, indent=1))
+
+
+def console_runner(
+    machine: MachineOptions, names_shown: int | None = NAMES_SHOWN, verbose: bool = False
+) -> Runner:
+    """A runner that shows its progress on stderr."""
+    reporter = ConsoleReporter(names_shown, verbose)
+    return Runner(open_store(machine.store), machine.resources(), reporter)
 
 
 class ConsoleReporter(Reporter):
     """Each notice appears once, with at most `names_shown` of its names."""
 
-    def __init__(self, names_shown: int | None = None, verbose: bool = False) -> None:
+    def __init__(self, names_shown: int | None = NAMES_SHOWN, verbose: bool = False) -> None:
         self.names_shown = names_shown
         self.verbose = verbose
         self._said: set[Notice] = set()
@@ -44,7 +59,7 @@ class ConsoleReporter(Reporter):
         }
         facts = ", ".join(f"{key} {value:,}" for key, value in numbers.items())
         state = "reused" if reused else f"{manifest.seconds:.1f} s"
-        say(f"{state:>8}  {label}" + f": {facts}" * bool(facts))
+        say(f"{state:>8}  {_with_detail(label, facts)}")
         if manifest.dropped:
             reasons = (f"{count:,} {reason}" for reason, count in manifest.dropped.items())
             self._show(Notice(message=f"dropped: {', '.join(reasons)}"), artifact)
@@ -66,12 +81,17 @@ class ConsoleReporter(Reporter):
             return
         self._said.add(notice)
         text = notice.message
-        if names := notice.names:
+        names = notice.names
+        if names:
             shown = names[: self.names_shown]
             text += f" ({len(names):,}): {'; '.join(shown)}"
             if len(shown) < len(names):
                 text += f"; the rest are in {artifact.home / MANIFEST}"
         say(f"{'':10}{text}", "yellow")
+
+
+def _with_detail(label: str, detail: str) -> str:
+    return f"{label}: {detail}" if detail else label
 
 
 @contextmanager
@@ -93,10 +113,12 @@ def _bar(label: str) -> Iterator[Progress]:
     )
     with rich.Progress(*columns, console=Console(stderr=True), transient=True) as bar:
         task = bar.add_task(printable(label), total=None, remaining="")
-        # Never quite complete, since a merge may follow.
-        yield lambda share, remaining="": bar.update(
-            task, total=1.0001, completed=share, remaining=remaining
-        )
+
+        def progress(share: float, remaining: str = "") -> None:
+            # Never quite complete, since a merge may follow.
+            bar.update(task, total=1.0001, completed=share, remaining=remaining)
+
+        yield progress
 
 
 @contextmanager
@@ -107,6 +129,6 @@ def _log_lines(label: str) -> Iterator[Progress]:
         nonlocal last
         if time.monotonic() - last > SECONDS_BETWEEN_LOG_LINES:
             last = time.monotonic()
-            say(f"{share:8.0%}  {label}" + f": {remaining}" * bool(remaining))
+            say(f"{share:8.0%}  {_with_detail(label, remaining)}")
 
     yield progress

@@ -1,91 +1,90 @@
-"""Flags that several commands take."""
+"""Turning option classes into flags, so that a stage's options are declared only once."""
 
-from pathlib import Path
-from typing import Annotated
+import functools
+import inspect
+from collections.abc import Callable
+from types import NoneType, UnionType
+from typing import Annotated, Any, Union, get_args, get_origin
 
-from typer import Argument, Option
+from pydantic.fields import FieldInfo
+from typer import Option
 
-from embeddings.recipes.recipe import PARTS, Recipe
-from pipeline.cli.console import ConsoleReporter
-from pipeline.engine.options import PRESETS, MachineOptions
-from pipeline.engine.runner import Runner
-from pipeline.errors import InputError, one_of
-from pipeline.sources.flickr.visualness.table import read_visualness
-from pipeline.stages.features import FeatureOptions
-from pipeline.stages.prototypes import RecipeOptions, recipe_name
-from pipeline.store import open_store
-from pipeline.store.artifact import Artifact
-from pipeline.store.copies import copy_artifact
-from pipeline.store.local import Store
-from pipeline.workflows.forgetting import remember_copy
-from pipeline.workflows.inputs import make_recipe
-from zsl.models import MODELS
-
-StoreFlag = Annotated[
-    str | None,
-    Option(
-        "--store",
-        help="Folder or s3:// URL for finished stages [default: $TAGVEC_STORE, or ./tagvec-store].",
-    ),
-]
-ThreadsFlag = Annotated[
-    int | None, Option(help="Cores for importing, counting and training [default: all cores].")
-]
-PresetFlag = Annotated[str, Option(help="'thesis' keeps the thesis's settings.")]
-JsonFlag = Annotated[bool, Option("--json", help="Print JSON instead of text.")]
-VectorsArgument = Annotated[
-    str, Argument(help="A vectors folder, a release, or a word2vec, GloVe or fastText file.")
-]
-VectorsFlag = Annotated[
-    list[str],
-    Option(
-        help="A vectors folder; a release; a word2vec, GloVe or fastText file; or hf:ENCODER. "
-        "Repeat it to combine several."
-    ),
-]
-FeaturesFlag = Annotated[
-    list[Path] | None,
-    Option(help="An .npz with 'features' and 'labels', or ImageNet-500's .h5. Repeatable."),
-]
-ModelFlag = Annotated[str, Option(help=f"{', '.join(MODELS)}.")]
-SeedFlag = Annotated[int, Option(help="Draws the validation classes; also the model's first seed.")]
-RecipeFlag = Annotated[str, Option(help=f"Any of {', '.join(PARTS)}, joined by +; or best.")]
-VisualnessFlag = Annotated[Path | None, Option(help="A table from `tagvec visualness`.")]
-MuFlag = Annotated[
-    float | None, Option(help="The definition's share against the name [default: chosen, or 0.7].")
-]
-TauFlag = Annotated[float | None, Option(help="Visualness's temperature [default: chosen, or 5].")]
-WordNetFlag = Annotated[
-    Path | None, Option(help="WordNet 3.0's folder [default: $TAGVEC_WORDNET, or the usual ones].")
-]
-BackboneFlag = Annotated[
-    str | None, Option(help=f"A timm model [default: {FeatureOptions().backbone}].")
-]
-CropsFlag = Annotated[int | None, Option(help="1 for the centre, or 10 [default: 1].")]
-DeviceFlag = Annotated[str | None, Option(help="cpu, cuda, cuda:N or mps [default: the best].")]
+from pipeline.engine.options import Flag, Options
 
 
-def make_runner(store: str | None, threads: int | None = None, memory: str | None = None) -> Runner:
-    resources = MachineOptions.from_flags(threads=threads, memory=memory).resources()
-    return Runner(open_store(store), resources, ConsoleReporter())
+class Only:
+    """Annotates an options parameter of which a command offers only some fields."""
+
+    def __init__(self, *fields: str) -> None:
+        self.fields = fields
 
 
-def copy_corpus(store: Store, corpus: Artifact, out: Path) -> None:
-    remember_copy(store, out)
-    copy_artifact(corpus, out)
+def with_option_flags(command: Callable[..., None]) -> Callable[..., None]:
+    """The command as Typer should see it: each options parameter is one flag for each field."""
+    parameters = []
+    groups = {}
+    for name, parameter in inspect.signature(command).parameters.items():
+        group = _options_of(parameter.annotation)
+        if group:
+            groups[name] = group
+            options, fields = group
+            parameters += [_flag(options, field) for field in fields]
+        else:
+            parameters.append(parameter.replace(kind=parameter.KEYWORD_ONLY))
+
+    @functools.wraps(command)
+    def parse_and_call(**values: Any) -> None:
+        parsed = {}
+        for name, (options, fields) in groups.items():
+            parsed[name] = options.from_flags(**{field: values.pop(field) for field in fields})
+        command(**values, **parsed)
+
+    parse_and_call.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    parse_and_call.__annotations__ = {each.name: each.annotation for each in parameters}
+    return parse_and_call
 
 
-def recipe_from(name: str, mu: float | None, tau: float | None, visualness: Path | None) -> Recipe:
-    options, name = RecipeOptions.from_flags(mu=mu, tau=tau), recipe_name(name)
-    if visualness and "visualness" not in name:
-        if "definition" not in name:
-            raise InputError("--visualness weighs definitions; try --recipe name+visualness")
-        name = name.replace("definition", "visualness")
-    recipe = make_recipe(name, options, read_visualness(visualness) if visualness else None)
-    if unused := options.model_fields_set - recipe.settings().keys():
-        raise InputError(f"the recipe {name} has no use for --{min(unused)}")
-    return recipe
+def _options_of(annotation: Any) -> tuple[type[Options], tuple[str, ...]] | None:
+    """The options class and the fields that a parameter stands for, if it stands for any."""
+    if get_origin(annotation) is Annotated:
+        options, marker = get_args(annotation)[:2]
+        return (options, marker.fields) if isinstance(marker, Only) else None
+    if inspect.isclass(annotation) and issubclass(annotation, Options):
+        return annotation, tuple(annotation.model_fields)
+    return None
 
 
-def is_thesis(preset: str) -> bool:
-    return one_of(preset, PRESETS, "preset") == "thesis"
+def _flag(options: type[Options], name: str) -> inspect.Parameter:
+    """Its value is None unless the flag is given, which leaves the default to the field."""
+    field = options.model_fields[name]
+    names = options.flag_names(name)
+    if field.default is True:
+        names = (f"{names[0]}/--no-{names[0].removeprefix('--')}",)
+    value_type = _plain_type(field.annotation)
+    metavar = None
+    for marker in field.metadata:
+        if isinstance(marker, Flag):
+            value_type = marker.takes or value_type
+            metavar = marker.metavar
+    option = Option(*names, help=_help(field), metavar=metavar, show_default=False)
+    annotation = Annotated[value_type | None, option]  # type: ignore[valid-type]
+    return inspect.Parameter(
+        name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation
+    )
+
+
+def _plain_type(annotation: Any) -> Any:
+    """`int` for `Annotated[int, ...] | None`."""
+    if get_origin(annotation) in (Annotated, Union, UnionType):
+        return _plain_type(next(each for each in get_args(annotation) if each is not NoneType))
+    return annotation
+
+
+def _help(field: FieldInfo) -> str:
+    text = field.description or ""
+    has_plain_default = type(field.default) in (int, float, str)
+    if field.default is True:
+        return f"{text.removesuffix('.')} [default: on]."
+    if has_plain_default and "[default:" not in text:
+        return f"{text.removesuffix('.')} [default: {field.default}]."
+    return text

@@ -1,63 +1,80 @@
-"""`evaluate`."""
+"""The commands `prototypes` and `evaluate`."""
 
-import json
 from pathlib import Path
 from typing import Annotated
 
 from typer import Option, echo
 
-from pipeline.cli.flags import (
-    DeviceFlag,
+from pipeline.cli.console import ALL_NAMES, console_runner, echo_json
+from pipeline.cli.parameters import (
+    ClassesArgument,
     FeaturesFlag,
     JsonFlag,
-    ModelFlag,
-    PresetFlag,
-    SeedFlag,
     StoreFlag,
+    VectorsFlag,
     WordNetFlag,
-    is_thesis,
-    make_runner,
 )
-from pipeline.errors import InputError, one_of
+from pipeline.engine.options import PresetOptions
 from pipeline.report.text import score_summary
-from pipeline.stages.scores import EvaluateOptions, EvaluateStage, read_scores
-from pipeline.zeroshot.benchmarks import Benchmark, FeaturesBenchmark, Xlsa17Benchmark
-from zsl.models import MODELS
+from pipeline.stages.prototypes import PrototypeOptions
+from pipeline.stages.scores import EvaluateOptions, ModelOptions
+from pipeline.workflows.scoring import build_prototypes, evaluate_prototypes
+
+
+def prototypes(
+    classes: ClassesArgument,
+    *,
+    vectors: VectorsFlag,
+    out: Annotated[Path, Option(help="The .npz file to write.")],
+    options: PrototypeOptions,
+    features: FeaturesFlag = None,
+    weights: Annotated[
+        Path | None, Option(help="Also write each definition's word weights, as JSON.")
+    ] = None,
+    wordnet: WordNetFlag = None,
+    machine: StoreFlag,
+) -> None:
+    """Build one vector per class. With --features, the recipe learns from the seen classes."""
+    build_prototypes(
+        console_runner(machine, ALL_NAMES),
+        classes,
+        vectors,
+        options,
+        features=features or [],
+        wordnet=wordnet,
+        out=out,
+        weights=weights,
+    )
 
 
 def evaluate(
+    *,
     features: FeaturesFlag = None,
     classes: Annotated[Path | None, Option(help="A class list with a 'split' column.")] = None,
     prototypes: Annotated[Path | None, Option(help="An .npz with 'ids' and 'vectors'.")] = None,
     xlsa17: Annotated[
         Path | None, Option(help="A folder with res101.mat and att_splits.mat, instead.")
     ] = None,
-    model: ModelFlag = "ridge-s2v",
-    runs: Annotated[int, Option(help="Seeds to average a stochastic model over.")] = 5,
-    seed: SeedFlag = 0,
-    generalised: Annotated[
-        bool, Option("--generalised", "--generalized", help="Also score among all classes.")
-    ] = False,
-    errors: Annotated[bool, Option("--errors", help="Also analyse errors in WordNet.")] = False,
-    device: DeviceFlag = None,
+    chosen: ModelOptions,
+    options: EvaluateOptions,
     wordnet: WordNetFlag = None,
-    preset: PresetFlag = "default",
+    defaults: PresetOptions,
     as_json: JsonFlag = False,
-    store: StoreFlag = None,
+    machine: StoreFlag,
 ) -> None:
     """Score prototypes on zero-shot image classification."""
-    model = one_of(model, MODELS, "model")
-    options = EvaluateOptions.among(locals())
-    runner = make_runner(store)
-    benchmark: Benchmark
-    if xlsa17 and not (features or classes):
-        benchmark = Xlsa17Benchmark(xlsa17, runner.store)
-    elif features and classes and prototypes and not xlsa17:
-        files = [runner.store.input_file(file) for file in features]
-        benchmark = FeaturesBenchmark.of_list(files, classes, runner.store)
+    scores = evaluate_prototypes(
+        console_runner(machine, ALL_NAMES),
+        chosen.model,
+        options,
+        features=features or [],
+        classes=classes,
+        prototypes=prototypes,
+        xlsa17=xlsa17,
+        thesis=defaults.is_thesis,
+        wordnet=wordnet,
+    )
+    if as_json:
+        echo_json(scores)
     else:
-        raise InputError("give either --features, --classes and --prototypes, or --xlsa17")
-    given = runner.store.input_file(prototypes) if prototypes else None
-    stage = EvaluateStage(benchmark, given, model, options, is_thesis(preset), wordnet)
-    scores = read_scores(runner.run(stage, model))
-    echo(json.dumps(scores, indent=1) if as_json else score_summary(scores))
+        echo(score_summary(scores))

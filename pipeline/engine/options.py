@@ -82,10 +82,6 @@ class Options(BaseModel):
             flag = cls.flag_names(str(error["loc"][0]))[0]
             raise InputError(f"{flag}: {error['msg'].removeprefix('Value error, ')}") from None
 
-    @classmethod
-    def among(cls, flags: dict[str, Any]) -> Self:
-        return cls.from_flags(**{name: flags[name] for name in cls.model_fields})
-
     def only(self, options: type["Options"]) -> dict[str, Any]:
         """The values of one base class's fields."""
         return self.model_dump(include=set(options.model_fields))

@@ -1,7 +1,7 @@
-"""Finding what no release or config needs."""
+"""Removing from a store what no release or config needs."""
 
 import time
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
@@ -10,33 +10,55 @@ from pipeline.engine.runner import Runner
 from pipeline.engine.stage import Resources, Stage
 from pipeline.errors import InputError
 from pipeline.release.records import is_withdrawn
+from pipeline.store import open_store
 from pipeline.store.artifact import Artifact
 from pipeline.store.lineage import RELEASES, ancestors, manifests_in
 from pipeline.store.local import JOBS, WORK, Store, home_of
 from pipeline.store.manifest import MANIFEST, Manifest
-from pipeline.workflows.config import Config
+from pipeline.workflows.config import Config, load_config
 from pipeline.workflows.grid import Grid
 
 
 class Unneeded(NamedTuple):
+    """A folder that can be removed."""
+
     name: str  # in the store
     size: int
 
 
 @dataclass
-class Finder(Runner):
+class LookupRunner(Runner):
     """Builds nothing, and notes what it is asked for."""
 
     found: list[Manifest] = field(default_factory=list)
 
     def run(self, stage: Stage, label: str) -> Artifact:
-        if not (artifact := self.store.find(stage.KIND, stage.fingerprint)):
+        artifact = self.store.find(stage.KIND, stage.fingerprint)
+        if not artifact:
             raise InputError(f"the store lacks its {stage.KIND} {label}".strip())
         self.found.append(artifact.manifest)
         return artifact
 
     def run_together(self, stages: Iterable[Stage], count: int, label: str) -> list[Artifact]:
         return [self.run(stage, label) for stage in stages]
+
+
+def clean_store(
+    configs: Sequence[Path], location: str | None, days: float, dry_run: bool
+) -> list[Unneeded]:
+    """Remove what neither a release nor one of the configs needs. Returns what that was."""
+    loaded = {path: load_config(path) for path in configs}
+    if not location and loaded:
+        locations = {config.store for config in loaded.values()}
+        if len(locations) > 1:
+            raise InputError("the configs name different stores; choose one with --store")
+        location = locations.pop()
+    store = open_store(location)
+    folders = list(unneeded(store, loaded, days))
+    if not dry_run:
+        for folder in folders:
+            store.delete(folder.name)
+    return folders
 
 
 def unneeded(store: Store, configs: Mapping[Path, Config], days: float) -> Iterator[Unneeded]:
@@ -49,10 +71,11 @@ def unneeded(store: Store, configs: Mapping[Path, Config], days: float) -> Itera
     names = [f"{folder}/{name}" for folder in (WORK, JOBS) for name in store.names(folder)]
     for kind in store.names("artifacts"):
         for fingerprint in store.names(f"artifacts/{kind}"):
-            home, artifact = home_of(kind, fingerprint), store.find(kind, fingerprint)
+            home = home_of(kind, fingerprint)
+            artifact = store.find(kind, fingerprint)
             if artifact and home in kept:
-                losers = set(store.names(home)) - {MANIFEST, artifact.manifest.folder}
-                names += [f"{home}/{name}" for name in sorted(losers)]
+                abandoned = set(store.names(home)) - {MANIFEST, artifact.manifest.folder}
+                names += [f"{home}/{name}" for name in sorted(abandoned)]
             else:
                 names.append(home)
     for name in names:
@@ -62,10 +85,10 @@ def unneeded(store: Store, configs: Mapping[Path, Config], days: float) -> Itera
 
 
 def _needed_by(path: Path, config: Config, store: Store) -> list[Manifest]:
-    finder = Finder(store, Resources(1, config.memory))
+    runner = LookupRunner(store, Resources(1, config.memory))
     try:
-        Grid(config.offline(), finder, tolerated=config.service.tolerated_failures).run()
+        Grid(config.offline(), runner, tolerated=config.service.tolerated_failures).run()
     except InputError as error:
         # What lies past a gap is unknown, and must not be taken for unneeded.
         raise InputError(f"cannot tell what {path} needs: {error}; run it first") from None
-    return finder.found
+    return runner.found

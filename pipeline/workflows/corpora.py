@@ -1,10 +1,11 @@
-"""The steps from files or Flickr to pair counts, shared by configs and commands."""
+"""From files or Flickr to a corpus, and from corpora to pair counts."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from pipeline.classes.queries import read_queries
+from pipeline.corpus.cleaning import cleaned, records_of
 from pipeline.corpus.owners import forgotten_owners, owner_key
 from pipeline.engine.runner import Runner
 from pipeline.errors import InputError
@@ -15,15 +16,20 @@ from pipeline.sources.flickr.plan import Plan
 from pipeline.stages.collected import CollectedStage
 from pipeline.stages.corpus import ImportOptions, ImportStage
 from pipeline.stages.pairs import PairOptions, PairsStage
+from pipeline.stages.wiki_queries import QUERIES, WikiQueriesStage
 from pipeline.stages.words import WordsStage
 from pipeline.store.artifact import Artifact
+from pipeline.store.copies import check_destination, copy_artifact, copy_file, protect_inputs
 from pipeline.store.local import Store
+from pipeline.workflows.forgetting import remember_copy
 
 NAMES_IN_ERROR = 5
 
 
 @dataclass(frozen=True)
 class Collected:
+    """What a harvest has so far. Its `shortfall` says why that is not everything."""
+
     corpus: Artifact | None  # of the queries that are stored, if any is
     shortfall: InputError | None
     missing_share: float
@@ -35,70 +41,121 @@ def import_corpus(
     options: ImportOptions,
     classes: Path | None = None,
     label: str = "",
+    out: Path | None = None,
 ) -> Artifact:
+    """Turn files into a corpus. With `classes`, only records that mention one are kept."""
+    if out:
+        check_destination(out, "corpus")
     files = source_files(patterns, runner.store)
-    return runner.run(import_stage(runner.store, files, options, classes), label)
+    corpus = runner.run(import_stage(runner.store, files, options, classes), label)
+    if out:
+        _copy_corpus(runner.store, corpus, out)
+    return corpus
 
 
 def import_stage(
     store: Store, files: Sequence[SourceFile], options: ImportOptions, classes: Path | None
 ) -> ImportStage:
+    """The stage that imports files under this store's owner key."""
     names = read_queries(classes, store) if classes else []
     return ImportStage(files, options, owner_key(store), forgotten_owners(store), names)
 
 
 def plan_harvest(store: Store, classes: Path, options: CollectOptions) -> Plan:
+    """Which of a class list's queries still need calls to Flickr."""
     queries = read_queries(classes, store)
     return Plan.of(queries, QueryCache.of(store, options.endpoint, owner_key(store)), options)
 
 
 def collect_corpus(
-    runner: Runner, classes: Path, options: CollectOptions, label: str = ""
+    runner: Runner, classes: Path, options: CollectOptions, label: str = "", out: Path | None = None
 ) -> Collected:
-    store, reporter = runner.store, runner.reporter
-    queries, key = read_queries(classes, store), owner_key(store)
-    cache = QueryCache.of(store, options.endpoint, key)
-    plan, failures = Plan.of(queries, cache, options), {}
-    if plan.queries and options.max_calls != 0:
-        from pipeline.sources.flickr.harvest import Harvest
+    """Search Flickr for the queries that the store lacks, and make a corpus of all it has."""
+    if out:
+        check_destination(out, "corpus")
+    queries = read_queries(classes, runner.store)
+    key = owner_key(runner.store)
+    cache = QueryCache.of(runner.store, options.endpoint, key)
+    failures = _harvest(runner, Plan.of(queries, cache, options), cache, label)
 
-        harvest = Harvest(plan, cache, key, reporter)
-        reporter.tell(str(plan))
-        with reporter.running(f"collect {label}".strip()) as progress:
-            harvest.run(progress)
-        reporter.tell(f"calls made: {harvest.quota.spent:,}")
-        failures = harvest.failures
+    missing = []
+    entries = {}
+    for query in queries:
+        entry = cache.find(query, options.limit)
+        if not entry:
+            missing.append(query)
+            # Until a raised limit is reached, the photos stored under the old one stand in.
+            entry = cache.find(query, 1)
+        if entry:
+            entries[query] = entry
 
-    missing = [query for query in queries if not cache.find(query, options.limit)]
-    # Until a raised limit is reached, the photos stored under the old one stand in.
-    found = {query: cache.find(query, options.limit) or cache.find(query, 1) for query in queries}
-    entries = {query: entry for query, entry in found.items() if entry}
-    stage = CollectedStage(cache, entries, missing, options.limit, key)
-    corpus = runner.run(stage, label) if entries else None
-    return Collected(corpus, shortfall(missing, failures), len(missing) / len(queries))
+    corpus = None
+    if entries:
+        corpus = runner.run(CollectedStage(cache, entries, missing, options.limit, key), label)
+        if out:
+            _copy_corpus(runner.store, corpus, out)
+    elif out:
+        runner.reporter.warn(f"no query is finished, so {out} was not written")
+    return Collected(corpus, _shortfall(missing, failures), len(missing) / len(queries))
+
+
+def list_wiki_queries(runner: Runner, dumps: Sequence[str], top: int, out: Path) -> None:
+    """Write the most linked titles of a Wikipedia dump as a query list."""
+    protect_inputs(out, *dumps)
+    queries = runner.run(WikiQueriesStage(source_files(dumps, runner.store), top), "")
+    copy_file(queries.path / QUERIES, out)
 
 
 def count_pairs(
-    runner: Runner,
-    corpora: Sequence[Artifact],
-    options: PairOptions,
-    label: str = "",
-    shards: int | None = None,
+    runner: Runner, folders: Sequence[Path], options: PairOptions, out: Path
 ) -> Artifact:
-    words = runner.run(WordsStage(corpora, shards, options.share), label)
-    return runner.run(PairsStage(words, options), label)
+    """Count the word pairs of corpus folders, leaving out forgotten owners."""
+    check_destination(out, "pairs")
+    forgotten = forgotten_owners(runner.store)
+    corpora = []
+    for folder in folders:
+        corpus = runner.store.input_artifact(folder, "corpus")
+        if records_of(corpus, forgotten):
+            runner.reporter.warn(f"{corpus.home} holds forgotten owners, who are not counted")
+            corpus = cleaned(runner.store, corpus, forgotten)
+        corpora.append(corpus)
+    words = runner.run(WordsStage(corpora, options.shards, options.share), "")
+    pairs = runner.run(PairsStage(words, options), "")
+    copy_artifact(pairs, out)
+    return pairs
 
 
-def shortfall(missing: list[str], failures: dict[str, str]) -> InputError | None:
+def _copy_corpus(store: Store, corpus: Artifact, out: Path) -> None:
+    remember_copy(store, out)
+    copy_artifact(corpus, out)
+
+
+def _harvest(runner: Runner, plan: Plan, cache: QueryCache, label: str) -> dict[str, str]:
+    """Make the plan's calls. Returns why each query that failed did."""
+    if not plan.queries or plan.options.max_calls == 0:
+        return {}
+    from pipeline.sources.flickr.harvest import Harvest
+
+    reporter = runner.reporter
+    harvest = Harvest(plan, cache, owner_key(runner.store), reporter)
+    reporter.tell(str(plan))
+    with reporter.running(f"collect {label}".strip()) as progress:
+        harvest.run(progress)
+    reporter.tell(f"calls made: {harvest.quota.spent:,}")
+    return harvest.failures
+
+
+def _shortfall(missing: list[str], failures: dict[str, str]) -> InputError | None:
     causes = []
     if failures:
         named = [f"{query!r} ({cause})" for query, cause in sorted(failures.items())]
-        more = ", ..." * (len(named) > NAMES_IN_ERROR)
-        causes.append(
-            f"queries that failed ({len(named):,}): {', '.join(named[:NAMES_IN_ERROR])}{more}"
-        )
-    if unreached := len(set(missing) - failures.keys()):
-        causes.append(f"queries that this run had no calls left for: {unreached:,}")
+        shown = ", ".join(named[:NAMES_IN_ERROR])
+        if len(named) > NAMES_IN_ERROR:
+            shown += ", ..."
+        causes.append(f"queries that failed ({len(named):,}): {shown}")
+    unreached = set(missing) - failures.keys()
+    if unreached:
+        causes.append(f"queries that this run had no calls left for: {len(unreached):,}")
     if not causes:
         return None
     return InputError(f"the harvest is incomplete; {'; '.join(causes)}; run it again to go on")

@@ -3,18 +3,30 @@
 import csv
 import json
 from importlib.metadata import version
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from pipeline.classes import imagenet
+from pipeline.engine.runner import Runner
 from pipeline.engine.stage import Outcome, Stage, Workspace
+from pipeline.report.results import Results
 from pipeline.store.artifact import Artifact
+from pipeline.store.copies import copy_file
 from pipeline.workflows.config import Config
+from pipeline.workflows.grid import run_grid
 
 BACKBONE = "resnet50.a1_in1k"
 UNSEEN_CLASSES = 200
-CORPUS, FEATURES, CLASSES = "wordnet.jsonl", "features.npz", "classes.csv"
+CORPUS = "wordnet.jsonl"
+FEATURES = "features.npz"
+CLASSES = "classes.csv"
+STAND_IN = """\
+This demo is a stand-in for Flickr and ImageNet-500; its scores say nothing about either.
+  Corpus: the 21,841 WordNet entries of ImageNet's classes, in place of tagged photos.
+  Images: the 1,000 classifier rows of resnet50.a1_in1k, one per class: 800 seen, 200 unseen.
+  Chance is 0.5% top-1."""
 
 
 class DemoInputs(Stage):
@@ -30,15 +42,21 @@ class DemoInputs(Stage):
         return {}
 
     def run_part(self, part: str, work: Workspace, outcome: Outcome) -> None:
-        lemmas, definitions, ids = imagenet.lemmas(), imagenet.definitions(), imagenet.ilsvrc_ids()
+        lemmas = imagenet.lemmas()
+        definitions = imagenet.definitions()
+        ids = imagenet.ilsvrc_ids()
         np.savez(work.out / FEATURES, features=_classifier_rows(), labels=ids)
 
         with (work.out / CORPUS).open("w", encoding="utf-8") as corpus:
             for synset in imagenet.imagenet_ids():
-                text = {"title": definitions[synset], "tags": lemmas[synset].split(", ")}
-                corpus.write(
-                    json.dumps({"id": synset, "owner": synset, "source": "wordnet"} | text) + "\n"
-                )
+                record = {
+                    "id": synset,
+                    "owner": synset,
+                    "source": "wordnet",
+                    "title": definitions[synset],
+                    "tags": lemmas[synset].split(", "),
+                }
+                corpus.write(json.dumps(record) + "\n")
 
         unseen = set(np.random.default_rng(0).choice(ids, UNSEEN_CLASSES, replace=False))
         with (work.out / CLASSES).open("w", encoding="utf-8", newline="") as classes:
@@ -46,7 +64,19 @@ class DemoInputs(Stage):
             csv.writer(classes).writerows([("id", "name", "split"), *rows])
 
 
+def run_demo(runner: Runner, out: Path) -> Results:
+    """Run the demo, and leave its inputs and results in `out`."""
+    inputs = runner.run(DemoInputs(), "")
+    results = run_grid(demo_config(inputs), runner)
+    results.note = STAND_IN
+    results.save(out)
+    for name in inputs.manifest.files:
+        copy_file(inputs.path / name, out / name)
+    return results
+
+
 def demo_config(inputs: Artifact) -> Config:
+    """Three trainers and two models, on the demo's inputs."""
     settings = {
         "models": ["ridge-s2v", "eszsl"],
         "corpora": {"wordnet": {"files": CORPUS, "min_users": 2}},

@@ -1,8 +1,10 @@
 """Removing one person from a store. Each step can be repeated, so a second run finishes a first."""
 
 import json
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import chain
 from pathlib import Path
 
 from pipeline.corpus.cleaning import EARLIER_CHECKSUMS, cleaned, records_of
@@ -23,6 +25,8 @@ PER_USER_KIND = "words"
 
 @dataclass
 class Forgotten:
+    """What `forget` removed, what it made stale, and where it could not look."""
+
     queries: int = 0
     corpora: dict[Path, int] = field(default_factory=dict)  # records removed from each
     stale: list[Manifest] = field(default_factory=list)
@@ -36,7 +40,14 @@ def remember_copy(store: Store, out: Path) -> None:
 
 
 def forget(store: Store, owner: str, folders: Sequence[Path] = ()) -> Forgotten:
-    key, result = owner_key(store), Forgotten()
+    """Remove an owner's records from a store, from its copied corpora, and from `folders`."""
+    owner = owner.strip()
+    if not owner:
+        raise InputError("the owner is empty")
+    if not store.names("state"):
+        raise InputError(f"there is no store at {store.locate('')}; name yours with --store")
+    key = owner_key(store)
+    result = Forgotten()
     named = [store.input_artifact(folder.resolve(), "corpus") for folder in folders]
     hashed = key.hash(owner)
     record = f"{FORGOTTEN}/{hashed}"
@@ -74,7 +85,8 @@ def _search(corpus: Artifact, key: OwnerKey, hashed: str, result: Forgotten) -> 
         result.unsearched.append(f"{corpus.home} has another owner key")
         return False
     try:
-        if records := records_of(corpus, frozenset([hashed])):
+        records = records_of(corpus, frozenset([hashed]))
+        if records:
             result.corpora[corpus.home] = records
     except InputError as damage:
         result.unsearched.append(str(damage))
@@ -90,22 +102,26 @@ def _clean_cache(store: Store, key: OwnerKey, hashed: str, result: Forgotten) ->
             result.unsearched.append(f"the store's {CACHE}/{scope} has another owner key")
             continue
         cache = QueryCache(store, scope)
-        for entry in [entry for entries in cache.entries.values() for entry in entries]:
-            if entry in cache.entries[entry.query]:  # not just replaced by a sibling
-                photos = cache.read(entry)
-                if len(kept := without_owners(photos, [hashed])) < len(photos):
-                    cache.put(entry, kept)
-                    rewritten += 1
+        for entry in list(chain.from_iterable(cache.entries.values())):
+            if entry not in cache.entries[entry.query]:
+                continue  # rewriting another entry of the same query has replaced it
+            photos = cache.read(entry)
+            kept = without_owners(photos, [hashed])
+            if len(kept) < len(photos):
+                cache.put(entry, kept)
+                rewritten += 1
     return rewritten
 
 
 def _copies(store: Store) -> list[Artifact]:
-    """Those that are still where they were written."""
-    paths = (store.read(f"{COPIES}/{name}") or b"" for name in store.names(COPIES))
-    homes = [Path(path.decode(errors="surrogateescape")) for path in paths]
-    manifests = {home: home / MANIFEST for home in homes if (home / MANIFEST).is_file()}
-    return [
-        open_artifact(home, "corpus")
-        for home, path in manifests.items()
-        if Manifest.from_bytes(path.read_bytes(), path).kind == "corpus"
-    ]
+    """The corpora that `--out` wrote, and that are still there."""
+    copies = []
+    for name in store.names(COPIES):
+        folder = Path(os.fsdecode(store.read(f"{COPIES}/{name}") or b""))
+        manifest = folder / MANIFEST
+        if (
+            manifest.is_file()
+            and Manifest.from_bytes(manifest.read_bytes(), manifest).kind == "corpus"
+        ):
+            copies.append(open_artifact(folder, "corpus"))
+    return copies

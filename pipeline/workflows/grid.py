@@ -11,7 +11,6 @@ from embeddings.recipes.visualness import Visualness
 from pipeline.engine.options import MachineOptions
 from pipeline.engine.reporter import Reporter
 from pipeline.engine.runner import Runner
-from pipeline.errors import InputError
 from pipeline.report.results import Built, Cell, Results, Source
 from pipeline.sources.flickr.visualness.table import read_visualness
 from pipeline.stages.pairs import PairsStage
@@ -21,12 +20,13 @@ from pipeline.stages.vectors import TrainStage
 from pipeline.stages.words import WordsStage
 from pipeline.store import open_store
 from pipeline.store.artifact import Artifact, Input
-from pipeline.store.lineage import is_stale, mark_current
-from pipeline.workflows.config import Config, CorpusConfig
+from pipeline.workflows.config import Config
+from pipeline.workflows.config.tables import CorpusConfig
 from pipeline.workflows.corpora import collect_corpus, import_corpus
 from pipeline.workflows.inputs import ENCODER_PREFIX, make_recipe, vectors_input
 from pipeline.workflows.splits import Split, read_splits
-from pipeline.workflows.visualness import from_flickr, from_folders
+from pipeline.workflows.vectors import run_training
+from pipeline.workflows.visualness import measure_visualness
 from pipeline.zeroshot.benchmarks import Benchmark
 from pipeline.zeroshot.lookup import Combined, Vectors
 from zsl.models import MODELS
@@ -56,17 +56,8 @@ def runner_for(
     return Runner(open_store(store or config.store), machine.resources(), reporter or Reporter())
 
 
-def train_vectors(runner: Runner, stage: TrainStage, label: str) -> Artifact:
-    if is_stale(runner.store, stage.pairs.manifest):
-        raise InputError(
-            f"{stage.pairs.home} is stale: it counts a forgotten owner; run `tagvec pairs` again"
-        )
-    vectors = runner.run(stage, label)
-    mark_current(runner.store, vectors.manifest)  # the counts may be the same without that owner
-    return vectors
-
-
 def run_grid(config: Config, runner: Runner) -> Results:
+    """Run everything that a config asks for."""
     return Grid(config, runner).run()
 
 
@@ -80,11 +71,12 @@ class Grid:
     tolerated: float = 0  # the share of queries, and of words to measure, that may be missing
 
     def run(self) -> Results:
+        """Run every level, and collect the scores."""
         _ = self.splits  # first, so that a mistake shows before any training
         results = Results(vectors={str(source): each for source, each in self.trained.items()})
         for (split, source, recipe), artifact in self.prototypes.items():
             results.prototypes[f"{source}/{recipe}/{split.dataset}/{split.name}"] = artifact
-            if split == next(each for each in self.splits if each.dataset == split.dataset):
+            if split == self.first_split(split.dataset):
                 results.built.append(Built(split.dataset, source, recipe, artifact, split.classes))
         for candidate, stage in self.score_stages():
             scores = read_scores(self.runner.run(stage, f"{candidate} {stage.model}"))
@@ -96,97 +88,89 @@ class Grid:
         return results
 
     def words_stages(self) -> Iterator[tuple[str, WordsStage]]:
+        """One for each corpus."""
         for name, table in self.config.corpora.items():
             corpora = self.corpora[name] if self.corpora else self._gather(table, name)
             yield name, WordsStage(corpora, table.shards, table.share)
 
     def pairs_stages(self) -> Iterator[tuple[str, PairsStage]]:
+        """One for each corpus."""
         for name, words in self.words_stages():
             yield name, PairsStage(self.runner.run(words, name), self.config.corpora[name])
 
     def train_stages(self) -> Iterator[tuple[Source, TrainStage]]:
+        """One for each corpus and each embedding that is trained."""
         for corpus, counting in self.pairs_stages():
             pairs = self.runner.run(counting, corpus)
             for name, table in self.config.embeddings.items():
                 if table.is_trained:
-                    yield Source(corpus, name), TrainStage(pairs, table, self._is_thesis)
+                    yield Source(corpus, name), TrainStage(pairs, table, self.config.is_thesis)
 
     def prototype_stages(
         self, learning: bool = True
     ) -> Iterator[tuple[Candidate, PrototypesStage]]:
-        """Without `learning`, only those that need no images."""
+        """One for each split, vectors and recipe. Without `learning`, those that need no images."""
+        seed = self.config.evaluation.seed
         for split, source, name in product(self.splits, self.vectors, self.recipes):
-            recipe, seed = self.recipes[name], self.config.evaluation.seed
-            if learning or not recipe.learns:
-                teacher = self.benchmarks[split] if recipe.learns else None
-                stage = PrototypesStage(
-                    split.texts[name], self.vectors[source], recipe, teacher, seed
-                )
-                yield Candidate(split, source, name), stage
+            recipe = self.recipes[name]
+            if recipe.learns and not learning:
+                continue
+            benchmark = self.benchmarks[split] if recipe.learns else None
+            vectors = self.vectors[source]
+            stage = PrototypesStage(split.texts[name], vectors, recipe, benchmark, seed)
+            yield Candidate(split, source, name), stage
 
     def score_stages(self) -> Iterator[tuple[Candidate, EvaluateStage]]:
+        """One for each set of prototypes and each model, on the splits that have test images."""
         for split, benchmark in self.benchmarks.items():
-            table = self.config.datasets[split.dataset]
-            if benchmark is None or not benchmark.can_test:
-                continue
-            files: dict[Candidate, Input | None] = {}
-            if table.attributes:
-                files[Candidate(split, ATTRIBUTES, None)] = None
-            for candidate, artifact in self.prototypes.items():
-                if candidate.split == split:
-                    files[candidate] = artifact.file(PROTOTYPES)
-            options, how = self.config.evaluation, (self._is_thesis, self.config.wordnet)
-            for candidate, model in product(files, table.models or self.config.models):
-                if candidate.source == ATTRIBUTES or not MODELS[model].ATTRIBUTES_ONLY:
-                    yield (
-                        candidate,
-                        EvaluateStage(benchmark, files[candidate], model, options, *how),
-                    )
-            plain = options.model_copy(update={"generalised": False, "errors": False})
-            for count, draw in product(table.attribute_counts, range(ABLATION_DRAWS)):
-                stage = EvaluateStage(
-                    benchmark, None, "ridge-s2v", plain, *how, Ablation(count, draw)
-                )
-                yield Candidate(split, Source(None, f"{count} attributes"), None), stage
+            if benchmark and benchmark.can_test:
+                yield from self._model_stages(split, benchmark)
+                yield from self._ablation_stages(split, benchmark)
 
     @cached_property
     def splits(self) -> list[Split]:
+        """The splits of all data sets."""
         return read_splits(self.config, self.runner.store)
+
+    def first_split(self, dataset: str) -> Split:
+        """The split that stands for its data set in the report and in a release."""
+        return next(split for split in self.splits if split.dataset == dataset)
 
     @cached_property
     def benchmarks(self) -> dict[Split, Benchmark | None]:
+        """Each split's images, if it has any."""
         return {split: split.benchmark(self.config, self.runner) for split in self.splits}
 
     @cached_property
     def trained(self) -> dict[Source, Artifact]:
+        """The vectors that are trained on the config's corpora."""
         stages = self.train_stages()
-        return {source: train_vectors(self.runner, stage, str(source)) for source, stage in stages}
+        return {source: run_training(self.runner, stage, str(source)) for source, stage in stages}
 
     @cached_property
     def vectors(self) -> dict[Source, Vectors]:
-        ready = {
-            Source(None, name): table.file or f"{ENCODER_PREFIX}{table.encoder}"
-            for name, table in self.config.embeddings.items()
-            if table.is_ready
-        }
-        plain = {key: vectors_input(self.runner, at) for key, at in ready.items()} | self.trained
-        vectors: dict[Source, Vectors] = {**plain}
-        tables = self.config.embeddings
-        for name, table in tables.items():
-            if parts := table.combine:
-                is_trained = any(tables[part].is_trained for part in parts)
-                for corpus in [*self.config.corpora] if is_trained else [None]:
-                    own = (Source(corpus if tables[p].is_trained else None, p) for p in parts)
-                    vectors[Source(corpus, name)] = Combined(tuple(plain[each] for each in own))
+        """All vectors: ready-made, trained and combined."""
+        single: dict[Source, Input] = {}
+        for name, table in self.config.embeddings.items():
+            if table.is_ready:
+                location = table.file or f"{ENCODER_PREFIX}{table.encoder}"
+                single[Source(None, name)] = vectors_input(self.runner, location)
+        single.update(self.trained)
+        vectors: dict[Source, Vectors] = dict(single)
+        for name, table in self.config.embeddings.items():
+            if table.combine:
+                vectors.update(self._combined(name, table.combine, single))
         return vectors
 
     @cached_property
     def recipes(self) -> dict[str, Recipe]:
+        """The unfitted recipes, by name."""
         visualness = self._visualness()
         return {name: make_recipe(name, self.config, visualness) for name in self.config.recipes}
 
     @cached_property
     def prototypes(self) -> dict[Candidate, Artifact]:
+        """Every set of prototypes."""
         return {
             each: self.runner.run(stage, f"{each.source} {each.recipe} {each.split.dataset}")
             for each, stage in self.prototype_stages()
@@ -195,23 +179,71 @@ class Grid:
     def visual_words(self) -> list[str]:
         """The words whose visualness some recipe needs."""
         weighted = [recipe for recipe in self.config.recipes if "visualness" in recipe]
-        texts = (t for split, r in product(self.splits, weighted) for t in split.texts[r].texts)
-        return list(dict.fromkeys(word for text in texts for word in text.defining_words))
+        words: list[str] = []
+        for split, recipe in product(self.splits, weighted):
+            for text in split.texts[recipe].texts:
+                words += text.defining_words
+        return list(dict.fromkeys(words))
 
-    @property
-    def _is_thesis(self) -> bool:
-        return self.config.preset == "thesis"
+    def _combined(
+        self, name: str, parts: list[str], single: Mapping[Source, Input]
+    ) -> Iterator[tuple[Source, Combined]]:
+        """One combination, or one for each corpus if some of its parts are trained."""
+        trained = {part for part in parts if self.config.embeddings[part].is_trained}
+        corpora: list[str | None] = list(self.config.corpora) if trained else [None]
+        for corpus in corpora:
+            sources = [Source(corpus if part in trained else None, part) for part in parts]
+            yield Source(corpus, name), Combined(tuple(single[source] for source in sources))
+
+    def _model_stages(
+        self, split: Split, benchmark: Benchmark
+    ) -> Iterator[tuple[Candidate, EvaluateStage]]:
+        config = self.config
+        table = config.datasets[split.dataset]
+        files: dict[Candidate, Input | None] = {}
+        if table.attributes:
+            files[Candidate(split, ATTRIBUTES, None)] = None
+        for candidate, artifact in self.prototypes.items():
+            if candidate.split == split:
+                files[candidate] = artifact.file(PROTOTYPES)
+        for candidate, model in product(files, table.models or config.models):
+            if MODELS[model].ATTRIBUTES_ONLY and candidate.source != ATTRIBUTES:
+                continue
+            stage = EvaluateStage(
+                benchmark,
+                files[candidate],
+                model,
+                config.evaluation,
+                config.is_thesis,
+                config.wordnet,
+            )
+            yield candidate, stage
+
+    def _ablation_stages(
+        self, split: Split, benchmark: Benchmark
+    ) -> Iterator[tuple[Candidate, EvaluateStage]]:
+        config = self.config
+        options = config.evaluation.model_copy(update={"generalised": False, "errors": False})
+        counts = config.datasets[split.dataset].attribute_counts
+        for count, draw in product(counts, range(ABLATION_DRAWS)):
+            stage = EvaluateStage(
+                benchmark,
+                None,
+                "ridge-s2v",
+                options,
+                config.is_thesis,
+                ablation=Ablation(count, draw),
+            )
+            yield Candidate(split, Source(None, f"{count} attributes"), None), stage
 
     def _visualness(self) -> Visualness | None:
-        table, features = self.config.visualness, self.config.features
+        table = self.config.visualness
         if not any("visualness" in recipe for recipe in self.config.recipes):
             return None
         if table.file:
             return read_visualness(table.file)
         words = self.visual_words()
-        if table.images:
-            return from_folders(self.runner, table.images, words, table, features).visualness
-        measured = from_flickr(self.runner, words, table, features)
+        measured = measure_visualness(self.runner, words, table.images, table, self.config.features)
         if measured.shortfall and len(words) - len(measured.scores) > self.tolerated * len(words):
             raise measured.shortfall
         return measured.visualness
@@ -224,5 +256,6 @@ class Grid:
             collected = collect_corpus(self.runner, table.collect, table, name)
             if collected.shortfall and collected.missing_share > self.tolerated:
                 raise collected.shortfall
-            corpora += filter(None, [collected.corpus])
+            if collected.corpus:
+                corpora.append(collected.corpus)
         return corpora

@@ -8,6 +8,7 @@ from pipeline.engine.runner import Runner
 from pipeline.stages.features import FEATURES, FeatureOptions, FeatureShardStage, FeaturesStage
 from pipeline.store.artifact import Input
 from pipeline.store.checksums import group_checksum
+from pipeline.store.copies import copy_file, protect_inputs
 from pipeline.store.local import Store
 from zsl.features.listing import ImageShard, list_shards
 
@@ -17,17 +18,25 @@ FEATURE_SUFFIXES = (".npz", ".h5", ".hdf5")
 def shard_stages(
     store: Store, shards: Iterable[ImageShard], options: FeatureOptions
 ) -> Iterator[FeatureShardStage]:
+    """A stage for each group of images, so that a stopped extraction keeps what it finished."""
     for shard in shards:
         checksum = group_checksum(shard.root, shard.names, store.local_state(""))
         yield FeatureShardStage(shard, checksum, options)
 
 
-def extract_features(runner: Runner, images: Path, options: FeatureOptions, label: str) -> Input:
+def extract_features(
+    runner: Runner, images: Path, options: FeatureOptions, label: str = "", out: Path | None = None
+) -> Input:
+    """Run the backbone over a folder of images. Returns the features file."""
+    protect_inputs(out, images)
     dropped: Counter[str] = Counter()
     shards = list_shards(images, dropped)
     stages = shard_stages(runner.store, shards, options)
     parts = runner.run_together(stages, len(shards), f"extracting {label}".strip())
-    return runner.run(FeaturesStage(parts, dict(+dropped)), label).file(FEATURES)
+    features = runner.run(FeaturesStage(parts, dict(+dropped)), label).file(FEATURES)
+    if out:
+        copy_file(features.path, out)
+    return features
 
 
 def features_of(runner: Runner, source: Path, options: FeatureOptions, label: str = "") -> Input:

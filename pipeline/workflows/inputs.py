@@ -9,7 +9,8 @@ from embeddings.recipes.visualness import Visualness
 from pipeline.engine.runner import Runner
 from pipeline.errors import InputError
 from pipeline.release.loading import is_release, locate
-from pipeline.stages.prototypes import RecipeOptions
+from pipeline.sources.flickr.visualness.table import read_visualness
+from pipeline.stages.prototypes import PrototypeOptions, RecipeOptions
 from pipeline.store.artifact import Artifact, Input
 from pipeline.store.checksums import group_checksum
 from pipeline.store.lineage import is_stale
@@ -21,10 +22,12 @@ MAX_COMBINED = 16
 
 
 def vectors_path(location: str) -> Path:
+    """Where vectors are on this machine. Those of a release are fetched if need be."""
     return locate(location).vectors_folder() if is_release(location) else Path(location)
 
 
 def vectors_input(runner: Runner, location: str | Path) -> Input:
+    """A vectors folder, a release, a vector file or an encoder, as a stage's input."""
     if str(location).startswith(ENCODER_PREFIX) and "://" not in str(location):
         return encoder_input(runner, str(location).removeprefix(ENCODER_PREFIX))
     path = vectors_path(str(location))
@@ -36,6 +39,7 @@ def vectors_input(runner: Runner, location: str | Path) -> Input:
 
 
 def combined_input(runner: Runner, locations: Sequence[str]) -> Vectors:
+    """One set of vectors, or several side by side."""
     if len(locations) > MAX_COMBINED:
         raise InputError(f"at most {MAX_COMBINED} sets of vectors can be combined")
     parts = tuple(vectors_input(runner, location) for location in locations)
@@ -43,6 +47,7 @@ def combined_input(runner: Runner, locations: Sequence[str]) -> Vectors:
 
 
 def warn_if_stale(runner: Runner, vectors: Artifact) -> None:
+    """Warn of vectors that were trained before an owner was forgotten."""
     if is_stale(runner.store, vectors.manifest):
         runner.reporter.warn(
             f"{vectors.home} is stale: it was trained on a forgotten owner's records"
@@ -51,7 +56,8 @@ def warn_if_stale(runner: Runner, vectors: Artifact) -> None:
 
 def encoder_input(runner: Runner, model: str) -> Encoder:
     """A folder is known by its files, and a model on the hub by its name."""
-    if not model or not (folder := Path(model)).is_dir():
+    folder = Path(model)
+    if not model or not folder.is_dir():
         return Encoder(model, digest(["encoder", model]))
     files = sorted(path for path in folder.rglob("[!.]*") if path.is_file())
     names = [path.relative_to(folder).as_posix() for path in files]
@@ -59,9 +65,26 @@ def encoder_input(runner: Runner, model: str) -> Encoder:
 
 
 def make_recipe(name: str, options: RecipeOptions, visualness: Visualness | None) -> Recipe:
+    """The unfitted recipe of a name such as `name+definition`."""
     parts = tuple(name.split("+"))
     if "visualness" not in parts:
         return recipe_of(parts, mu=options.mu)
     if visualness is None:
         raise InputError(f"the recipe {name} needs --visualness, a table from `tagvec visualness`")
     return Recipe(parts, options.mu, options.tau, visualness)
+
+
+def recipe_from(options: PrototypeOptions) -> Recipe:
+    """The one recipe that a command names. A setting that it would ignore is an error."""
+    name = options.recipe
+    visualness = None
+    if options.visualness:
+        if "visualness" not in name and "definition" not in name:
+            raise InputError("--visualness weighs definitions; try --recipe name+visualness")
+        name = name.replace("definition", "visualness")
+        visualness = read_visualness(options.visualness)
+    recipe = make_recipe(name, options, visualness)
+    for setting, value in options.only(RecipeOptions).items():
+        if value is not None and setting not in recipe.settings():
+            raise InputError(f"the recipe {name} has no use for --{setting}")
+    return recipe

@@ -6,6 +6,7 @@ from embeddings.recipes.best import recipe_of
 from pipeline.classes.class_list import ClassEntry, require_splits
 from pipeline.classes.reading import read_classes
 from pipeline.engine.runner import Runner
+from pipeline.store.artifact import Input
 from pipeline.store.local import Store
 from pipeline.workflows.config import Config
 from pipeline.workflows.images import extract_features
@@ -15,28 +16,28 @@ from pipeline.zeroshot.texts import ClassTexts
 
 @dataclass(frozen=True, eq=False)
 class Split:
+    """One class list of a data set."""
+
     dataset: str
     name: str
     classes: list[ClassEntry]
     texts: dict[str, ClassTexts]  # by recipe
 
     def benchmark(self, config: Config, runner: Runner) -> Benchmark | None:
+        """The split's images, if it has enough. Their features are extracted if need be."""
         table = config.datasets[self.dataset]
         if table.xlsa17:
             return Xlsa17Benchmark(table.xlsa17, runner.store)
-        features = [
-            *map(runner.store.input_file, table.features or []),
-            *(
-                extract_features(runner, each, config.features, each.name)
-                for each in table.images or []
-            ),
-        ]
+        features: list[Input] = [runner.store.input_file(path) for path in table.features or []]
+        for folder in table.images or []:
+            features.append(extract_features(runner, folder, config.features, folder.name))
         if features and table.partial:
             return FeaturesBenchmark.of_overlap(features, self.classes)
         return FeaturesBenchmark(features, self.classes) if features else None
 
 
 def read_splits(config: Config, store: Store) -> list[Split]:
+    """Read every class list of a config, with the texts that its recipes need."""
     recipes = {name: recipe_of(tuple(name.split("+"))) for name in config.recipes}
     splits = []
     for dataset, table in config.datasets.items():

@@ -1,0 +1,66 @@
+"""Writing class lists: one with its WordNet senses filled in, or one of ImageNet's splits."""
+
+from pathlib import Path
+
+from pipeline.classes import imagenet, imagenet_splits
+from pipeline.classes.descriptions import UNRESOLVED
+from pipeline.classes.reading import read_classes
+from pipeline.classes.wordnet import open_wordnet
+from pipeline.engine.runner import Runner
+from pipeline.errors import InputError, one_of
+from pipeline.files.spreadsheet import csv_text
+from pipeline.store.copies import protect_inputs, write_text
+
+# The last column is only for reading, so that a corrected id brings its own definition.
+RESOLVED_COLUMNS = ("id", "name", "split", "definition", "parent", "wordnet", "senses")
+
+
+def resolve_names(runner: Runner, classes: Path, wordnet: Path | None, out: Path | None) -> str:
+    """The class list as CSV, with each class's synset and the other senses of its name."""
+    protect_inputs(out, classes)
+    entries = read_classes(classes, runner.store)
+    database = open_wordnet(wordnet, "to resolve names")
+    rows = []
+    unknown = []
+    for entry in entries:
+        senses = [database[entry.synset]] if entry.synset else database.senses(entry.synonyms)
+        meanings = [f"{sense.id}: {sense.definition}" for sense in senses]
+        if not senses:
+            unknown.append(entry.label)
+        elif len(senses) > 1:
+            runner.reporter.warn(f"{entry.label} is ambiguous; the first sense below was taken")
+            for meaning in meanings:
+                runner.reporter.tell(f"  {meaning}")
+        name = ", ".join(entry.synonyms)
+        synset = senses[0].id if senses else None
+        all_senses = " | ".join(meanings)
+        rows.append(
+            (entry.id, name, entry.split, entry.definition, entry.parent, synset, all_senses)
+        )
+    if unknown:
+        runner.reporter.warn(f"{UNRESOLVED} ({len(unknown):,}): {'; '.join(unknown)}")
+    table = csv_text([RESOLVED_COLUMNS, *rows])
+    if out:
+        write_text(out, table)
+    return table
+
+
+def list_imagenet_split(
+    runner: Runner, split: str, counts: Path | None, wordnet: Path | None, out: Path | None
+) -> str:
+    """One of Xian et al.'s ImageNet splits, as CSV."""
+    protect_inputs(out, counts)
+    split = one_of(split, imagenet_splits.SPLITS, "split")
+    image_counts = imagenet_splits.read_counts(counts) if counts else None
+    seen = imagenet.ilsvrc_ids()
+    unseen = imagenet_splits.unseen_ids(split, image_counts, wordnet)
+    if not unseen:
+        raise InputError(f"{counts} has images of no unseen class of {split}")
+    names = imagenet.lemmas()
+    rows = [(synset, names[synset], "seen") for synset in seen]
+    rows += [(synset, names[synset], "unseen") for synset in unseen]
+    table = csv_text([("id", "name", "split"), *rows])
+    if out:
+        write_text(out, table)
+    runner.reporter.tell(f"{len(seen):,} seen and {len(unseen):,} unseen classes")
+    return table

@@ -1,0 +1,154 @@
+"""Fitting a classifier on labelled images, and labelling other images with it."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from pydantic import Field
+
+from pipeline.classes.reading import read_classes
+from pipeline.engine.options import Device, Options
+from pipeline.engine.runner import Runner
+from pipeline.engine.stage import Outcome
+from pipeline.errors import InputError
+from pipeline.report.labels import LABEL_FORMATS
+from pipeline.stages.features import FeatureOptions
+from pipeline.stages.model import ModelStage
+from pipeline.stages.prototypes import PrototypeOptions, RecipeName
+from pipeline.store.copies import check_destination, copy_artifact, protect_inputs, write_text
+from pipeline.workflows.images import FEATURE_SUFFIXES, features_of
+from pipeline.workflows.inputs import ENCODER_PREFIX, combined_input, recipe_from
+from pipeline.zeroshot.class_folders import seen_classes
+from pipeline.zeroshot.classifier import Classifier
+from pipeline.zeroshot.labelling import label_images
+from pipeline.zeroshot.lookup import Vectors
+from pipeline.zeroshot.texts import ClassTexts
+from zsl.errors import some_of
+
+VECTORS_PATH = "vectors-path.txt"  # beside the artifact, which holds no paths
+
+
+class ClassifyOptions(Options):
+    """How to label images."""
+
+    include_seen: bool = Field(
+        default=False, description="Also choose from the classes that the model was fitted on."
+    )
+    recipe: RecipeName | None = Field(
+        default=None, description="Refuse a model with another recipe."
+    )
+    backbone: str | None = Field(default=None, description="Refuse a model with another backbone.")
+    device: Device = "auto"
+
+
+def fit_classifier(
+    runner: Runner,
+    images: Path,
+    vectors: Sequence[str],
+    model: str,
+    options: PrototypeOptions,
+    extraction: FeatureOptions,
+    *,
+    classes: Path | None,
+    wordnet: Path | None,
+    out: Path,
+) -> Classifier:
+    """Fit on a folder of images per class, or on their features, and save the classifier."""
+    recipe = recipe_from(options)
+    check_destination(out, "model")
+    vectors_input = combined_input(runner, vectors)
+    listed = read_classes(classes, runner.store) if classes else None
+    features = features_of(runner, images, extraction)
+    benchmark = seen_classes(features, listed, images, runner.reporter)
+    texts = ClassTexts.of(benchmark.classes(), recipe, wordnet)
+    stage = ModelStage(benchmark, texts, vectors_input, recipe, model, options.seed)
+    artifact = runner.run(stage, model)
+    copy_artifact(artifact, out)
+    write_text(out / VECTORS_PATH, "\n".join(_absolute(location) for location in vectors))
+    return Classifier.load(artifact.path)
+
+
+def classify_images(
+    runner: Runner,
+    images: Path,
+    model: Path,
+    classes: Path,
+    options: ClassifyOptions,
+    *,
+    top: int,
+    vectors: Sequence[str],
+    wordnet: Path | None,
+    format: str,
+    out: Path | None,
+) -> str:
+    """Label images against a class list. Returns the labels in one of `LABEL_FORMATS`."""
+    protect_inputs(out, images, classes, *vectors)
+    classifier = Classifier.load(runner.store.input_artifact(model, "model").path)
+    _check_fitted_as_asked(classifier, model, options)
+    backbone = classifier.backbone or options.backbone
+    if not backbone and images.suffix.lower() not in FEATURE_SUFFIXES:
+        raise InputError(
+            f"the features that {model} was fitted on name no backbone; give --backbone"
+        )
+
+    entries = {entry.id: entry for entry in classifier.seen} if options.include_seen else {}
+    entries |= {entry.id: entry for entry in read_classes(classes, runner.store)}
+    if len(entries) == 1:
+        runner.reporter.warn(f"{classes} holds one class; each class takes a line of its own")
+    texts = ClassTexts.of(list(entries.values()), classifier.recipe, wordnet)
+    embedded = texts.embedded(_fitted_vectors(runner, classifier, model, vectors))
+    outcome = Outcome()
+    texts.report_gaps(embedded, classifier.recipe, outcome)
+    for message, names in outcome.names.items():
+        runner.reporter.warn(f"{message} ({len(names):,}): {some_of(names)}")
+
+    extraction = FeatureOptions.from_flags(
+        backbone=backbone, crops=classifier.crops, device=options.device
+    )
+    features = features_of(runner, images, extraction).path
+    prototypes = embedded.prototypes(classifier.recipe)
+    labelled = list(label_images(classifier, features, texts.classes, prototypes, top))
+    text = LABEL_FORMATS[format](labelled)
+    if out:
+        write_text(out, text)
+    return text
+
+
+def _check_fitted_as_asked(classifier: Classifier, model: Path, options: ClassifyOptions) -> None:
+    recipe = "+".join(classifier.recipe.parts)
+    if options.recipe and options.recipe != recipe:
+        raise InputError(f"{model} was fitted with the recipe {recipe}, not {options.recipe}")
+    if classifier.backbone and options.backbone and options.backbone != classifier.backbone:
+        raise InputError(
+            f"{model} was fitted with the backbone {classifier.backbone}, not {options.backbone}"
+        )
+
+
+def _absolute(location: str) -> str:
+    prefix = ENCODER_PREFIX if location.startswith(ENCODER_PREFIX) else ""
+    path = Path(location.removeprefix(prefix))
+    return f"{prefix}{path.resolve()}" if path.exists() else location
+
+
+def _has_moved(location: str) -> bool:
+    is_local = not location.startswith(ENCODER_PREFIX) and "://" not in location
+    return is_local and not Path(location).exists()
+
+
+def _fitted_vectors(
+    runner: Runner, classifier: Classifier, model: Path, given: Sequence[str]
+) -> Vectors:
+    """The vectors that a classifier was fitted with: the given ones, or those it noted."""
+    noted = model / VECTORS_PATH
+    locations = given
+    if not given:
+        locations = noted.read_text("utf-8").splitlines() if noted.is_file() else []
+        if not locations or any(_has_moved(location) for location in locations):
+            raise InputError(f"the vectors of {model} have moved; name them with --vectors")
+    vectors = combined_input(runner, locations)
+    if vectors.checksum != classifier.vectors:
+        raise InputError(
+            f"{' with '.join(locations)} is not, byte for byte, what {model} was fitted with, and "
+            "other vectors live in another space; name the right ones with --vectors, in the order "
+            f"of {noted}, or fit again"
+        )
+    return vectors

@@ -1,0 +1,118 @@
+"""The config that one release is built from."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from pipeline.errors import InputError, suggest
+from pipeline.release.loading import Located, locate
+from pipeline.release.series import Series, name_from, series_name
+from pipeline.release.targets import open_target
+from pipeline.workflows.config import Config
+from pipeline.workflows.config.tables import (
+    CorpusConfig,
+    DatasetConfig,
+    EmbeddingConfig,
+    PublishConfig,
+)
+
+
+def for_vectors(vectors: Path, classes: Path, features: Sequence[Path]) -> Config:
+    """A config that holds only ready-made vectors and one class list."""
+    if not vectors.exists():
+        raise InputError(f"{vectors} does not exist")
+    embedding = EmbeddingConfig(file=vectors)
+    dataset = DatasetConfig.model_construct(classes=[classes], features=list(features))
+    return Config.model_construct(embeddings={"vectors": embedding}, datasets={"own": dataset})
+
+
+def overridden(config: Config, given: PublishConfig) -> Config:
+    """The config with the keys of [publish] that a command gave. Its recipe is the only one."""
+    changes: dict[str, Any] = {
+        "publish": config.publish.model_copy(update=given.model_dump(exclude_unset=True))
+    }
+    if given.recipe:
+        changes["recipes"] = [given.recipe]
+    return config.model_copy(update=changes)
+
+
+def for_release(config: Config, classes: Path | None = None, name: str | None = None) -> Config:
+    """The config with `publish.name` and `publish.dataset` settled.
+
+    Other `classes` take the place of every class list in it, and borrow its images.
+    """
+    _check_can_publish(config)
+    dataset = _published_dataset(config)
+    corpora = config.corpora
+    if classes:
+        name = name or name_from(classes.stem)
+        corpora = {key: _with_classes(table, classes) for key, table in corpora.items()}
+    elif not dataset:
+        classes = _classes_of_corpora(config)
+        name = name or config.publish.name or name_from(classes.stem)
+    name = series_name(name or config.publish.name or name_from(str(dataset)))
+
+    datasets = config.datasets
+    if classes:
+        table = datasets[dataset] if dataset else DatasetConfig.model_construct()
+        datasets = {name: table.model_copy(update={"classes": [classes], "partial": True})}
+        dataset = name
+    publish = config.publish.model_copy(update={"name": name, "dataset": dataset})
+    return config.model_copy(update={"corpora": corpora, "datasets": datasets, "publish": publish})
+
+
+def for_quick_release(
+    config: Config, classes: Path | None, name: str | None
+) -> tuple[Config, Located]:
+    """The config with the vectors of its own latest release in place of any training."""
+    own = for_release(config).publish
+    if not Series(open_target(str(own.to)), str(own.name)).find_index():
+        raise InputError(f"a quick release takes the vectors of {own.name}; publish that one first")
+    base = locate(f"{own.to}/{own.name}").with_vectors()
+    new = for_release(config, classes, name)
+    changes = {
+        "corpora": {},
+        "embeddings": {"released": EmbeddingConfig(file=base.vectors_folder().resolve())},
+        "recipes": [own.recipe or base.about()["prototypes"]["recipe"]],
+        "publish": new.publish.model_copy(update={"corpus": None, "embedding": None}),
+    }
+    return new.model_copy(update=changes), base
+
+
+def _check_can_publish(config: Config) -> None:
+    if not config.publish.to:
+        raise InputError("say where to publish, with --to or the key 'to' of [publish]")
+    if not config.embeddings:
+        raise InputError("there is no [embeddings.NAME] to publish")
+    asked = config.embeddings.get(config.publish.embedding or "")
+    if asked and (asked.combine or asked.encoder):
+        raise InputError("a release holds one set of word vectors, not an encoder or a combination")
+
+
+def _published_dataset(config: Config) -> str | None:
+    with_classes = [name for name, table in config.datasets.items() if table.classes]
+    asked = config.publish.dataset
+    if not asked:
+        return with_classes[0] if with_classes else None
+    if asked not in with_classes:
+        raise InputError(
+            f"publish.dataset {asked!r} has no classes; {suggest(asked, with_classes)}"
+        )
+    return asked
+
+
+def _with_classes(table: CorpusConfig, classes: Path) -> CorpusConfig:
+    changes = {}
+    if table.collect:
+        changes["collect"] = classes
+    if table.classes:
+        changes["classes"] = classes
+    return table.model_copy(update=changes)
+
+
+def _classes_of_corpora(config: Config) -> Path:
+    for table in config.corpora.values():
+        classes = table.collect or table.classes
+        if classes:
+            return classes
+    raise InputError("there is no class list to publish; give --classes")

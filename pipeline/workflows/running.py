@@ -1,0 +1,52 @@
+"""Running a config from its file, and writing its report."""
+
+from pathlib import Path
+
+from pipeline.engine.options import MachineOptions
+from pipeline.engine.reporter import Reporter
+from pipeline.errors import InputError
+from pipeline.report.files import PAGE, RESULTS, report_files, report_of
+from pipeline.report.results import Results
+from pipeline.store.copies import write_text
+from pipeline.workflows.config import is_config, load_config
+from pipeline.workflows.grid import run_grid, runner_for
+
+
+def run_config(
+    path: Path, machine: MachineOptions, reporter: Reporter, out: Path | None = None
+) -> Results:
+    """Run a config. The report goes to `out`, with the vectors and prototypes, or to the store."""
+    config = load_config(path)
+    runner = runner_for(config, machine.store, machine.threads, reporter)
+    results = run_grid(config, runner)
+    reused = sum(step.reused for step in results.steps)
+    reporter.tell(f"stages: {len(results.steps) - reused} run, {reused} reused")
+    if out:
+        results.save(out)
+        reporter.tell(f"report: {out / PAGE}")
+    else:
+        page = results.keep_report(runner.store, path.stem)
+        reporter.tell(f"report: {runner.store.locate(page)}")
+    return results
+
+
+def write_report(source: Path, machine: MachineOptions, reporter: Reporter, out: Path) -> Path:
+    """Write all of a report's files into a folder, or the one that `out`'s suffix asks for.
+
+    `source` is a config, or the results of an earlier run. Returns the file to open.
+    """
+    if is_config(source):
+        config = load_config(source)
+        runner = runner_for(config, machine.store, machine.threads, reporter)
+        files = report_files(run_grid(config, runner).to_json())
+    else:
+        files = report_of(source / RESULTS if source.is_dir() else source)
+    for name, text in files.items():
+        if Path(name).suffix == out.suffix.lower():
+            write_text(out, text)
+            return out
+    if out.suffix[1:].isalpha() and not out.is_dir():
+        raise InputError(f"name a folder, or an .html, .json or .csv file, not {out}")
+    for name, text in files.items():
+        write_text(out / name, text)
+    return out / PAGE

@@ -1,0 +1,78 @@
+"""Building one set of prototypes, and scoring one set with one model."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from pipeline.classes.reading import read_classes
+from pipeline.engine.runner import Runner
+from pipeline.errors import InputError
+from pipeline.stages.prototypes import PROTOTYPES, WORD_WEIGHTS, PrototypeOptions, PrototypesStage
+from pipeline.stages.scores import EvaluateOptions, EvaluateStage, read_scores
+from pipeline.store.artifact import Artifact
+from pipeline.store.copies import copy_file, protect_inputs
+from pipeline.workflows.inputs import combined_input, recipe_from
+from pipeline.zeroshot.benchmarks import Benchmark, FeaturesBenchmark, Xlsa17Benchmark
+from pipeline.zeroshot.texts import ClassTexts
+from zsl.datasets.xlsa17 import FEATURES as XLSA17_FEATURES
+
+
+def build_prototypes(
+    runner: Runner,
+    classes: Path,
+    vectors: Sequence[str],
+    options: PrototypeOptions,
+    *,
+    features: Sequence[Path],
+    wordnet: Path | None,
+    out: Path,
+    weights: Path | None,
+) -> Artifact:
+    """Build a vector per class. With `features`, the recipe learns from the seen classes."""
+    for output in (out, weights):
+        protect_inputs(output, classes, *vectors, options.visualness, *features)
+    recipe = recipe_from(options)
+    if weights and not recipe.reads_definitions:
+        raise InputError("--weights needs a recipe with a definition")
+    benchmark: Benchmark | None = None
+    if features:
+        benchmark = _features_benchmark(runner, features, classes)
+    elif recipe.learns and (classes / XLSA17_FEATURES).is_file():
+        benchmark = Xlsa17Benchmark(classes, runner.store)
+    texts = ClassTexts.of(read_classes(classes, runner.store), recipe, wordnet)
+    stage = PrototypesStage(texts, combined_input(runner, vectors), recipe, benchmark, options.seed)
+    prototypes = runner.run(stage, "+".join(recipe.parts))
+    copy_file(prototypes.path / PROTOTYPES, out)
+    if weights:
+        copy_file(prototypes.path / WORD_WEIGHTS, weights)
+    return prototypes
+
+
+def evaluate_prototypes(
+    runner: Runner,
+    model: str,
+    options: EvaluateOptions,
+    *,
+    features: Sequence[Path],
+    classes: Path | None,
+    prototypes: Path | None,
+    xlsa17: Path | None,
+    thesis: bool,
+    wordnet: Path | None,
+) -> dict[str, Any]:
+    """Score on features with a class list, or on an xlsa17 folder. Returns the scores' JSON."""
+    benchmark: Benchmark
+    if xlsa17 and not (features or classes):
+        benchmark = Xlsa17Benchmark(xlsa17, runner.store)
+    elif features and classes and prototypes and not xlsa17:
+        benchmark = _features_benchmark(runner, features, classes)
+    else:
+        raise InputError("give either --features, --classes and --prototypes, or --xlsa17")
+    file = runner.store.input_file(prototypes) if prototypes else None
+    stage = EvaluateStage(benchmark, file, model, options, thesis, wordnet)
+    return read_scores(runner.run(stage, model))
+
+
+def _features_benchmark(runner: Runner, features: Sequence[Path], classes: Path) -> Benchmark:
+    files = [runner.store.input_file(path) for path in features]
+    return FeaturesBenchmark.of_list(files, classes, runner.store)
