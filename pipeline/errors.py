@@ -9,13 +9,16 @@ class InputError(ValueError):
 
 
 def suggest(word: str, options: Iterable[str]) -> str:
-    """The end of a message about a word that is not among `options`."""
+    """The end of a message about an unknown word: the closest option, or else all of them."""
     options = list(options)
     close = get_close_matches(word.lower(), options, n=1, cutoff=0.75)
-    return f"did you mean {close[0]!r}?" if close else f"choose from {', '.join(options)}"
+    if close:
+        return f"did you mean {close[0]!r}?"
+    return f"choose from {', '.join(options)}"
 
 
 def one_of(word: str, options: Iterable[str], what: str) -> str:
+    """Return `word` in lower case, or refuse it as an unknown `what` if it is not an option."""
     options = list(options)
     if word.lower() not in options:
         raise InputError(f"unknown {what} {word!r}; {suggest(word, options)}")

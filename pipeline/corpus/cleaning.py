@@ -15,33 +15,40 @@ EARLIER_CHECKSUMS = "earlier checksums"  # what was built before a cleaning stil
 
 
 def records_of(corpus: Artifact, owners: frozenset[str]) -> int:
+    """How many of a corpus's records belong to these owners, given as hashes."""
     if not owners or not corpus.manifest.facts["records with an owner"]:
         return 0
-    files = map(pq.ParquetFile, corpus.files("*.parquet"))
-    batches = (batch for file in files for batch in file.iter_batches(columns=["owner"]))
-    return sum(len(batch) - len(without_owners(pa.table(batch), owners)) for batch in batches)
+    count = 0
+    for path in corpus.files("*.parquet"):
+        for batch in pq.ParquetFile(path).iter_batches(columns=["owner"]):
+            count += len(batch) - len(without_owners(pa.table(batch), owners))
+    return count
 
 
 def cleaned(store: Store, corpus: Artifact, owners: frozenset[str]) -> Artifact:
-    """The store's version of a corpus that holds `owners`, once it does not.
+    """Rewrite the store's version of a corpus without these owners' records, and return it.
 
     It keeps its fingerprint, so it is still found without the files that it came from.
     """
-    key = corpus.manifest.kind, corpus.manifest.fingerprint
-    with store.attempt(*key) as folder:
-        source = store.find(*key) or corpus
-        if not (removed := records_of(source, owners)):
+    kind = corpus.manifest.kind
+    fingerprint = corpus.manifest.fingerprint
+    with store.attempt(kind, fingerprint) as folder:
+        source = store.find(kind, fingerprint) or corpus
+        removed = records_of(source, owners)
+        if not removed:
             return source
-        old, outcome = source.manifest, Outcome()
+        outcome = Outcome()
         for path in source.files("*.parquet"):
             kept = (without_owners(table, owners) for table in read_tables(path))
             write_part(kept, folder / path.name, outcome)
+
+        old = source.manifest
         earlier = [*old.facts.get(EARLIER_CHECKSUMS, []), old.checksum]
+        forgotten = old.dropped.get(FORGOTTEN_RECORDS, 0) + removed
         changes = {
             "folder": folder.name,
             "files": list_files(folder),
             "facts": old.facts | outcome.counted | {EARLIER_CHECKSUMS: earlier},
-            "dropped": old.dropped
-            | {FORGOTTEN_RECORDS: old.dropped.get(FORGOTTEN_RECORDS, 0) + removed},
+            "dropped": old.dropped | {FORGOTTEN_RECORDS: forgotten},
         }
         return store.commit(old.model_copy(update=changes), replace=True)

@@ -11,7 +11,7 @@ from pipeline.corpus.schema import SCHEMA
 from pipeline.engine.database import database, literal
 from pipeline.engine.stage import Workspace
 
-BYTES_PER_PILE = 8 << 20
+BYTES_PER_BUCKET = 8 << 20
 RECORDS_PER_TABLE = 10_000
 MEMORY = 128 << 20
 
@@ -19,31 +19,34 @@ MEMORY = 128 << 20
 def distinct_records(files: Sequence[Path], key: str, work: Workspace) -> Iterator[pa.Table]:
     """One record for each value of the columns in `key`, in an order that threads do not change.
 
-    Records are dealt into piles by key, so each pile can be searched for repeats on its own.
+    Records are hashed into buckets by key, so each bucket can be searched for repeats on its own.
     """
-    footers = map(pq.read_metadata, files)
-    size = sum(
-        each.row_group(n).total_byte_size for each in footers for n in range(each.num_row_groups)
-    )
-    folder = work.scratch / "piles"
+    size = sum(_uncompressed_size(file) for file in files)
+    folder = work.scratch / "buckets"
     with database(work, MEMORY) as db:
         db.execute(
             f"""COPY (
-                SELECT *, hash({key}) % $piles AS pile
+                SELECT *, hash({key}) % $buckets AS bucket
                 FROM read_parquet($files, hive_partitioning = false)
-            ) TO $out (FORMAT parquet, PARTITION_BY pile)""",
+            ) TO $out (FORMAT parquet, PARTITION_BY bucket)""",
             {
                 "files": [literal(file) for file in files],
-                "piles": max(1, math.ceil(size / BYTES_PER_PILE)),
+                "buckets": max(1, math.ceil(size / BYTES_PER_BUCKET)),
                 "out": str(folder),
             },
         )
-        for pile in sorted(folder.glob("*")):
+        for bucket in sorted(folder.glob("*")):
             records = db.sql(
                 f"""SELECT DISTINCT ON ({key}) *
                 FROM read_parquet($files, hive_partitioning = false)
                 ORDER BY id, query, title, tags, owner, source""",
-                params={"files": f"{literal(pile)}/*"},
+                params={"files": f"{literal(bucket)}/*"},
             )
             for batch in records.to_arrow_reader(RECORDS_PER_TABLE):
                 yield pa.table(batch).cast(SCHEMA)
+
+
+def _uncompressed_size(file: Path) -> int:
+    metadata = pq.read_metadata(file)
+    groups = range(metadata.num_row_groups)
+    return sum(metadata.row_group(group).total_byte_size for group in groups)

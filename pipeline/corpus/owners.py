@@ -22,14 +22,17 @@ HASHES_REMEMBERED = 1 << 17  # the same people upload again and again
 
 @dataclass(frozen=True)
 class OwnerKey:
+    """The secret with which owners' names are hashed."""
+
     secret: bytes = field(repr=False)
 
     @property
     def id(self) -> str:
-        """Names the key in manifests without giving it away."""
+        """A name for the key in manifests, which does not give it away."""
         return hmac.digest(self.secret, b"key id", "sha256")[:8].hex()
 
     def hash(self, owner: str) -> str:
+        """The hash that is stored in place of an owner's name."""
         # A spreadsheet may recompose an accent, or turn 42 into 42.0.
         spelling = unicodedata.normalize("NFC", owner)
         if spelling.endswith(".0") and spelling[:-2].isdecimal():
@@ -37,14 +40,17 @@ class OwnerKey:
         return hmac.digest(self.secret, b"owner " + spelling.encode(), "sha256")[:16].hex()
 
     def hash_owners(self, table: pa.Table) -> pa.Table:
+        """The table with each name in its `owner` column replaced by its hash."""
         owners = table["owner"].combine_chunks().dictionary_encode()
-        hashes = pa.array(map(_hasher(self.secret), owners.dictionary.to_pylist()), pa.string())
+        hash_name = _cached_hasher(self.secret)
+        hashes = pa.array(map(hash_name, owners.dictionary.to_pylist()), pa.string())
         return with_column(table, "owner", hashes.take(owners.indices))
 
 
-@lru_cache(1)
-def _hasher(secret: bytes) -> Callable[[str], str]:
-    return lru_cache(HASHES_REMEMBERED)(OwnerKey(secret).hash)
+@lru_cache(maxsize=1)
+def _cached_hasher(secret: bytes) -> Callable[[str], str]:
+    """`OwnerKey.hash` with a cache that lasts from one table to the next."""
+    return lru_cache(maxsize=HASHES_REMEMBERED)(OwnerKey(secret).hash)
 
 
 def owner_key(store: Store) -> OwnerKey:
@@ -52,15 +58,17 @@ def owner_key(store: Store) -> OwnerKey:
     secret = os.environ.get(KEY_VARIABLE, "").encode() or store.read(KEY_FILE)
     if secret is None:
         store.create(KEY_FILE, secrets.token_hex(32).encode(), private=True)
-        return owner_key(store)
+        return owner_key(store)  # read it back, since another process may have been first
     return OwnerKey(secret.strip())
 
 
 def forgotten_owners(store: Store) -> frozenset[str]:
+    """The hashes of the owners whose records must be left out."""
     return frozenset(store.names(FORGOTTEN))
 
 
 def without_owners(table: pa.Table, hashes: Collection[str]) -> pa.Table:
+    """The records whose owner is none of these."""
     if not hashes:
         return table
     import pyarrow.compute as pc

@@ -12,19 +12,24 @@ UNMERGED = "records before merging"
 
 
 def within_size_limit(table: pa.Table, outcome: Outcome) -> pa.Table:
+    """The records that are not too large. The others are counted as dropped."""
     fits = text_bytes(table) <= MAX_RECORD_BYTES
     if fits.all():
         return table
-    outcome.dropped[f"records with over {MAX_RECORD_BYTES >> 10} KiB of text"] += int((~fits).sum())
+    reason = f"records with over {MAX_RECORD_BYTES // 1024} KiB of text"
+    outcome.dropped[reason] += int((~fits).sum())
     return table.filter(fits)
 
 
 def write_part(tables: Iterable[pa.Table], path: Path, outcome: Outcome) -> None:
+    """Write one file of a corpus, and add the counts of its records to `outcome`."""
+
     def counted() -> Iterator[pa.Table]:
         for table in tables:
             outcome.counted.update(census(table))
             yield table
 
+    # Every count starts at zero, so that the manifest of an empty corpus has them too.
     outcome.counted.update(census(SCHEMA.empty_table()))
     write_tables(counted(), path)
 
@@ -32,10 +37,10 @@ def write_part(tables: Iterable[pa.Table], path: Path, outcome: Outcome) -> None
 def write_unmerged(
     tables: Iterable[pa.Table], part: str, work: Workspace, outcome: Outcome
 ) -> None:
-    """Leave records for `merge_distinct`."""
-    own = Outcome()
-    write_part(tables, work.scratch / f"unmerged-{part}.parquet", own)
-    outcome.counted[UNMERGED] += own.counted["records"]
+    """Write records that may repeat to the scratch folder, for `merge_distinct`."""
+    part_outcome = Outcome()
+    write_part(tables, work.scratch / f"unmerged-{part}.parquet", part_outcome)
+    outcome.counted[UNMERGED] += part_outcome.counted["records"]
 
 
 def merge_distinct(key: str, work: Workspace, outcome: Outcome) -> int:
@@ -45,6 +50,6 @@ def merge_distinct(key: str, work: Workspace, outcome: Outcome) -> int:
         return 0
     from pipeline.corpus.distinct import distinct_records
 
-    expected = outcome.counted["records"] + outcome.counted.pop(UNMERGED)
+    with_repeats = outcome.counted["records"] + outcome.counted.pop(UNMERGED)
     write_part(distinct_records(files, key, work), work.out / "part-distinct.parquet", outcome)
-    return expected - outcome.counted["records"]
+    return with_repeats - outcome.counted["records"]

@@ -50,11 +50,13 @@ NOISE_WORD = regex.compile(
 
 
 def normalise(text: str) -> str:
+    """The text in Unicode's NFKC form, with its case folded."""
     # Case folding can undo the first normalisation, as in `ǰ`.
     return unicodedata.normalize("NFKC", unicodedata.normalize("NFKC", text).casefold())
 
 
 def split_words(text: str) -> list[str]:
+    """Every word of a text, normalised, including stop words and numbers."""
     if text.isascii() and text.isalnum():
         return [text.lower()]
     return WORD.findall(normalise(text))
@@ -73,8 +75,10 @@ def title_words(title: str) -> list[str]:
 
 
 def tag_words(tag: str) -> list[str]:
-    """As for a title, but a machine tag goes whole, even if its value holds spaces."""
-    return [] if "=" in tag and MACHINE_TAG.match(normalise(tag).strip()) else title_words(tag)
+    """As for a title, but a machine tag is dropped whole, even if its value holds spaces."""
+    if "=" in tag and MACHINE_TAG.match(normalise(tag).strip()):
+        return []
+    return title_words(tag)
 
 
 def _is_descriptive(word: str) -> bool:

@@ -1,5 +1,6 @@
 """DuckDB, held to a stage's memory and threads."""
 
+import glob
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -8,13 +9,16 @@ import duckdb
 from pipeline.engine.stage import Workspace
 from pipeline.errors import InputError
 
+MEMORY_PER_THREAD = 128 << 20
+
 
 @contextmanager
 def database(work: Workspace, memory: int | None = None) -> Iterator[duckdb.DuckDBPyConnection]:
+    """A connection that spills to the scratch folder beyond `memory` bytes."""
     memory = memory or work.resources.memory // 2  # the rest is for what goes in and comes out
     settings: dict[str, str | bool | int | float | list[str]] = {
         "memory_limit": f"{memory}B",
-        "threads": max(1, min(work.resources.threads, memory >> 27)),  # 128 MB each
+        "threads": max(1, min(work.resources.threads, memory // MEMORY_PER_THREAD)),
         "temp_directory": str(work.scratch / "spill"),
         "preserve_insertion_order": False,
     }
@@ -30,4 +34,4 @@ def database(work: Workspace, memory: int | None = None) -> Iterator[duckdb.Duck
 
 def literal(path: object) -> str:
     """A path that DuckDB will not read as a pattern."""
-    return "".join(f"[{character}]" if character in "*?[" else character for character in str(path))
+    return glob.escape(str(path))

@@ -16,13 +16,20 @@ from pipeline.errors import InputError
 
 ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
 
+# Set once in each worker and not sent with every part, since a stage may name 100,000 files.
+_stage: Stage
+_work: Workspace
+
 
 def run_in_processes(stage: Stage, parts: Sequence[str], work: Workspace) -> Iterator[Outcome]:
-    """Each part's outcome, in order."""
+    """Run the parts in worker processes, and yield each part's outcome in order."""
     workers = min(work.resources.threads, len(parts))
-    share = replace(work, resources=Resources(1, work.resources.memory // workers))
+    worker_workspace = replace(work, resources=Resources(1, work.resources.memory // workers))
     pool = ProcessPoolExecutor(
-        workers, initializer=_start, initargs=(stage, share, os.getpid()), env=ONE_THREAD
+        workers,
+        initializer=_start_worker,
+        initargs=(stage, worker_workspace, os.getpid()),
+        env=ONE_THREAD,
     )
     try:
         yield from pool.map(_run_part, parts)
@@ -32,22 +39,20 @@ def run_in_processes(stage: Stage, parts: Sequence[str], work: Workspace) -> Ite
         pool.shutdown(kill_workers=True)
 
 
-def _start(stage: Stage, work: Workspace, parent: int) -> None:
-    global _job  # sent once, since a stage may name 100,000 files
-    _job = stage, work
-    Thread(target=_end_with, args=[parent], daemon=True).start()
+def _start_worker(stage: Stage, work: Workspace, parent: int) -> None:
+    global _stage, _work
+    _stage = stage
+    _work = work
+    Thread(target=_exit_with_parent, args=[parent], daemon=True).start()
 
 
 def _run_part(part: str) -> Outcome:
-    (stage, work), outcome = _job, Outcome()
-    stage.run_part(part, work, outcome)
+    outcome = Outcome()
+    _stage.run_part(part, _work, outcome)
     return outcome
 
 
-def _end_with(parent: int) -> None:
+def _exit_with_parent(parent: int) -> None:
     while os.getppid() == parent:
         time.sleep(0.5)
     os._exit(1)
-
-
-_job: tuple[Stage, Workspace]

@@ -8,25 +8,28 @@ from pipeline.store.artifact import Artifact
 
 
 class Progress(Protocol):
+    """A callback that takes the share of the work that is done, from 0 to 1."""
+
     def __call__(self, share: float, remaining: str = "", /) -> None:
         """`remaining` says what is left, where that is known better than the share tells."""
 
 
 class Reporter:
-    """Hears everything, and says nothing."""
+    """Receives a run's progress and messages. This base class ignores them all."""
 
     @contextmanager
     def running(self, label: str) -> Iterator[Progress]:
+        """Show that work is going on during the block, and yield its progress callback."""
         yield lambda share, remaining="": None
 
     def finished(self, label: str, artifact: Artifact, reused: bool) -> None:
-        pass
+        """Report that a stage's artifact is ready, either built or reused."""
 
     def tell(self, text: str) -> None:
-        pass
+        """Report an ordinary message."""
 
     def warn(self, text: str) -> None:
-        pass
+        """Report something that the user may need to act on."""
 
     def detail(self, text: str) -> None:
-        """Of interest only to someone who asked for it."""
+        """Report a message that only verbose output shows."""

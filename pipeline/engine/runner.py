@@ -16,6 +16,8 @@ from pipeline.store.manifest import Manifest, list_files
 
 @dataclass(frozen=True)
 class Step:
+    """A stage that a run has finished, and whether its artifact was already in the store."""
+
     label: str
     artifact: Artifact
     reused: bool
@@ -23,6 +25,8 @@ class Step:
 
 @dataclass
 class Runner:
+    """Builds each stage's artifact unless the store has it, and records the steps taken."""
+
     store: Store
     resources: Resources
     reporter: Reporter = field(default_factory=Reporter)
@@ -32,7 +36,8 @@ class Runner:
         """The stage's artifact: from the store if it is there, and otherwise built now."""
         fingerprint = stage.fingerprint
         if fingerprint not in self.steps:
-            step = self.steps[fingerprint] = self._step(stage, f"{stage.KIND} {label}".strip())
+            step = self._find_or_build(stage, f"{stage.KIND} {label}".strip())
+            self.steps[fingerprint] = step
             self.reporter.finished(step.label, step.artifact, step.reused)
         return self.steps[fingerprint].artifact
 
@@ -46,22 +51,28 @@ class Runner:
                 progress((len(artifacts) + share) / count)
 
             for stage in stages:
-                found = self.store.find(stage.KIND, stage.fingerprint)
-                artifacts.append(found or self._attempt(stage, label, piece_progress).artifact)
-        if (seconds := time.monotonic() - started) > 1:
+                artifact = self.store.find(stage.KIND, stage.fingerprint)
+                if artifact is None:
+                    artifact = self._attempt(stage, label, piece_progress).artifact
+                artifacts.append(artifact)
+        seconds = time.monotonic() - started
+        if seconds > 1:
             self.reporter.tell(f"{seconds:6.1f} s  {label}")
         return artifacts
 
-    def _step(self, stage: Stage, label: str) -> Step:
-        if artifact := self.store.find(stage.KIND, stage.fingerprint):
+    def _find_or_build(self, stage: Stage, label: str) -> Step:
+        artifact = self.store.find(stage.KIND, stage.fingerprint)
+        if artifact:
             return Step(label, artifact, reused=True)
         with self.reporter.running(label) as progress:
             return self._attempt(stage, label, progress)
 
     def _attempt(self, stage: Stage, label: str, progress: Progress) -> Step:
-        key = stage.KIND, stage.fingerprint
-        with self.store.attempt(*key) as folder:
-            if artifact := self.store.find(*key):  # built while this process waited its turn
+        """Build and commit the artifact while holding its lock."""
+        fingerprint = stage.fingerprint
+        with self.store.attempt(stage.KIND, fingerprint) as folder:
+            artifact = self.store.find(stage.KIND, fingerprint)
+            if artifact:  # built while this process waited for the lock
                 return Step(label, artifact, reused=True)
             artifact = self.store.commit(self._build(stage, folder, progress))
             if stage.RESUMABLE:
@@ -69,9 +80,10 @@ class Runner:
             return Step(label, artifact, reused=False)
 
     def _build(self, stage: Stage, folder: Path, progress: Progress) -> Manifest:
-        started, outcome = time.monotonic(), Outcome()
-        work = Workspace(folder, folder / "scratch", self.resources, lambda share: None)
-        work.scratch.mkdir()
+        """Run every step of the stage in `folder`, and describe the result."""
+        started = time.monotonic()
+        outcome = Outcome()
+        work = self._new_workspace(folder)
         if stage.RESUMABLE:
             name = f"{WORK}/{stage.fingerprint}/checkpoint"
             checkpoint = CheckpointFile(
@@ -90,10 +102,15 @@ class Runner:
             folder=folder.name,
             files=list_files(folder),
             facts=outcome.facts | outcome.counted,
-            dropped=+outcome.dropped,
+            dropped={reason: count for reason, count in outcome.dropped.items() if count > 0},
             notices=outcome.notices,
             seconds=round(time.monotonic() - started + seconds_elsewhere, 2),
         )
+
+    def _new_workspace(self, folder: Path) -> Workspace:
+        scratch = folder / "scratch"
+        scratch.mkdir()
+        return Workspace(folder, scratch, self.resources, progress=lambda share: None)
 
     def _plan_and_run(
         self, stage: Stage, work: Workspace, outcome: Outcome, progress: Progress
@@ -108,15 +125,19 @@ class Runner:
     def _run_parts(
         self, stage: Stage, parts: list[str], work: Workspace, progress: Progress
     ) -> Iterator[Outcome]:
+        """Yield each part's outcome in order, using processes or threads if the stage allows."""
         if stage.parallel and min(len(parts), self.resources.threads) > 1:
             from pipeline.engine.processes import run_in_processes
 
             yield from run_in_processes(stage, parts, work)
             return
 
-        def run_part(done: int) -> Outcome:
-            own = replace(work, progress=lambda share: progress((done + share) / len(parts)))
-            stage.run_part(parts[done], own, outcome := Outcome())
+        def run_part(index: int) -> Outcome:
+            def part_progress(share: float) -> None:
+                progress((index + share) / len(parts))
+
+            outcome = Outcome()
+            stage.run_part(parts[index], replace(work, progress=part_progress), outcome)
             return outcome
 
         if stage.THREADED:

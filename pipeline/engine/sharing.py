@@ -9,8 +9,7 @@ Every step can be killed and repeated, and only its JSON file, written last, mak
 
 import secrets
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -28,8 +27,8 @@ from pipeline.store.manifest import InnerPath
 PLAN = "plan.json"
 
 
-class Done(BaseModel):
-    """A finished plan or part."""
+class StepRecord(BaseModel):
+    """What the store holds about a finished plan or part."""
 
     folder: InnerPath
     files: list[InnerPath]
@@ -38,26 +37,28 @@ class Done(BaseModel):
     seconds: float
 
     def add_to(self, outcome: Outcome) -> None:
+        """Add this step's counts, facts and notices to those of the whole stage."""
         outcome.add(Outcome(**self.outcome))
 
 
 @dataclass
 class SharingRunner(Runner):
-    """`run` merges the parts that other machines have done, and does the rest itself."""
+    """A runner that merges the parts that other machines have done, and does the rest itself."""
 
     def run(self, stage: Stage, label: str) -> Artifact:
         artifact = super().run(stage, label)
         if stage.DISTRIBUTED:
-            self.store.delete(_home(stage))
+            self.store.delete(_work_folder(stage))
         return artifact
 
     def parts_left(self, stage: Stage) -> list[str]:
+        """The parts that no machine has finished. The stage is planned first if need be."""
         plan = self._plan(stage)
-        done = set(self.store.names(f"{_home(stage)}/{plan.folder}-parts"))
+        done = set(self.store.names(f"{_work_folder(stage)}/{plan.folder}-parts"))
         return [part for part in plan.parts if f"{part}.json" not in done]
 
-    def run_part(self, stage: Stage, part: str) -> Done | None:
-        """None if the plan has no such part, as after its inputs have changed."""
+    def run_part(self, stage: Stage, part: str) -> StepRecord | None:
+        """Run a part unless it is done. Returns None if the plan lacks it, as after new inputs."""
         plan = self._plan(stage)
         if part not in plan.parts:
             return None
@@ -66,11 +67,12 @@ class SharingRunner(Runner):
             stage.run_part(part, work, outcome)
             return []
 
-        given = plan.model_copy(update={"files": [f for f in plan.files if stage.reads(part, f)]})
-        return self._once(stage, f"{plan.folder}-parts/{part}.json", work_on, given)
+        needed = [name for name in plan.files if stage.reads(part, name)]
+        given = plan.model_copy(update={"files": needed})
+        return self._run_once(stage, f"{plan.folder}-parts/{part}.json", work_on, given)
 
-    def _plan(self, stage: Stage) -> Done:
-        return self._once(stage, PLAN, stage.plan)
+    def _plan(self, stage: Stage) -> StepRecord:
+        return self._run_once(stage, PLAN, stage.plan)
 
     def _plan_and_run(
         self, stage: Stage, work: Workspace, outcome: Outcome, progress: Progress
@@ -80,51 +82,65 @@ class SharingRunner(Runner):
         plan = self._plan(stage)
         kept = [name for name in plan.files if not name.startswith(f"{work.scratch.name}/")]
         steps = [plan.model_copy(update={"files": kept})]
-        steps += filter(None, (self.run_part(stage, part) for part in plan.parts))
+        for part in plan.parts:
+            record = self.run_part(stage, part)
+            if record:
+                steps.append(record)
         for step in steps:
             self._download(stage, step, work.out)
             step.add_to(outcome)
         return sum(step.seconds for step in steps)
 
-    def _once(
+    def _run_once(
         self,
         stage: Stage,
-        record: str,
+        record_name: str,
         step: Callable[[Workspace, Outcome], list[str]],
-        given: Done | None = None,
-    ) -> Done:
-        home = _home(stage)
-        if content := self.store.read(f"{home}/{record}"):
-            return Done.model_validate_json(content)
-        started, outcome, folder = time.monotonic(), Outcome(), secrets.token_hex(6)
-        with self._workspace() as work:
+        given: StepRecord | None = None,
+    ) -> StepRecord:
+        """Run `step` on the files of `given` and upload what it wrote, unless it has a record."""
+        record_path = f"{_work_folder(stage)}/{record_name}"
+        content = self.store.read(record_path)
+        if content:
+            return StepRecord.model_validate_json(content)
+
+        started = time.monotonic()
+        outcome = Outcome()
+        folder = secrets.token_hex(6)
+        with TemporaryDirectory(dir=self.store.local_work()) as temporary:
+            work = self._new_workspace(Path(temporary))
             if given:
                 self._download(stage, given, work.out)
-            before = _files(work.out)
+            before = _file_names(work.out)
             parts = step(work, outcome)
-            files = sorted(_files(work.out) - before)
+            files = sorted(_file_names(work.out) - before)
             for name in files:
-                self.store.upload(work.out / name, f"{home}/{folder}/{name}")
-        facts = {key: dict(value) for key, value in vars(outcome).items()}
-        seconds = time.monotonic() - started
-        done = Done(folder=folder, files=files, parts=parts, outcome=facts, seconds=seconds)
-        self.store.create(f"{home}/{record}", done.model_dump_json().encode())
-        return Done.model_validate_json(self.store.read(f"{home}/{record}") or b"")
+                self.store.upload(work.out / name, f"{_work_folder(stage)}/{folder}/{name}")
 
-    def _download(self, stage: Stage, step: Done, out: Path) -> None:
+        record = StepRecord(
+            folder=folder,
+            files=files,
+            parts=parts,
+            outcome={
+                "counted": dict(outcome.counted),
+                "facts": outcome.facts,
+                "dropped": dict(outcome.dropped),
+                "names": outcome.names,
+            },
+            seconds=time.monotonic() - started,
+        )
+        self.store.create(record_path, record.model_dump_json().encode())
+        # Another machine may have written its record first, and then that one counts.
+        return StepRecord.model_validate_json(self.store.read(record_path) or b"")
+
+    def _download(self, stage: Stage, step: StepRecord, out: Path) -> None:
         for name in step.files:
-            self.store.download(f"{_home(stage)}/{step.folder}/{name}", out / name)
-
-    @contextmanager
-    def _workspace(self) -> Iterator[Workspace]:
-        with TemporaryDirectory(dir=self.store.local_work()) as folder:
-            (scratch := Path(folder, "scratch")).mkdir()
-            yield Workspace(Path(folder), scratch, self.resources, lambda share: None)
+            self.store.download(f"{_work_folder(stage)}/{step.folder}/{name}", out / name)
 
 
-def _home(stage: Stage) -> str:
+def _work_folder(stage: Stage) -> str:
     return f"{WORK}/{stage.fingerprint}"
 
 
-def _files(folder: Path) -> set[str]:
+def _file_names(folder: Path) -> set[str]:
     return {path.relative_to(folder).as_posix() for path in folder.rglob("*") if path.is_file()}

@@ -21,6 +21,7 @@ class Resources:
 
     @property
     def threads_that_fit(self) -> int:
+        """How many of the threads the memory allows; at least one."""
         return max(1, min(self.threads, self.memory // MEMORY_PER_THREAD))
 
 
@@ -34,20 +35,22 @@ class CheckpointFile:
 
 @dataclass(frozen=True)
 class Workspace:
+    """The folders, resources and progress callback that a stage's steps work with."""
+
     out: Path  # becomes the artifact
     scratch: Path  # passes files between steps, and is then removed
     resources: Resources
     progress: Callable[[float], None]  # the share of the current step that is done
-    checkpoint: CheckpointFile | None = None  # for a stage that RESUMABLE
+    checkpoint: CheckpointFile | None = None  # for a stage that is RESUMABLE
 
 
 @dataclass
 class Outcome:
     """What goes into the manifest. Every step adds to it."""
 
-    counted: Counter[str] = field(default_factory=Counter)
-    facts: dict[str, Any] = field(default_factory=dict)
-    dropped: Counter[str] = field(default_factory=Counter)
+    counted: Counter[str] = field(default_factory=Counter)  # facts that add up over the parts
+    facts: dict[str, Any] = field(default_factory=dict)  # facts whose last value stands
+    dropped: Counter[str] = field(default_factory=Counter)  # by reason
     names: dict[str, list[str]] = field(default_factory=dict)  # what each notice concerns
 
     @property
@@ -55,10 +58,12 @@ class Outcome:
         return [Notice(message=key, names=tuple(names)) for key, names in self.names.items()]
 
     def notice(self, message: str, names: list[str]) -> None:
+        """Record a message about some classes or words, if there are any."""
         if names:
             self.names.setdefault(message, []).extend(names)
 
     def add(self, other: "Outcome") -> None:
+        """Merge another step's outcome into this one."""
         self.counted.update(other.counted)
         self.facts |= other.facts
         self.dropped.update(other.dropped)
@@ -76,7 +81,8 @@ class Stage(ABC):
     RESUMABLE: ClassVar[bool] = False
 
     @abstractmethod
-    def settings(self) -> dict[str, Any]: ...
+    def settings(self) -> dict[str, Any]:
+        """Every setting that changes the result, as JSON values."""
 
     @abstractmethod
     def inputs(self) -> Mapping[str, str]:
@@ -84,6 +90,7 @@ class Stage(ABC):
 
     @property
     def fingerprint(self) -> str:
+        """The artifact's key in the store: a hash of everything that decides the result."""
         return digest([self.KIND, self.REVISION, self.settings(), self.inputs()])[:24]
 
     @property
@@ -92,6 +99,7 @@ class Stage(ABC):
         return False
 
     def plan(self, work: Workspace, outcome: Outcome) -> list[str]:
+        """Prepare what the parts share, and return their names."""
         return ["all"]
 
     def reads(self, part: str, name: str) -> bool:
@@ -99,7 +107,8 @@ class Stage(ABC):
         return True
 
     @abstractmethod
-    def run_part(self, part: str, work: Workspace, outcome: Outcome) -> None: ...
+    def run_part(self, part: str, work: Workspace, outcome: Outcome) -> None:
+        """Do one of the parts that `plan` named, writing its files in the workspace."""
 
     def merge(self, work: Workspace, outcome: Outcome) -> None:  # noqa: B027
         """Combine the parts' files, if they need it."""

@@ -12,7 +12,7 @@ Result = TypeVar("Result")
 def in_order(
     work: Callable[[Item], Result], items: Iterable[Item], threads: int
 ) -> Iterator[Result]:
-    """Unlike `Executor.map`, it runs no further ahead than its threads, which bounds memory."""
+    """Like `Executor.map`, but it runs no further ahead than its threads, which bounds memory."""
     waiting: deque[Future[Result]] = deque()
     with ThreadPoolExecutor(threads) as pool:
         for item in items:

@@ -8,10 +8,10 @@ from pipeline.errors import InputError
 
 @dataclass(frozen=True)
 class Columns:
-    """For each field, the names its column may have, best first, unless the user `chose` one."""
+    """How to find each field's column in a header: by its usual names, or by the user's choice."""
 
-    names: Mapping[str, Sequence[str]]
-    chosen: Mapping[str, str] = field(default_factory=dict)
+    names: Mapping[str, Sequence[str]]  # each field's usual column names, best first
+    chosen: Mapping[str, str] = field(default_factory=dict)  # columns that the user named
     advice: str = ""  # what to do about a missing column
 
     def locate(self, header: Sequence[str]) -> dict[str, int]:
@@ -20,22 +20,27 @@ class Columns:
         taken = set(map(_key, self.chosen.values()))
         found = {}
         for name, usual in self.names.items():
-            free = [key for key in map(_key, usual) if key not in taken]
-            options = [_key(self.chosen[name])] if name in self.chosen else free
-            if key := next((key for key in options if key in keys), None):
-                found[name] = keys.index(key)
+            if name in self.chosen:
+                candidates = [_key(self.chosen[name])]
+            else:
+                candidates = [key for key in map(_key, usual) if key not in taken]
+            present = [key for key in candidates if key in keys]
+            if present and present[0]:  # a column without a name matches nothing
+                found[name] = keys.index(present[0])
         return found
 
     def require(self, header: Sequence[str], any_of: Sequence[str], source: object) -> None:
         """Refuse a header that lacks a chosen column, or every field of `any_of`."""
         found = self.locate(header)
+        missing = [column for name, column in self.chosen.items() if name not in found]
+        if missing:
+            wanted = repr(missing[0])
+        elif not any(name in found for name in any_of):
+            wanted = " or ".join(map(repr, any_of))
+        else:
+            return
         shown = ", ".join(repr(cell[:40]) for cell in header[:20] if cell)
-        lacking = [[column] for name, column in self.chosen.items() if name not in found]
-        if not found.keys() & set(any_of):
-            lacking.append(list(any_of))
-        if lacking:
-            wanted = " or ".join(map(repr, lacking[0]))
-            raise InputError(f"{source} has no column {wanted}; it has {shown}{self.advice}")
+        raise InputError(f"{source} has no column {wanted}; it has {shown}{self.advice}")
 
     def check(self, header: Sequence[str], any_of: Sequence[str], source: object) -> None:
         """As `require`, and refuse a column that occurs twice."""
@@ -47,4 +52,5 @@ class Columns:
 
 
 def _key(name: str) -> str:
+    """A column name without its case, spaces and punctuation."""
     return "".join(filter(str.isalnum, name.casefold())) or name

@@ -16,6 +16,8 @@ HEADER_WITHIN_LINES = 30
 
 @dataclass(frozen=True)
 class Header:
+    """A table's header row: its column names, its separator and its line number."""
+
     cells: list[str]
     separator: str
     line: int
@@ -27,32 +29,43 @@ def find_header(path: Path, columns: Columns) -> Header | None:
     Below the first line one name is not enough, since a value can be spelled like a column.
     """
     csv.field_size_limit(MAX_LINE_LENGTH)
-    filled = ((n, line) for n, line in enumerate(read_lines(path), 1) if line.strip(",;| \t\r\n"))
-    candidates = [
-        Header(
-            _trimmed(next(csv.reader([line], delimiter=separator, skipinitialspace=True))),
-            separator,
-            number,
-        )
-        for number, line in islice(filled, HEADER_WITHIN_LINES)
-        for separator in SEPARATORS
-    ]
+    candidates = []
+    for number, line in islice(_filled_lines(path), HEADER_WITHIN_LINES):
+        for separator in SEPARATORS:
+            cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
+            candidates.append(Header(_trimmed(cells), separator, number))
 
-    def merit(header: Header) -> tuple[int, int, int]:
-        named, is_first = len(columns.locate(header.cells)), header.line == candidates[0].line
-        return named if named > 1 or is_first else 0, -header.line, len(header.cells)
+    def score(header: Header) -> tuple[int, int, int]:
+        """More known columns are better, then an earlier line, then more cells."""
+        known_columns = len(columns.locate(header.cells))
+        if known_columns == 1 and header.line != candidates[0].line:
+            known_columns = 0
+        return known_columns, -header.line, len(header.cells)
 
-    return max(candidates, key=merit, default=None)
+    return max(candidates, key=score, default=None)
+
+
+def _filled_lines(path: Path) -> Iterator[tuple[int, str]]:
+    """Each line that holds more than separators and spaces, with its number."""
+    for number, line in enumerate(read_lines(path), start=1):
+        if line.strip(SEPARATORS + " \r\n"):
+            yield number, line
 
 
 def read_rows(path: Path, separator: str, after_line: int = 0) -> Iterator[tuple[int, list[str]]]:
     """Each row that is not blank, with the number of its first line."""
-    try:
-        # Tab-separated files are often written without quoting; then a quote is only a character.
-        quoted = separator != "\t" or all(True for _ in _parse(path, separator, after_line, True))
-    except InputError:
-        quoted = False
+    # Tab-separated files are often written without quoting; then a quote is only a character.
+    quoted = separator != "\t" or _parses_with_quotes(path, separator, after_line)
     return _parse(path, separator, after_line, quoted)
+
+
+def _parses_with_quotes(path: Path, separator: str, after_line: int) -> bool:
+    try:
+        for _ in _parse(path, separator, after_line, quoted=True):
+            pass
+    except InputError:
+        return False
+    return True
 
 
 def _parse(
@@ -67,8 +80,9 @@ def _parse(
     )
     line = after_line + 1
     try:
-        for cells in reader:
-            if any(cells := [cell.strip() for cell in cells]):
+        for row in reader:
+            cells = [cell.strip() for cell in row]
+            if any(cells):
                 yield line, cells
             line = after_line + reader.line_num + 1
     except csv.Error as error:
@@ -86,7 +100,7 @@ def _trimmed(cells: list[str]) -> list[str]:
 
 
 def overflow(header: Header, cells: list[str]) -> str | None:
-    """What is wrong with a row that runs past its header."""
+    """The message for a row with more cells than its header, or None if the row fits."""
     if not any(cells[len(header.cells) :]):
         return None
     return (

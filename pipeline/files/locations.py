@@ -19,6 +19,8 @@ PARALLEL_FROM_BYTES = 4 << 20  # less is read before more processes would have s
 
 @dataclass(frozen=True)
 class SourceFile:
+    """A file to import, on this machine or at a URL."""
+
     location: str  # a path or a URL
     checksum: str
     size: int
@@ -30,7 +32,7 @@ class SourceFile:
 
     @contextmanager
     def on_disk(self, scratch: Path) -> Iterator[Path]:
-        """A remote file is here only while it is read."""
+        """Yield a local path to the file. A remote one is fetched, and deleted after the block."""
         if "://" not in self.location:
             yield Path(self.location)
             return
@@ -44,15 +46,22 @@ class SourceFile:
 
 
 def file_name(location: str) -> str:
-    first = location.partition("::")[0] if "://" in location else location
-    return Path(urlsplit(first).path if first.startswith(WEB) else first).name.lstrip(".") or "file"
+    """The last part of a path or URL, made safe to use as the name of a local file."""
+    path = location
+    if "://" in location:
+        path = location.partition("::")[0]  # fsspec chains URLs, as in zip://a.csv::s3://b/c.zip
+    if path.startswith(WEB):
+        path = urlsplit(path).path
+    return Path(path).name.lstrip(".") or "file"
 
 
 def checksums(files: Iterable[SourceFile]) -> dict[str, str]:
+    """The files as a stage's inputs, named by position and suffix so that they can be moved."""
     return {f"file {number}{file.suffixes}": file.checksum for number, file in enumerate(files)}
 
 
 def worth_processes(files: Iterable[SourceFile]) -> bool:
+    """Whether the files are large enough to be read in several processes."""
     return sum(file.size for file in files) >= PARALLEL_FROM_BYTES
 
 
@@ -68,6 +77,7 @@ def matching_paths(pattern: str, folder: Path) -> list[Path]:
 
 
 def source_files(patterns: Iterable[str], store: Store) -> list[SourceFile]:
+    """Every file that these paths, globs and URLs name, with its checksum."""
     files = []
     for pattern in patterns:
         if "://" in pattern:
@@ -82,36 +92,42 @@ def source_files(patterns: Iterable[str], store: Store) -> list[SourceFile]:
 
 
 def _natural_order(name: str) -> str:
+    """A sort key that puts `part2` before `part10`."""
     return re.sub(r"\d+", lambda number: number[0].zfill(20), name)
 
 
 def _remote_files(url: str) -> list[SourceFile]:
-    """Hashing one would mean fetching it, so its address and the server's version stand in."""
-    import fsspec
-
-    from pipeline.files.downloads.transfer import describe
-
+    """The files at a URL. Hashing one would mean fetching it, so its version stands in."""
     if url.startswith(WEB):
+        from pipeline.files.downloads.transfer import describe
+
         remote = describe(url)
-        return [SourceFile(url, digest([url, remote.size, remote.version]), remote.size or 0)]
+        checksum = digest([url, remote.size, remote.version])
+        return [SourceFile(url, checksum, remote.size or 0)]
     with _remote_errors(url):
-        fs, pattern = fsspec.core.url_to_fs(url, use_listings_cache=False)
-        found = (
-            fs.glob(pattern, detail=True)
-            if glob.has_magic(pattern)
-            else {pattern: fs.info(pattern)}
-        )
-        protocol, (_, *outer) = url.partition("://")[0], url.split("::")
-        files = []
-        for path in sorted(found, key=_natural_order):
-            if (info := found[path])["type"] == "file":
-                location = "::".join([f"{protocol}://{path}", *outer])
-                version = info.get("ETag") or info.get("mtime") or fs.ukey(path)
-                files.append(
-                    SourceFile(location, digest([location, info["size"], version]), info["size"])
-                )
+        files = _fsspec_files(url)
     if not files:
         raise InputError(f"no file matches {url}")
+    return files
+
+
+def _fsspec_files(url: str) -> list[SourceFile]:
+    import fsspec
+
+    fs, pattern = fsspec.core.url_to_fs(url, use_listings_cache=False)
+    is_glob = glob.has_magic(pattern)
+    found = fs.glob(pattern, detail=True) if is_glob else {pattern: fs.info(pattern)}
+    protocol = url.partition("://")[0]
+    outer_urls = url.split("::")[1:]
+    files = []
+    for path in sorted(found, key=_natural_order):
+        info = found[path]
+        if info["type"] != "file":
+            continue
+        location = "::".join([f"{protocol}://{path}", *outer_urls])
+        version = info.get("ETag") or info.get("mtime") or fs.ukey(path)
+        checksum = digest([location, info["size"], version])
+        files.append(SourceFile(location, checksum, info["size"]))
     return files
 
 

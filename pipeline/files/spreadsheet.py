@@ -8,12 +8,14 @@ FORMULA_MARKS = ("=", "+", "-", "@", "\t", "\r")
 
 
 def csv_text(rows: Iterable[Iterable[object]]) -> str:
-    """Text that would run as a formula gets an apostrophe in front."""
+    """The rows as CSV. Text that would run as a formula gets an apostrophe in front."""
     text = io.StringIO()
-    csv.writer(text, lineterminator="\n").writerows(map(_inert, row) for row in rows)
+    writer = csv.writer(text, lineterminator="\n")
+    for row in rows:
+        writer.writerow([_escape_formula(cell) for cell in row])
     return text.getvalue()
 
 
-def _inert(cell: object) -> object:
+def _escape_formula(cell: object) -> object:
     is_formula = isinstance(cell, str) and cell.lstrip(" ").startswith(FORMULA_MARKS)
     return f"'{cell}" if is_formula else cell

@@ -14,12 +14,13 @@ MAX_LINE_LENGTH = 1 << 20
 def read_lines(path: Path) -> Iterator[str]:
     """UTF-8 lines with their endings; compression is known by the file's suffix."""
     # Bad bytes are let through as surrogates so that the error can name their line.
-    with io.TextIOWrapper(pa.input_stream(path), "utf-8-sig", "surrogateescape", "") as text:
+    stream = pa.input_stream(path)
+    with io.TextIOWrapper(stream, "utf-8-sig", errors="surrogateescape", newline="") as text:
         number = 0
         try:
             while line := text.readline(MAX_LINE_LENGTH + 1):
                 number += 1
-                line.encode()
+                line.encode()  # raises if the line holds a surrogate
                 if len(line) > MAX_LINE_LENGTH:
                     raise InputError(
                         f"{path}, line {number}: longer than {MAX_LINE_LENGTH:,} characters"

@@ -11,6 +11,7 @@ DEFAULT_STORE = "tagvec-store"
 
 
 def open_store(location: str | None) -> Store:
+    """Open the store at `location`, or else at $TAGVEC_STORE, or else in the default folder."""
     location = location or os.environ.get("TAGVEC_STORE") or DEFAULT_STORE
     if location.startswith("s3://"):
         return RemoteStore(location)

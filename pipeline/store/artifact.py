@@ -18,6 +18,8 @@ MADE_BY = {
 
 
 class Input(Protocol):
+    """Anything that a stage reads: an artifact, one of its files, or a user's file."""
+
     @property
     def path(self) -> Path: ...
 
@@ -27,12 +29,16 @@ class Input(Protocol):
 
 @dataclass(frozen=True)
 class InputFile:
+    """A user's file, with the checksum of its content."""
+
     path: Path
     checksum: str
 
 
 @dataclass(frozen=True)
 class Artifact:
+    """The finished result of a stage: a manifest and the files that it lists."""
+
     manifest: Manifest
     home: Path  # the folder of the manifest
     fetch: Callable[["Artifact", Collection[str]], None] | None = None  # from a remote store
@@ -43,33 +49,39 @@ class Artifact:
 
     @property
     def folder(self) -> Path:
+        """Where the files belong. Those of a remote artifact may not have been fetched yet."""
         return self.home / self.manifest.folder
 
     @cached_property
     def path(self) -> Path:
         """`folder`, once every file is known to be there."""
-        return self._with(self.manifest.files)
+        return self._require_files(self.manifest.files)
 
     @property
     def fetched_home(self) -> Path:
-        """`home`, ready for a user to open even if the store is remote."""
-        return self.path if self.manifest.folder == "." else self.path.parent
+        """The manifest's folder, ready for a user to open even if the store is remote."""
+        if self.manifest.folder == ".":
+            return self.path
+        return self.path.parent
 
     def file(self, name: str) -> "ArtifactFile":
+        """One of the files, as an input with a checksum of its own."""
         return ArtifactFile(self, name)
 
     def files(self, pattern: str) -> list[Path]:
-        """Of a remote artifact, only these are fetched."""
+        """The files that match a glob pattern. Of a remote artifact, only these are fetched."""
         names = [name for name in self.manifest.files if Path(name).match(pattern)]
-        folder = self._with(names)
+        folder = self._require_files(names)
         return [folder / name for name in names]
 
     def damaged(self, name: str) -> InputError:
+        """The error to raise for a file that does not match the manifest."""
         return InputError(
             f"{self.home}: {name} is missing or changed; delete the folder and rebuild"
         )
 
-    def _with(self, names: Collection[str]) -> Path:
+    def _require_files(self, names: Collection[str]) -> Path:
+        """Fetch these files if they are remote, check their sizes, and return their folder."""
         if self.fetch:
             self.fetch(self, names)
         for name in names:
@@ -81,6 +93,8 @@ class Artifact:
 
 @dataclass(frozen=True)
 class ArtifactFile:
+    """One file of an artifact, as a stage's input."""
+
     artifact: Artifact
     name: str
 

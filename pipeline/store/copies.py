@@ -31,8 +31,10 @@ def replacing(path: Path, drafts: Path | None = None) -> Iterator[Path]:
 
 def protect_inputs(out: Path | None, *inputs: str | Path | None) -> None:
     """Refuse a file to write that the same command reads."""
-    for each in map(Path, filter(None, inputs)):
-        if out and out.exists() and each.exists() and each.samefile(out):
+    if not out or not out.exists():
+        return
+    for path in inputs:
+        if path and Path(path).exists() and out.samefile(path):
             raise InputError(f"{out} is an input of this command; name another file to write")
 
 
@@ -40,7 +42,8 @@ def check_destination(out: Path, kind: str) -> list[str]:
     """Refuse a folder that holds anything but an earlier result. Returns that result's files."""
     if (out / UNFINISHED).is_file():
         listed = set(json.loads((out / UNFINISHED).read_text()))
-        return list(listed & {file.relative_to(out).as_posix() for file in out.rglob("*")})
+        present = {file.relative_to(out).as_posix() for file in out.rglob("*")}
+        return list(listed & present)
     if (out / MANIFEST).is_file():
         earlier = open_artifact(out, kind).manifest
         if earlier.folder == ".":
@@ -52,10 +55,10 @@ def check_destination(out: Path, kind: str) -> list[str]:
 
 def copy_artifact(artifact: Artifact, out: Path) -> None:
     """Put the files directly in `out`, then their manifest."""
-    manifest, source = artifact.manifest, artifact.path
+    manifest = artifact.manifest
+    source = artifact.path
     earlier = check_destination(out, manifest.kind)
-    with replacing(out / UNFINISHED) as draft:
-        draft.write_text(json.dumps([*earlier, *manifest.files, MANIFEST]))
+    write_text(out / UNFINISHED, json.dumps([*earlier, *manifest.files, MANIFEST]))
     for name in (MANIFEST, *earlier):
         (out / name).unlink(missing_ok=True)
     for name in manifest.files:
@@ -67,10 +70,12 @@ def copy_artifact(artifact: Artifact, out: Path) -> None:
 
 
 def write_text(out: Path, text: str) -> None:
+    """Write a UTF-8 file, which appears whole or not at all."""
     with replacing(out) as draft:
         draft.write_text(text, "utf-8", newline="")
 
 
 def copy_file(source: Path, out: Path) -> None:
+    """Copy a file. The copy appears whole or not at all."""
     with replacing(out) as draft:
         shutil.copyfile(source, draft)

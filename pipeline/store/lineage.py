@@ -1,19 +1,22 @@
-"""What was built from what, and which artifacts no longer stand for their corpus."""
+"""What was built from what, and which artifacts are stale: built from forgotten records."""
 
 from collections.abc import Iterable
 
 from pipeline.store.local import Store
 from pipeline.store.manifest import Manifest
 
-STALE = "state/stale"  # their manifests, which keep the line unbroken if an artifact is deleted
+# The manifests of stale artifacts, so that descendants can be traced after one is deleted.
+STALE = "state/stale"
 RELEASES = "state/releases"  # a manifest for each release published from this store
 
 
 def mark_stale(store: Store, manifest: Manifest) -> None:
+    """Record that an artifact was built from records that have since been forgotten."""
     store.create(_marker(manifest), manifest.to_bytes())
 
 
 def mark_current(store: Store, manifest: Manifest) -> None:
+    """Undo `mark_stale`."""
     store.delete(_marker(manifest))
 
 
@@ -23,40 +26,58 @@ def is_stale(store: Store, manifest: Manifest) -> bool:
 
 def descendants(store: Store, checksums: Iterable[str]) -> list[Manifest]:
     """Everything built from the artifacts with these checksums, however indirectly."""
-    manifests = [*manifests_in(store, STALE), *manifests_in(store, RELEASES), *_stored(store)]
-    others = {manifest.fingerprint: manifest for manifest in manifests}
-    sources, found = set(checksums), []
-    while children := [each for each in others.values() if sources & set(each.inputs.values())]:
+    manifests = manifests_in(store, STALE) + manifests_in(store, RELEASES) + _stored(store)
+    unvisited = {manifest.fingerprint: manifest for manifest in manifests}
+    sources = set(checksums)
+    found: list[Manifest] = []
+    while True:
+        children = [each for each in unvisited.values() if sources & set(each.inputs.values())]
+        if not children:
+            return found
         for child in children:
-            found.append(others.pop(child.fingerprint))
-            sources |= _names(child)
-    return found
+            del unvisited[child.fingerprint]
+            found.append(child)
+            sources.update(_identifiers(child))
 
 
 def ancestors(store: Store, manifests: Iterable[Manifest]) -> list[Manifest]:
     """Every stored artifact that these were built from, however indirectly."""
-    others = {manifest.fingerprint: manifest for manifest in _stored(store)}
-    inputs, found = {value for each in manifests for value in each.inputs.values()}, []
-    while parents := [each for each in others.values() if inputs & _names(each)]:
+    unvisited = {manifest.fingerprint: manifest for manifest in _stored(store)}
+    inputs: set[str] = set()
+    for manifest in manifests:
+        inputs.update(manifest.inputs.values())
+    found: list[Manifest] = []
+    while True:
+        parents = [each for each in unvisited.values() if inputs & _identifiers(each)]
+        if not parents:
+            return found
         for parent in parents:
-            found.append(others.pop(parent.fingerprint))
+            del unvisited[parent.fingerprint]
+            found.append(parent)
             inputs.update(parent.inputs.values())
-    return found
 
 
 def manifests_in(store: Store, folder: str) -> list[Manifest]:
-    names = (f"{folder}/{name}" for name in store.names(folder))
-    return [Manifest.from_bytes(store.read(name) or b"", name) for name in names]
+    """Read every file in one of the store's folders as a manifest."""
+    paths = [f"{folder}/{name}" for name in store.names(folder)]
+    return [Manifest.from_bytes(store.read(path) or b"", path) for path in paths]
 
 
 def _stored(store: Store) -> list[Manifest]:
-    return [each.manifest for kind in store.names("artifacts") for each in store.all(kind)]
+    manifests = []
+    for kind in store.names("artifacts"):
+        for artifact in store.all(kind):
+            manifests.append(artifact.manifest)
+    return manifests
 
 
-def _names(manifest: Manifest) -> set[str]:
+def _identifiers(manifest: Manifest) -> set[str]:
     """A stage names an input by its checksum, its fingerprint, or one of its files."""
-    checksum = [manifest.checksum] if manifest.files else []
-    return {*checksum, manifest.fingerprint, *(file.sha256 for file in manifest.files.values())}
+    identifiers = {file.sha256 for file in manifest.files.values()}
+    identifiers.add(manifest.fingerprint)
+    if manifest.files:
+        identifiers.add(manifest.checksum)
+    return identifiers
 
 
 def _marker(manifest: Manifest) -> str:

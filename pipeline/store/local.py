@@ -21,14 +21,18 @@ from pipeline.store.checksums import remembered_checksum
 from pipeline.store.copies import copy_file, replacing
 from pipeline.store.manifest import MANIFEST, Manifest
 
-WORK, JOBS = "work", "jobs"
+WORK = "work"
+JOBS = "jobs"
 
 
 class Store:
+    """Artifacts and state under one folder. A `name` is a path relative to that folder."""
+
     def __init__(self, root: Path) -> None:
         self.root = root
 
     def read(self, name: str) -> bytes | None:
+        """A file's content, or None if there is no such file."""
         try:
             return (self.root / name).read_bytes()
         except FileNotFoundError:
@@ -36,7 +40,7 @@ class Store:
 
     def create(self, name: str, content: bytes, private: bool = False) -> None:
         """Write a whole file, unless someone else wrote it first."""
-        path = self._folder(name.rpartition("/")[0]).joinpath(Path(name).name)
+        path = self._writable_path(name)
         with NamedTemporaryFile(prefix=".", dir=path.parent) as draft:
             draft.write(content)
             draft.flush()
@@ -47,7 +51,7 @@ class Store:
 
     def write(self, name: str, content: bytes) -> None:
         """Write a whole file, in place of any that is there."""
-        with replacing(self._folder(name.rpartition("/")[0]) / Path(name).name) as draft:
+        with replacing(self._writable_path(name)) as draft:
             draft.write_bytes(content)
 
     def delete(self, name: str) -> None:
@@ -60,13 +64,15 @@ class Store:
             path.unlink(missing_ok=True)
 
     def names(self, folder: str) -> list[str]:
+        """The sorted names in a folder, without hidden ones; none if the folder is missing."""
         return sorted(path.name for path in (self.root / folder).glob("[!.]*"))
 
     def upload(self, path: Path, name: str) -> None:
-        self._folder(name.rpartition("/")[0])
-        copy_file(path, self.root / name)
+        """Copy a file from this machine into the store."""
+        copy_file(path, self._writable_path(name))
 
     def download(self, name: str, path: Path) -> None:
+        """Copy a file from the store to this machine."""
         copy_file(self.root / name, path)
 
     def locate(self, name: str) -> str:
@@ -75,16 +81,18 @@ class Store:
 
     def working_copy(self, name: str) -> Path:
         """Where this machine reads and writes a file. Others see it after `share`."""
-        return self._folder(name.rpartition("/")[0]) / Path(name).name
+        return self._writable_path(name)
 
     def share(self, name: str) -> None:
-        """A local store's working copy is the file itself."""
+        """Publish the working copy. In a local store it is the file itself, so nothing is done."""
 
     def usage(self, name: str) -> tuple[int, float]:
         """The bytes under a name, and when any of them last changed."""
-        stats = [path.stat() for path in (self.root / name, *(self.root / name).rglob("*"))]
-        sizes = (each.st_size for each in stats if stat.S_ISREG(each.st_mode))
-        return sum(sizes), max(each.st_mtime for each in stats)
+        top = self.root / name
+        stats = [path.stat() for path in (top, *top.rglob("*"))]
+        size = sum(each.st_size for each in stats if stat.S_ISREG(each.st_mode))
+        last_change = max(each.st_mtime for each in stats)
+        return size, last_change
 
     def local_state(self, name: str) -> Path:
         """A folder for what concerns only this machine, even if the store is remote."""
@@ -95,14 +103,20 @@ class Store:
         return self._folder(f"{WORK}/local")
 
     def all(self, kind: str) -> Iterator[Artifact]:
-        return filter(None, (self.find(kind, name) for name in self.names(f"artifacts/{kind}")))
+        """Every finished artifact of a kind."""
+        for fingerprint in self.names(f"artifacts/{kind}"):
+            artifact = self.find(kind, fingerprint)
+            if artifact:
+                yield artifact
 
     def find(self, kind: str, fingerprint: str) -> Artifact | None:
+        """The finished artifact with this fingerprint, or None."""
         home = home_of(kind, fingerprint)
         content = self.read(f"{home}/{MANIFEST}")
         if content is None:
             return None
-        return Artifact(Manifest.from_bytes(content, self.root / home / MANIFEST), self.root / home)
+        manifest = Manifest.from_bytes(content, self.root / home / MANIFEST)
+        return Artifact(manifest, self.root / home)
 
     @contextmanager
     def attempt(self, kind: str, fingerprint: str) -> Iterator[Path]:
@@ -111,33 +125,37 @@ class Store:
 
         home = self._folder(home_of(kind, fingerprint))
         with FileLock(self.local_state("locks") / fingerprint):
-            self._remove_losers(kind, fingerprint)
+            self._remove_unused_attempts(kind, fingerprint)
             folder = home / secrets.token_hex(6)
             folder.mkdir()
             try:
                 yield folder
             finally:
-                self._remove_losers(kind, fingerprint)
+                self._remove_unused_attempts(kind, fingerprint)
 
     def clear_attempts(self, kind: str) -> None:
         """Remove what killed runs left on this machine, after waiting for running ones."""
         for fingerprint in Store.names(self, f"artifacts/{kind}"):
-            with self.attempt(kind, fingerprint):
+            with self.attempt(kind, fingerprint):  # takes the lock and cleans up
                 pass
 
     def commit(self, manifest: Manifest, replace: bool = False) -> Artifact:
-        """Finish an attempt and return the winner: the first to finish, unless `replace`."""
+        """Finish an attempt and return the artifact: the first one committed, unless `replace`."""
         home = home_of(manifest.kind, manifest.fingerprint)
-        (self.write if replace else self.create)(f"{home}/{MANIFEST}", manifest.to_bytes())
-        winner = self.find(manifest.kind, manifest.fingerprint)
-        assert winner is not None
-        return winner
+        if replace:
+            self.write(f"{home}/{MANIFEST}", manifest.to_bytes())
+        else:
+            self.create(f"{home}/{MANIFEST}", manifest.to_bytes())
+        committed = self.find(manifest.kind, manifest.fingerprint)
+        assert committed is not None
+        return committed
 
     def input_file(self, path: Path) -> InputFile:
+        """Check that a user's file is there, and take its checksum."""
+        if not path.exists():
+            raise InputError(f"{path} does not exist")
         if not path.is_file():
-            raise InputError(
-                f"{path} {'is not a plain file' if path.exists() else 'does not exist'}"
-            )
+            raise InputError(f"{path} is not a plain file")
         return InputFile(path, remembered_checksum(path, self._folder("state")))
 
     def input_artifact(self, home: Path, kind: str) -> Artifact:
@@ -148,7 +166,13 @@ class Store:
                 raise artifact.damaged(name)
         return artifact
 
+    def _writable_path(self, name: str) -> Path:
+        """The local path of a file, once its folder exists."""
+        folder, _, file_name = name.rpartition("/")
+        return self._folder(folder) / file_name
+
     def _folder(self, name: str) -> Path:
+        """The local path of a folder, which is created if it is missing."""
         if not self.root.exists():
             self.root.mkdir(parents=True, exist_ok=True)
             (self.root / ".gitignore").write_text("*\n")  # it holds the owner key
@@ -156,14 +180,15 @@ class Store:
         folder.mkdir(parents=True, exist_ok=True)
         return folder
 
-    def _remove_losers(self, kind: str, fingerprint: str) -> None:
-        winner = self.find(kind, fingerprint)
+    def _remove_unused_attempts(self, kind: str, fingerprint: str) -> None:
+        committed = self.find(kind, fingerprint)
         for entry in (self.root / home_of(kind, fingerprint)).iterdir():
             if entry.is_file() and entry.name != MANIFEST:
                 entry.unlink()  # the draft of a manifest
-            elif entry.is_dir() and not (winner and entry == winner.folder):
+            elif entry.is_dir() and not (committed and entry == committed.folder):
                 shutil.rmtree(entry, ignore_errors=True)
 
 
 def home_of(kind: str, fingerprint: str) -> str:
+    """The name in a store of the folder that holds an artifact's manifest."""
     return f"artifacts/{kind}/{fingerprint}"

@@ -14,10 +14,12 @@ MANIFEST = "manifest.json"
 
 
 def digest(value: object) -> str:
+    """The SHA-256 of a value written as JSON."""
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()
 
 
 def file_checksum(path: Path) -> str:
+    """The SHA-256 of a file's content."""
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
@@ -28,10 +30,13 @@ def _stays_inside(name: str) -> str:
     return name
 
 
+# A relative path that cannot lead out of its folder.
 InnerPath = Annotated[str, AfterValidator(_stays_inside)]
 
 
 class FileEntry(BaseModel):
+    """What a manifest records about one file."""
+
     sha256: str
     size: int
 
@@ -44,22 +49,24 @@ class Notice(BaseModel, frozen=True):
 
 
 class Manifest(BaseModel):
+    """The description of a finished artifact, stored as `manifest.json`."""
+
     format_version: int = FORMAT_VERSION
     kind: str
     fingerprint: str
     revision: int
     settings: dict[str, Any]
-    inputs: dict[str, str]
+    inputs: dict[str, str]  # each input's checksum
     folder: InnerPath  # where the files are, relative to the manifest
     files: dict[InnerPath, FileEntry]
     facts: dict[str, Any]
-    dropped: dict[str, int]
+    dropped: dict[str, int]  # how many records or words were left out, by reason
     notices: list[Notice]
     seconds: float
 
     @property
     def checksum(self) -> str:
-        """Depends on the files alone, so equal results share everything built from them."""
+        """A checksum of the files alone, so equal results share everything built from them."""
         return digest({name: entry.sha256 for name, entry in self.files.items()})
 
     def to_bytes(self) -> bytes:
@@ -67,6 +74,7 @@ class Manifest(BaseModel):
 
     @classmethod
     def from_bytes(cls, content: bytes, source: object) -> Self:
+        """Parse a manifest, or refuse a damaged or newer one. Errors name `source`."""
         try:
             version = json.loads(content)["format_version"]
             if version <= FORMAT_VERSION:
@@ -77,6 +85,7 @@ class Manifest(BaseModel):
 
 
 def require_known_version(version: int, known: int, source: object) -> None:
+    """Refuse a file whose format is newer than this tagvec can read."""
     if version > known:
         raise _too_new(version, known, source)
 
@@ -89,10 +98,10 @@ def _too_new(version: int, known: int, source: object) -> InputError:
 
 
 def list_files(folder: Path) -> dict[str, FileEntry]:
-    return {
-        path.relative_to(folder).as_posix(): FileEntry(
-            sha256=file_checksum(path), size=path.stat().st_size
-        )
-        for path in sorted(folder.rglob("*"))
-        if path.is_file()
-    }
+    """The checksum and size of every file under a folder, by relative path."""
+    entries = {}
+    for path in sorted(folder.rglob("*")):
+        if path.is_file():
+            name = path.relative_to(folder).as_posix()
+            entries[name] = FileEntry(sha256=file_checksum(path), size=path.stat().st_size)
+    return entries

@@ -1,4 +1,4 @@
-"""Talking to S3, for stores and releases alike."""
+"""The connection to S3 and its errors, for stores and releases alike."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -8,6 +8,7 @@ from pipeline.errors import InputError
 
 
 def connect(what: str) -> Any:
+    """An fsspec file system for S3, without caches. `what` names its purpose in the error."""
     import fsspec
 
     try:
@@ -20,6 +21,7 @@ def connect(what: str) -> Any:
 
 @contextmanager
 def talking_to(what: str) -> Iterator[None]:
+    """Report any failure of S3 within the block as an `InputError` that names `what`."""
     from botocore.exceptions import BotoCoreError, ClientError
 
     try:

@@ -9,6 +9,8 @@ COMMON_CRAWL = "https://data.commoncrawl.org/"
 
 @dataclass(frozen=True)
 class Item:
+    """A public input: one file at `url`, or several under it."""
+
     description: str
     url: str
     checksum: str | None = None

@@ -17,6 +17,7 @@ from pipeline.store.copies import replacing
 
 
 def remote_files(item: Item, crawl: str, count: int) -> list[Remote]:
+    """Ask the server about an item's files. Of those in a crawl's index, take the first `count`."""
     base = item.url.rstrip("/")
     if item.files:
         return [describe(f"{base}/{name}") for name in item.files]
@@ -25,31 +26,40 @@ def remote_files(item: Item, crawl: str, count: int) -> list[Remote]:
     with TemporaryDirectory(prefix="tagvec-") as folder:
         index = Path(folder, "paths.gz")
         download(describe(f"{base}/{item.index.format(crawl=crawl)}"), index)
-        paths = list(islice(filter(None, map(str.strip, read_lines(index))), count))
+        lines = (line.strip() for line in read_lines(index) if line.strip())
+        paths = list(islice(lines, count))
     return [describe(f"{base}/{path}") for path in paths]
 
 
 def fetch_missing(item: Item, folder: Path) -> None:
-    """For an item that names its files. Once they are there, no server is asked."""
+    """Download an item that names its files. If they are all there, no server is asked."""
     if not all((folder / name).exists() for name in item.files or []):
-        for remote in remote_files(item, "", 0):
+        for remote in remote_files(item, crawl="", count=0):
             fetch(remote, item, folder, Reporter())
 
 
 def fetch(remote: Remote, item: Item, folder: Path, reporter: Reporter) -> list[Path]:
+    """Download a file unless it is already there. Returns its path, or its members' if a ZIP."""
     path = folder / file_name(remote.url)
     checksum = item.files[path.name] if item.files else item.checksum
     if not path.exists():
         with reporter.running(path.name) as progress:
             download(remote, path, checksum, progress)
-    elif remote.size in (None, path.stat().st_size) and (not checksum or matches(path, checksum)):
+    elif _is_same_file(path, remote, checksum):
         reporter.tell(f"{path} is already there")
     else:
         raise InputError(f"{path} exists and is not the file on offer; move it, or change --out")
-    return _unzipped(path) if path.suffix == ".zip" else [path]
+    return _unzip(path) if path.suffix == ".zip" else [path]
 
 
-def _unzipped(path: Path) -> list[Path]:
+def _is_same_file(path: Path, remote: Remote, checksum: str | None) -> bool:
+    if remote.size is not None and remote.size != path.stat().st_size:
+        return False
+    return not checksum or matches(path, checksum)
+
+
+def _unzip(path: Path) -> list[Path]:
+    """Extract every member beside the archive, without its folders."""
     try:
         with zipfile.ZipFile(path) as archive:
             members = [each for each in archive.infolist() if not each.is_dir()]

@@ -1,5 +1,6 @@
 """Downloading over HTTP: resumed where it stopped, and checked before it gets its name."""
 
+import glob
 import hashlib
 import shutil
 from collections.abc import Callable, Iterator
@@ -18,10 +19,11 @@ from pipeline.store.manifest import digest
 TIMEOUT = 60
 ATTEMPTS = 5  # in a row without a new byte
 CHUNK = 1 << 16
+VERSION_ID_LENGTH = 8
 
 
-class HiccupError(InputError):
-    """Worth another try."""
+class TransientError(InputError):
+    """A failure that may not happen again, such as a broken connection or a busy server."""
 
 
 class MissingError(InputError):
@@ -29,8 +31,8 @@ class MissingError(InputError):
 
 
 # Common Crawl asks for a second between tries.
-retried = retry(
-    retry=retry_if_exception_type(HiccupError),
+_with_retries = retry(
+    retry=retry_if_exception_type(TransientError),
     stop=stop_after_attempt(ATTEMPTS),
     wait=wait_exponential(),
     reraise=True,
@@ -39,19 +41,24 @@ retried = retry(
 
 @dataclass(frozen=True)
 class Remote:
+    """What a server says about a file."""
+
     url: str
     size: int | None
     version: str  # changes when the file does; empty if the server does not say
 
 
-@retried
+@_with_retries
 def describe(url: str) -> Remote:
+    """Ask the server for a file's size and version, without downloading it."""
     with _get(url) as response:
         headers = response.headers
     if headers.get("Content-Type", "").startswith("text/html"):
         raise InputError(f"{url} is a web page, not a file of data")
-    size, tag = headers.get("Content-Length", ""), headers.get("ETag", "")
-    version = tag if tag.startswith('"') else headers.get("Last-Modified", "")  # not a weak tag
+    size = headers.get("Content-Length", "")
+    version = headers.get("ETag", "")
+    if not version.startswith('"'):  # missing, or a weak tag, which If-Range does not accept
+        version = headers.get("Last-Modified", "")
     return Remote(url, int(size) if size.isdecimal() else None, version)
 
 
@@ -61,20 +68,21 @@ def download(
     checksum: str | None = None,
     progress: Callable[[float], None] = lambda share: None,
 ) -> None:
-    """`checksum` is an algorithm's name, a colon, and the digest."""
+    """Download to `path`, resuming any earlier try. `checksum` is as for `matches`."""
     # The name keeps the start of one version from being joined to the end of another.
-    part = path.with_name(
-        f"{path.name}.{digest([remote.size, remote.version or remote.url])[:8]}.part"
-    )
+    version_id = digest([remote.size, remote.version or remote.url])[:VERSION_ID_LENGTH]
+    part = path.with_name(f"{path.name}.{version_id}.part")
     path.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(path.with_name(f".{path.name}.lock")) as lock:
-        for other in path.parent.iterdir():
-            if other != part and other.suffix == ".part" and other.stem[:-9] == path.name:
+        any_version = "?" * VERSION_ID_LENGTH
+        for other in path.parent.glob(f"{glob.escape(path.name)}.{any_version}.part"):
+            if other != part:
                 other.unlink()
         part.touch()
         require_space(path, (remote.size or 0) - part.stat().st_size)
-        while not _go_on(remote, part, progress):
-            pass
+        complete = False
+        while not complete:
+            complete = _resume(remote, part, progress)
         if checksum and not matches(part, checksum):
             part.unlink()
             raise InputError(
@@ -85,58 +93,77 @@ def download(
 
 
 def matches(path: Path, checksum: str) -> bool:
+    """Whether a file has this checksum, given as an algorithm's name, a colon and the digest."""
     algorithm, _, expected = checksum.lower().partition(":")
     with path.open("rb") as file:
         return hashlib.file_digest(file, algorithm).hexdigest() == expected
 
 
 def require_space(path: Path, size: int) -> None:
-    if size > (free := shutil.disk_usage(path.parent).free):
+    """Refuse to write `size` more bytes to `path` if its disk lacks the space."""
+    free = shutil.disk_usage(path.parent).free
+    if size > free:
         raise InputError(
             f"{path} needs {size / 1e9:,.1f} GB more, and {free / 1e9:,.1f} GB is free"
         )
 
 
-@retried
-def _go_on(remote: Remote, part: Path, progress: Callable[[float], None]) -> bool:
+@_with_retries
+def _resume(remote: Remote, part: Path, progress: Callable[[float], None]) -> bool:
     """Fetch more of the file, and say if that was all of it."""
-    had = part.stat().st_size
-    if had == remote.size:
+    offset = part.stat().st_size
+    if offset == remote.size:
         return True
-    resumable = had and remote.size and had < remote.size
-    headers = {"Range": f"bytes={had}-", "If-Range": remote.version} if resumable else {}
+    headers = {}
+    if remote.size and 0 < offset < remote.size:
+        headers["Range"] = f"bytes={offset}-"
+        if remote.version:
+            headers["If-Range"] = remote.version
     try:
         with _get(remote.url, headers) as response:
-            is_rest = response.headers.get("Content-Range", "").startswith(f"bytes {had}-")
-            if response.status_code == requests.codes.partial_content and not is_rest:
+            is_resumed = response.headers.get("Content-Range", "").startswith(f"bytes {offset}-")
+            if response.status_code == requests.codes.partial_content and not is_resumed:
                 raise InputError(f"{remote.url} sent another part of the file than was asked for")
-            with part.open("ab" if is_rest else "wb") as file:
+            with part.open("ab" if is_resumed else "wb") as file:
                 for chunk in response.raw.stream(CHUNK, decode_content=False):
                     file.write(chunk)
                     progress(file.tell() / remote.size if remote.size else 0)
-    except HiccupError:
-        if part.stat().st_size <= had:
+    except TransientError:
+        if part.stat().st_size <= offset:
             raise
-        return False
-    if remote.size in (None, part.stat().st_size):
+        return False  # some bytes arrived, so the count of attempts starts again
+    size = part.stat().st_size
+    if remote.size is None or size == remote.size:
         return True
-    if is_rest and had < part.stat().st_size < (remote.size or 0):
+    if is_resumed and offset < size < remote.size:
         return False
     raise InputError(f"{remote.url} changed while it was fetched; run the command again")
 
 
 @contextmanager
 def _get(url: str, headers: dict[str, str] | None = None) -> Iterator[requests.Response]:
-    filled = {name: value for name, value in (headers or {}).items() if value}
-    filled |= {"Accept-Encoding": "identity", "User-Agent": "tagvec"}
+    """A streaming GET request, whose failures are raised as this module's errors."""
+    headers = (headers or {}) | {"Accept-Encoding": "identity", "User-Agent": "tagvec"}
     try:
-        with requests.get(url, headers=filled, stream=True, timeout=TIMEOUT) as response:
-            if not response.ok:
-                is_passing = response.status_code in (408, 429) or response.status_code >= 500
-                final = MissingError if response.status_code == 404 else InputError
-                kind = HiccupError if is_passing else final
-                raise kind(f"{url} answered HTTP {response.status_code} {response.reason}")
+        with requests.get(url, headers=headers, stream=True, timeout=TIMEOUT) as response:
+            _check_status(url, response)
             yield response
     except (requests.RequestException, TransportError) as error:
-        kind = InputError if isinstance(error, ValueError) else HiccupError  # a malformed address
-        raise kind(f"cannot fetch {url} ({type(error).__name__})") from None
+        message = f"cannot fetch {url} ({type(error).__name__})"
+        if isinstance(error, ValueError):  # a malformed address
+            raise InputError(message) from None
+        raise TransientError(message) from None
+
+
+def _check_status(url: str, response: requests.Response) -> None:
+    if response.ok:
+        return
+    status = response.status_code
+    message = f"{url} answered HTTP {status} {response.reason}"
+    if status in (requests.codes.request_timeout, requests.codes.too_many_requests):
+        raise TransientError(message)
+    if status >= requests.codes.internal_server_error:
+        raise TransientError(message)
+    if status == requests.codes.not_found:
+        raise MissingError(message)
+    raise InputError(message)

@@ -43,7 +43,9 @@ def test_joined_is_how_flickr_spells_a_tag():
 
 
 def test_no_word_that_names_an_imagenet_class_is_lost():
-    names = {name for lemmas in imagenet.lemmas().values() for name in lemmas.lower().split(", ")}
+    names = set()
+    for lemmas in imagenet.lemmas().values():
+        names.update(lemmas.lower().split(", "))
     lost = {name for name in names if name.isalpha() and title_words(name) != [name]}
     assert lost == {"a", "or", "www"}  # abbreviations whose classes have other names
 

@@ -12,11 +12,15 @@ import os, signal, sys
 from pathlib import Path
 from pipeline.cli import main
 
-def replace(draft, path, replace=Path.replace, saves=[]):
-    saves += [path] * (Path(path).name == "checkpoint")
+real_replace = Path.replace
+saves = []
+
+def replace(draft, path):
+    if Path(path).name == "checkpoint":
+        saves.append(path)
     if len(saves) == 3:
         os.kill(os.getpid(), signal.SIGKILL)
-    return replace(draft, path)
+    return real_replace(draft, path)
 
 Path.replace = replace
 main(sys.argv[1:])
@@ -36,17 +40,16 @@ def test_killed_and_resumed_training_gives_the_same_bytes(tagvec, pairs, model):
     killed = [sys.executable, "-c", KILLED_IN_THE_THIRD_SAVE, *command.split(), "--out=resumed"]
     assert subprocess.run(killed, check=False).returncode == -9
     assert "resumed after epoch 2" in tagvec(command, "--out resumed").err
-    whole, resumed = read_manifest("whole"), read_manifest("resumed")
+    whole = read_manifest("whole")
+    resumed = read_manifest("resumed")
     assert resumed["files"] == whole["files"]
     assert resumed["facts"]["losses"] == whole["facts"]["losses"]
     assert not list(Path("tagvec-store/work").iterdir())
 
 
 def test_another_machine_resumes_from_the_bucket(tagvec, pairs, bucket, monkeypatch, tmp_path):
-    command, save = (
-        "train pairs --model glove --dim 4 --store s3://bucket/s --out v",
-        Checkpoint.save,
-    )
+    command = "train pairs --model glove --dim 4 --store s3://bucket/s --out v"
+    save = Checkpoint.save
 
     def save_and_fail(self, *state):
         save(self, *state)

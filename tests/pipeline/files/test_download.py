@@ -21,7 +21,7 @@ def download(web, monkeypatch):
     return f"download wikipedia --out data --url {web.url}/dump.bz2"
 
 
-def files():
+def downloaded_files():
     return {path.name: path.read_bytes() for path in Path("data").glob("[!.]*")}
 
 
@@ -35,39 +35,46 @@ def test_the_size_comes_first_and_the_file_once(tagvec, web, download):
     assert not Path("data").exists()
     finished = tagvec(download, SHA256)
     assert finished.err.startswith("wikipedia: 300.0 kB")
-    assert (finished.out, files()) == ("data/dump.bz2\n", {"dump.bz2": CONTENT})
+    assert finished.out == "data/dump.bz2\n"
+    assert downloaded_files() == {"dump.bz2": CONTENT}
     assert "already there" in tagvec(download, SHA256).err
 
 
 def test_a_connection_that_keeps_breaking(tagvec, web, download):
-    web.cut_after, web.statuses = 40_000, [503, 429]
+    web.cut_after = 40_000
+    web.statuses = [503, 429]
     tagvec(download, SHA256)
-    assert files() == {"dump.bz2": CONTENT}
+    assert downloaded_files() == {"dump.bz2": CONTENT}
     assert web.starts[1:] == list(range(0, 300_000, 40_000))
 
 
 @pytest.mark.parametrize("since", ["nothing", "the file changed", "ranges are gone"])
 def test_a_later_run_resumes_if_it_can(tagvec, web, download, since):
-    web.cut_after, web.refuses_ranges = 100_000, True
+    web.cut_after = 100_000
+    web.refuses_ranges = True
     assert "HTTP 403" in tagvec.error(download)
-    assert "dump.bz2" not in files()
-    web.cut_after, web.refuses_ranges, web.has_ranges = None, False, since != "ranges are gone"
+    assert "dump.bz2" not in downloaded_files()
+    web.cut_after = None
+    web.refuses_ranges = False
+    web.has_ranges = since != "ranges are gone"
     if since == "the file changed":
         web.files["/dump.bz2"] = CONTENT[::-1]
     tagvec(download)
-    assert files() == {"dump.bz2": web.files["/dump.bz2"]}
+    assert downloaded_files() == {"dump.bz2": web.files["/dump.bz2"]}
     assert web.starts[-1] == (100_000 if since == "nothing" else 0)
+    assert not list(Path("data").glob("*.part"))
 
 
 def test_a_server_that_never_gets_further(tagvec, web, download):
-    web.cut_after, web.has_ranges = 100_000, False
+    web.cut_after = 100_000
+    web.has_ranges = False
     assert "cannot fetch" in tagvec.error(download)
 
 
 def test_a_mirror_is_held_to_the_catalogues_checksum(tagvec, download):
     mirror = download.replace("wikipedia", "yfcc100m")
     assert "does not match its checksum (md5:b8e3" in tagvec.error(mirror)
-    assert files() == {}
+    assert downloaded_files() == {}
     tagvec(mirror, "--checksum none")
     assert "--checksum takes" in tagvec.error(mirror, "--checksum abc")
 
@@ -76,11 +83,12 @@ def test_another_file_of_that_name_is_kept(tagvec, download):
     Path("data").mkdir()
     Path("data/dump.bz2").write_text("mine")
     assert "exists" in tagvec.error(download)
-    assert files() == {"dump.bz2": b"mine"}
+    assert downloaded_files() == {"dump.bz2": b"mine"}
 
 
 def test_zipped_vectors_are_ready_to_use(tagvec, web):
-    with zipfile.ZipFile(buffer := io.BytesIO(), "w") as archive:
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w") as archive:
         archive.writestr("../glove.txt", "cat 1 0\ndog 1 1\n")
     web.files["/glove.zip"] = buffer.getvalue()
     assert tagvec(f"download glove --out data --url {web.url}/glove.zip").out == "data/glove.txt\n"
@@ -93,5 +101,5 @@ def test_common_crawl_files_come_from_its_index(tagvec, web):
     web.files["/crawl-data/CC-1/wat.paths.gz"] = gzip.compress("\n".join(paths).encode())
     command = f"download commoncrawl-wat --out data --url {web.url} --files 2"
     tagvec(command, "--crawl CC-1")
-    assert files() == {f"{n}.warc.wat.gz": paths[n].encode() for n in range(2)}
+    assert downloaded_files() == {f"{n}.warc.wat.gz": paths[n].encode() for n in range(2)}
     assert "HTTP 404" in tagvec.error(command, "--crawl CC-2")

@@ -8,6 +8,7 @@ import pytest
 import pipeline
 from pipeline.store import checksums, open_store
 from pipeline.store.copies import UNFINISHED
+from pipeline.store.manifest import file_checksum
 
 
 def test_the_first_writer_wins_locally_and_on_s3(bucket):
@@ -24,9 +25,8 @@ def test_another_machine_reuses_a_store_on_s3(bucket, world):
     config = Path("run.toml")
     config.write_text(config.read_text().replace('"eszsl"', '"eszsl", "ridge-v2s"'))
     second = pipeline.run("run.toml", store="s3://bucket/prefix")
-    assert [step["stage"].split()[0] for step in second["stages"] if not step["reused"]] == [
-        "scores"
-    ] * 2
+    built = [step["stage"].split()[0] for step in second["stages"] if not step["reused"]]
+    assert built == ["scores", "scores"]
     assert all(row in second["scores"] for row in first["scores"])
     assert "tiger" in pipeline.load_vectors(second["vectors"]["photos/glove"])
 
@@ -41,12 +41,19 @@ def test_a_missing_bucket_is_one_line(bucket, world, tagvec):
 
 
 def test_large_files_are_hashed_once_until_they_change(monkeypatch):
-    hashed, real = [], checksums.file_checksum
+    hashed = []
+
+    def recording_checksum(path):
+        hashed.append(path)
+        return file_checksum(path)
+
     monkeypatch.setattr(checksums, "REMEMBER_FROM_BYTES", 1)
-    monkeypatch.setattr(checksums, "file_checksum", lambda path: hashed.append(path) or real(path))
-    path, store = Path("big"), open_store(None)
+    monkeypatch.setattr(checksums, "file_checksum", recording_checksum)
+    store = open_store(None)
+    path = Path("big")
     path.write_text("one")
-    stat, first = path.stat(), store.input_file(path)
+    stat = path.stat()
+    first = store.input_file(path)
     assert store.input_file(path) == first
     assert len(hashed) == 1
     while path.stat().st_ctime_ns == stat.st_ctime_ns:
