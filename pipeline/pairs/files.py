@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from functools import cached_property
-from itertools import groupby
+from itertools import chain, islice
 from pathlib import Path
 
 import pyarrow as pa
@@ -23,19 +23,22 @@ GROUPS_PER_BLOCK = 16
 def write_counts(blocks: Iterable[PairBlock], folder: Path) -> tuple[int, int]:
     """Write the same bytes however `blocks` were cut. Returns the distinct and the total pairs."""
     folder.mkdir()
-    distinct = total = 0
-    numbered = enumerate(_even_groups(blocks))
-    for number, groups in groupby(numbered, lambda item: item[0] // GROUPS_PER_FILE):
+    distinct = 0
+    total = 0
+    groups = _row_groups(blocks)
+    # Each turn takes one group to start a file, and the inner loop takes the rest of that file.
+    for number, first_group in enumerate(groups):
         path = folder / f"part-{number:05}.parquet"
         with pq.ParquetWriter(path, SCHEMA, use_dictionary=False, compression="zstd") as writer:
-            for _, group in groups:
+            for group in chain([first_group], islice(groups, GROUPS_PER_FILE - 1)):
                 writer.write_table(group)
                 distinct += len(group)
                 total += int(group["count"].to_numpy().sum())
     return distinct, total
 
 
-def _even_groups(blocks: Iterable[PairBlock]) -> Iterator[pa.Table]:
+def _row_groups(blocks: Iterable[PairBlock]) -> Iterator[pa.Table]:
+    """The same pairs in tables of exactly `ROWS_PER_GROUP` rows, except for the last."""
     waiting = SCHEMA.empty_table()
     for block in blocks:
         waiting = pa.concat_tables([waiting, pa.table(list(block), schema=SCHEMA)])
@@ -51,20 +54,25 @@ class StoredPairs:
 
     def __init__(self, artifact: Artifact) -> None:
         self.artifact = artifact
-        self.size = CorpusSize(artifact.manifest.facts["words"], artifact.manifest.facts["pairs"])
+        facts = artifact.manifest.facts
+        self.size = CorpusSize(facts["words"], facts["pairs"])
         self.window: int = artifact.manifest.settings.get("window", 0)
 
     @cached_property
     def words(self) -> list[str]:
+        """The vocabulary, in the order of its ids."""
         return pq.ParquetFile(self.artifact.path / VOCABULARY).read()["word"].to_pylist()
 
     def sentences(self) -> Iterator[list[int]]:
+        """Each sentence as word ids. Only pairs from running text have them."""
         return read_sentences(self.artifact.path / SENTENCES)
 
     def blocks(self) -> Iterator[PairBlock]:
+        """The counts, sorted by first and then second word."""
         for path in self.artifact.files(f"{COUNTS}/*"):
             with pq.ParquetFile(path) as file:
                 groups = range(file.num_row_groups)
                 for start in groups[::GROUPS_PER_BLOCK]:
                     table = file.read_row_groups(groups[start : start + GROUPS_PER_BLOCK])
-                    yield PairBlock(*(column.to_numpy() for column in table.columns))
+                    a, b, counts = table.columns
+                    yield PairBlock(a.to_numpy(), b.to_numpy(), counts.to_numpy())

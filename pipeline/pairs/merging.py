@@ -6,6 +6,7 @@ column and count.
 
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -16,14 +17,17 @@ from embeddings.trainers.counts import PairBlock
 from pipeline.engine.database import literal
 from pipeline.engine.threads import in_order
 from pipeline.pairs.partition import SOLE_USER, sole_user
-from pipeline.pairs.rows import ANYONE, Votes, cut, sum_rows
+from pipeline.pairs.rows import ANY_USER, SparseRows, group_bounds, row_ranges, sum_rows
 
 CELLS_PER_RANGE = 1 << 20
-ROWS, CELLS = ".rows", ".cells"
+ROWS = ".rows"
+CELLS = ".cells"
+BYTES_PER_INT32_PAIR = 8
 
 
 def merge_words(db: DuckDBPyConnection, files: list[Path], min_users: int) -> tuple[pa.Table, int]:
     """The vocabulary, most used words first, and the number of words too rare for it."""
+    # A user with several shards of their own (`sole`) counts once for a word, not once per shard.
     db.execute(
         """CREATE TEMP TABLE words AS
         SELECT word, sum(CASE WHEN sole = '' THEN users ELSE 1 END)::BIGINT AS users FROM (
@@ -38,50 +42,76 @@ def merge_words(db: DuckDBPyConnection, files: list[Path], min_users: int) -> tu
         FROM words WHERE users >= ? ORDER BY id""",
         params=[min_users],
     ).to_arrow_table()
-    return vocabulary.combine_chunks(), len(db.table("words")) - len(vocabulary)
+    too_rare = len(db.table("words")) - len(vocabulary)
+    return vocabulary.combine_chunks(), too_rare
 
 
 def write_shard_counts(blocks: Iterable[PairBlock], stem: Path) -> None:
+    """Write a shard's counts to the two files that `merge_counts` reads."""
     with stem.with_suffix(ROWS).open("wb") as rows, stem.with_suffix(CELLS).open("wb") as cells:
         for a, b, counts in blocks:
-            firsts = np.flatnonzero(np.diff(a, prepend=-1))
-            np.stack([a[firsts], np.diff(firsts, append=len(a))], 1, dtype=np.int32).tofile(rows)
-            np.stack([b, counts], 1, dtype=np.int32).tofile(cells)
+            row_starts = np.flatnonzero(np.diff(a, prepend=-1))
+            row_lengths = np.diff(row_starts, append=len(a))
+            np.stack([a[row_starts], row_lengths], axis=1, dtype=np.int32).tofile(rows)
+            np.stack([b, counts], axis=1, dtype=np.int32).tofile(cells)
 
 
 def merge_counts(folder: Path, size: int, user_filter: bool, threads: int) -> Iterator[PairBlock]:
-    """The summed counts in order, a range of rows at a time."""
-    shards, lengths = sorted(folder.glob(f"*{ROWS}")), np.zeros(size, np.int64)
-    for shard in shards:
-        rows, own = _read(shard).T
-        lengths[rows] += own
-    ranges = cut(lengths, CELLS_PER_RANGE)
-    edges = [_edges(shard, [*(first for first, _ in ranges), size]) for shard in shards]
-    soles = [sole_user(shard.stem) if user_filter else None for shard in shards]
-    voters = [ANYONE if sole is None else sole for sole in soles]
+    """The summed counts of the shards in `folder`, in order, a range of rows at a time."""
+    paths = sorted(folder.glob(f"*{ROWS}"))
+    cells_per_row = np.zeros(size, np.int64)
+    for path in paths:
+        rows, lengths = _read_pairs(path).T
+        cells_per_row[rows] += lengths
+    ranges = row_ranges(cells_per_row, CELLS_PER_RANGE)
+    edges = [start for start, _ in ranges] + [size]
+    shards = [_index_shard(path, edges, user_filter) for path in paths]
 
     def merge(number: int) -> PairBlock:
-        first, end = ranges[number]
-        places = list(zip(shards, (own[:, number : number + 2] for own in edges), strict=True))
-        listed = [_read(shard, *rows) for shard, (rows, _) in places]
-        cells = np.concatenate([_read(shard.with_suffix(CELLS), *at) for shard, (_, at) in places])
-        rows, sizes = np.concatenate(listed).T
-        stops, voting = sizes.cumsum(), np.repeat(voters, list(map(len, listed)))
-        spans = np.stack([stops - sizes, stops, voting], 1, dtype=np.int32)
-        bounds = np.cumsum(np.bincount(rows - first + 1, minlength=end - first + 1))
-        votes = Votes(first, bounds, spans[np.argsort(rows, kind="stable")], *cells.T)
-        return sum_rows(votes, size, len(cells))
+        start, stop = ranges[number]
+        shard_rows = [shard.rows(number) for shard in shards]
+        rows, lengths = np.concatenate(shard_rows).T
+        columns, counts = np.concatenate([shard.cells(number) for shard in shards]).T
+        # Each row of each shard is one span of the cells.
+        users = np.repeat([shard.user for shard in shards], [len(each) for each in shard_rows])
+        span_stops = lengths.cumsum()
+        spans = np.stack([span_stops - lengths, span_stops, users], axis=1, dtype=np.int32)
+        spans = spans[np.argsort(rows, kind="stable")]  # keeps one user's shards together
+        bounds = group_bounds(rows - start, stop - start)
+        return sum_rows(SparseRows(start, bounds, spans, columns, counts), size, len(columns))
 
     return in_order(merge, range(len(ranges)), threads)
 
 
-def _edges(shard: Path, firsts: Sequence[int]) -> Integers:
-    """Where each range starts in the shard's rows, and in its cells."""
-    rows, lengths = _read(shard).T
-    places = np.searchsorted(rows, firsts)
-    return np.stack([places, np.concatenate([[0], lengths.cumsum()])[places]])
+class _ShardCounts(NamedTuple):
+    """A shard's two files, and where each range of rows starts in them."""
+
+    path: Path
+    user: int
+    row_offsets: Integers
+    cell_offsets: Integers
+
+    def rows(self, range_number: int) -> Integers:
+        start, stop = self.row_offsets[range_number : range_number + 2]
+        return _read_pairs(self.path, start, stop)
+
+    def cells(self, range_number: int) -> Integers:
+        start, stop = self.cell_offsets[range_number : range_number + 2]
+        return _read_pairs(self.path.with_suffix(CELLS), start, stop)
 
 
-def _read(path: Path, start: int = 0, stop: int | None = None) -> Integers:
+def _index_shard(path: Path, edges: Sequence[int], user_filter: bool) -> _ShardCounts:
+    """Find the rows numbered `edges` in a shard's files."""
+    rows, lengths = _read_pairs(path).T
+    row_offsets = np.searchsorted(rows, edges)
+    cell_offsets = np.concatenate([[0], lengths.cumsum()])[row_offsets]
+    user = sole_user(path.stem)
+    if user is None or not user_filter:
+        user = ANY_USER
+    return _ShardCounts(path, user, row_offsets, cell_offsets)
+
+
+def _read_pairs(path: Path, start: int = 0, stop: int | None = None) -> Integers:
+    """The pairs from `start` to `stop` in a file of int32 pairs, with shape (pairs, 2)."""
     count = -1 if stop is None else 2 * (stop - start)
-    return np.fromfile(path, np.int32, count, offset=8 * start).reshape(-1, 2)
+    return np.fromfile(path, np.int32, count, offset=BYTES_PER_INT32_PAIR * start).reshape(-1, 2)

@@ -1,4 +1,4 @@
-"""Dealing records into shards of whole users, and reading a shard without its repeats.
+"""Partitioning records into shards of whole users, and reading a shard without its repeats.
 
 A user who would fill much of a shard gets shards of their own, named after them, so that no
 amount of uploading takes more memory.
@@ -22,7 +22,9 @@ BYTES_PER_PHOTO = 3000  # at the peak of splitting a shard into words
 BYTES_PER_TEXT_BYTE = 20  # the same, where records are long
 LARGE_SHARE = 0.25  # of a shard
 ROWS_PER_BATCH = 2048
+MAX_BUFFER_BYTES = 64 << 20  # of records that wait to be written to their shards
 
+# The users who get shards of their own, with a number for each and how many shards they need.
 LARGE_USERS = """
     CREATE TEMP TABLE large AS
     SELECT owner, row_number() OVER (ORDER BY owner) AS number, ceil(shards)::UBIGINT AS pieces
@@ -36,6 +38,7 @@ LARGE_USERS = """
 NO_LARGE_USERS = "CREATE TEMP TABLE large (owner VARCHAR, number BIGINT, pieces UBIGINT)"
 # A record without an owner is its own user, named after its text, so each text counts once.
 # Ids only match within one owner and text, since unrelated tables may both count from 1.
+# `spelling` chooses among the repeats of a photo; `lot` is a hash by which photos are sampled.
 PHOTOS = """
     SELECT coalesce(owner, text) AS "user", owner IS NOT NULL AS owned, title, tags,
            CASE WHEN owner IS NULL THEN text ELSE concat(text, id) END AS photo,
@@ -52,8 +55,9 @@ PHOTOS = """
 
 
 def sole_user(shard: str) -> int | None:
-    """The number of the one user whose records this shard holds some of."""
-    return int(found[1]) if (found := re.fullmatch(SOLE_USER, shard)) else None
+    """The number of the large user that a shard is named after, or None for a shared shard."""
+    match = re.fullmatch(SOLE_USER, shard)
+    return int(match[1]) if match else None
 
 
 def partition(
@@ -65,48 +69,69 @@ def partition(
     """
     out.mkdir()
     if room:
-        costs = {"per_photo": BYTES_PER_PHOTO, "per_byte": BYTES_PER_TEXT_BYTE}
-        db.execute(LARGE_USERS, {"files": files, "room": room, "share": LARGE_SHARE} | costs)
+        parameters = {
+            "files": files,
+            "room": room,
+            "share": LARGE_SHARE,
+            "per_photo": BYTES_PER_PHOTO,
+            "per_byte": BYTES_PER_TEXT_BYTE,
+        }
+        db.execute(LARGE_USERS, parameters)
+        buffer_bytes = min(room // 8, MAX_BUFFER_BYTES)
     else:
         db.execute(NO_LARGE_USERS)
-    photos = db.sql(PHOTOS, params={"files": files, "shards": shards}).to_arrow_reader(
-        ROWS_PER_BATCH
-    )
-    for table in _gathered(photos, min((room or 1 << 30) // 8, 1 << 26)):
-        numbers, names = encoded(table["shard"])
-        table, ends = table.take(np.argsort(numbers)), np.cumsum(np.bincount(numbers))
-        for name, start, end in zip(names.to_pylist(), [0, *ends[:-1]], ends, strict=True):
-            with (out / name).open("ab") as file, pa.ipc.new_stream(file, table.schema) as writer:
-                writer.write_table(table[start:end])
+        buffer_bytes = MAX_BUFFER_BYTES
+    photos = db.sql(PHOTOS, params={"files": files, "shards": shards})
+    for table in _join_batches(photos.to_arrow_reader(ROWS_PER_BATCH), buffer_bytes):
+        _append_to_shards(table, out)
     return sorted(file.name for file in out.iterdir())
 
 
 def distinct_photos(path: Path) -> pa.Table:
-    """Sorted by `user`, which is now a number."""
+    """Read a shard's file with each photo once, sorted by `user`, which becomes a number."""
     tables = []
     with pa.OSFile(str(path)) as file:
         while file.tell() < file.size():
             tables.append(pa.ipc.open_stream(file).read_all())
     table = pa.concat_tables(tables)
-    keys = encoded(table["user"])[0].astype(np.int64) << 32 | encoded(table["photo"])[0]
-    order = np.lexsort([table["spelling"].to_numpy(), keys])  # the same of each in any order
-    rows = order[np.diff(keys[order], prepend=-1) != 0]
+    user_numbers, _ = dictionary_encode(table["user"])
+    photo_numbers, _ = dictionary_encode(table["photo"])
+    keys = user_numbers.astype(np.int64) << 32 | photo_numbers
+    # Ties are broken by spelling, so that the same repeat is kept whatever the records' order.
+    order = np.lexsort([table["spelling"].to_numpy(), keys])
+    is_first = np.diff(keys[order], prepend=-1) != 0
+    rows = order[is_first]
     users = pa.array((keys[rows] >> 32).astype(np.int32))
     return table.select(["owned", "lot", "title", "tags"]).take(rows).append_column("user", users)
 
 
-def encoded(texts: pa.ChunkedArray) -> tuple[Integers, pa.Array]:
+def dictionary_encode(texts: pa.ChunkedArray) -> tuple[Integers, pa.Array]:
     """Each text's number, and the distinct texts."""
     coded = texts.cast(pa.large_string()).combine_chunks().dictionary_encode()
     return coded.indices.to_numpy(), coded.dictionary
 
 
-def _gathered(batches: Iterable[pa.RecordBatch], size: int) -> Iterator[pa.Table]:
-    waiting, held = [], 0
+def _append_to_shards(table: pa.Table, out: Path) -> None:
+    """Add each photo to the file of its shard, which is a series of Arrow streams."""
+    shard_numbers, names = dictionary_encode(table["shard"])
+    table = table.take(np.argsort(shard_numbers))
+    start = 0
+    for name, count in zip(names.to_pylist(), np.bincount(shard_numbers), strict=True):
+        with (out / name).open("ab") as file, pa.ipc.new_stream(file, table.schema) as writer:
+            writer.write_table(table[start : start + count])
+        start += count
+
+
+def _join_batches(batches: Iterable[pa.RecordBatch], table_bytes: int) -> Iterator[pa.Table]:
+    """Join small batches into tables of just over `table_bytes`."""
+    waiting = []
+    size = 0
     for batch in batches:
         waiting.append(batch)
-        if (held := held + batch.nbytes) > size:
+        size += batch.nbytes
+        if size > table_bytes:
             yield pa.Table.from_batches(waiting)
-            waiting, held = [], 0
-    if held:
+            waiting = []
+            size = 0
+    if size:
         yield pa.Table.from_batches(waiting)

@@ -1,85 +1,135 @@
 """Adding up a sparse matrix one row at a time, which is how shards are both counted and merged."""
 
 from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numba import njit
 from numba.cpython.unsafe.numbers import trailing_zeros
+from numpy.typing import NDArray
 
 from embeddings.arrays import Integers
 from embeddings.trainers.counts import PairBlock
 
-ANYONE = -1  # a voter whose every vote counts
+ANY_USER = -1  # in place of a user: the entries count however often they repeat
 
 
-class Votes(NamedTuple):
-    """Row `first + r` has the spans from `bounds[r]` to `bounds[r + 1]`.
+class SparseRows(NamedTuple):
+    """Consecutive rows of a matrix, whose entries for the same cell are not yet added up.
 
-    A span is a start and a stop in `columns`, and a voter, who counts once for each cell. One
-    voter's spans are next to each other. Without `amounts`, each vote is worth 1.
+    A row is a list of spans. A span is a slice of `columns` that comes from one user, who counts
+    once for each cell. Within a row, one user's spans are next to each other.
     """
 
-    first: int
-    bounds: Integers
-    spans: Integers
-    columns: Integers
-    amounts: Integers | None = None
+    first_row: int
+    bounds: Integers  # (rows + 1,): row `first_row + r` has `spans[bounds[r]:bounds[r + 1]]`
+    spans: Integers  # (spans, 3): start, stop and user
+    columns: Integers  # (entries,)
+    amounts: Integers | None = None  # (entries,); without it, each entry adds 1
 
 
-def sum_rows(votes: Votes, size: int, most: int) -> PairBlock:
-    """The cells right of the diagonal, sorted. There are at `most` this many."""
-    out = PairBlock(np.empty(most, np.int32), np.empty(most, np.int32), np.empty(most, np.int64))
-    sums = np.zeros(size, np.int64), np.full(size, ANYONE, np.int32)
-    # A bit for each column that is not zero, and one for each 64 of those, list them in order.
-    marks = np.zeros(size // 64 + 1, np.uint64), np.zeros(size // 4096 + 1, np.uint64)
-    end = _sum_rows(*votes, sums, marks, out)
-    return PairBlock(*(column[:end] for column in out))
+def sum_rows(rows: SparseRows, size: int, max_cells: int) -> PairBlock:
+    """The summed cells right of the diagonal, sorted, in a matrix with `size` columns."""
+    out = PairBlock(
+        np.empty(max_cells, np.int32), np.empty(max_cells, np.int32), np.empty(max_cells, np.int64)
+    )
+    written = _sum_rows(
+        rows.first_row,
+        rows.bounds,
+        rows.spans,
+        rows.columns,
+        rows.amounts,
+        totals=np.zeros(size, np.int64),
+        last_user=np.full(size, ANY_USER, np.int32),
+        column_bits=np.zeros(size // 64 + 1, np.uint64),
+        group_bits=np.zeros(size // 4096 + 1, np.uint64),
+        out=out,
+    )
+    a, b, counts = out
+    return PairBlock(a[:written], b[:written], counts[:written])
 
 
-def cut(sizes: Integers, limit: int) -> list[tuple[int, int]]:
-    """Consecutive ranges whose sizes add up to about `limit`."""
-    changes = np.flatnonzero(np.diff((np.cumsum(sizes) - sizes) // limit)) + 1
-    edges = [0, *changes.tolist(), len(sizes)]
-    return list(pairwise(edges))
+def row_ranges(sizes: Integers, limit: int) -> list[tuple[int, int]]:
+    """Split rows into consecutive (start, stop) ranges whose sizes add up to about `limit`."""
+    size_before_row = np.cumsum(sizes) - sizes
+    range_of_row = size_before_row // limit
+    starts = np.flatnonzero(np.diff(range_of_row)) + 1
+    return list(pairwise([0, *starts.tolist(), len(sizes)]))
+
+
+def group_bounds(groups: Integers, count: int) -> Integers:
+    """Once items are sorted by their `groups`, group `g` is at `bounds[g]:bounds[g + 1]`."""
+    return np.cumsum(np.bincount(groups + 1, minlength=count + 1))
 
 
 @njit(nogil=True, cache=True)
 def _sum_rows(
-    first: int,
+    first_row: int,
     bounds: Integers,
     spans: Integers,
     columns: Integers,
     amounts: Integers | None,
-    sums: tuple[Integers, Integers],
-    marks: tuple[Any, Any],
+    totals: Integers,
+    last_user: Integers,
+    column_bits: NDArray[np.uint64],
+    group_bits: NDArray[np.uint64],
     out: PairBlock,
 ) -> int:
-    (totals, voters), (fine, coarse), (out_a, out_b, out_counts) = sums, marks, out
-    one, six, low_bits, end = np.uint64(1), np.uint64(6), np.uint64(63), 0
+    """Write the cells (a, b, count) with b > a to `out`, sorted, and return how many there are.
+
+        count(a, b) = the sum of amounts[i] over the entries i of row a with columns[i] = b,
+                      taking only the first such entry of each user other than ANY_USER
+
+    The input is as in `SparseRows`: bounds (rows + 1,), spans (spans, 3), and columns and
+    amounts (entries,). `out` is three arrays (max_cells,). The others hold the current row:
+
+        totals       (size,)              the count so far in each column
+        last_user    (size,)              who last added to each column
+        column_bits  (size // 64 + 1,)    a bit for each column in use, in groups of 64
+        group_bits   (size // 4096 + 1,)  a bit for each group in use
+
+    The bits give the columns in order, without sorting them or scanning the whole row.
+    """
+    out_a, out_b, out_counts = out
+    # Unsigned indices spare numba's check for negative ones, and need unsigned constants.
+    one = np.uint64(1)
+    log2_64 = np.uint64(6)
+    low_bits = np.uint64(63)
+    written = 0
     for row in range(len(bounds) - 1):
         if bounds[row] == bounds[row + 1]:
             continue
-        a = first + row
+        a = first_row + row
+
+        # Add up the row's entries.
         for span in range(bounds[row], bounds[row + 1]):
-            voter = spans[span, 2]
-            for at in range(np.uint64(spans[span, 0]), np.uint64(spans[span, 1])):
-                if columns[at] > a:
-                    b = np.uint64(columns[at])
-                    counts = (voter == ANYONE) | (voters[b] != voter)
-                    totals[b] += counts if amounts is None else counts * amounts[at]
-                    voters[b] = voter
-                    fine[b >> six] |= one << (b & low_bits)
-                    coarse[b >> six >> six] |= one << (b >> six & low_bits)
-        for high in range(a // 4096, len(coarse)):
-            while coarse[high]:
-                middle = high * 64 + np.int64(trailing_zeros(coarse[high]))
-                coarse[high] &= coarse[high] - one
-                bits, fine[middle] = fine[middle], 0
+            user = spans[span, 2]
+            for entry in range(np.uint64(spans[span, 0]), np.uint64(spans[span, 1])):
+                if columns[entry] > a:
+                    b = np.uint64(columns[entry])
+                    amount = 1 if amounts is None else amounts[entry]
+                    # `|` and an unconditional addition keep unpredictable branches out.
+                    is_new = (user == ANY_USER) | (last_user[b] != user)
+                    totals[b] += amount if is_new else 0
+                    last_user[b] = user
+                    group = b >> log2_64
+                    column_bits[group] |= one << (b & low_bits)
+                    group_bits[group >> log2_64] |= one << (group & low_bits)
+
+        # Write out the columns in use, and clear them for the next row.
+        for index in range(a // 4096, len(group_bits)):
+            while group_bits[index]:
+                used_group = index * 64 + np.int64(trailing_zeros(group_bits[index]))
+                group_bits[index] &= group_bits[index] - one  # clears the lowest bit
+                bits = column_bits[used_group]
+                column_bits[used_group] = 0
                 while bits:
-                    column = middle * 64 + np.int64(trailing_zeros(bits))
+                    column = used_group * 64 + np.int64(trailing_zeros(bits))
                     bits &= bits - one
-                    out_a[end], out_b[end], out_counts[end] = a, column, totals[column]
-                    totals[column], voters[column] = 0, ANYONE
-                    end += 1
-    return end
+                    out_a[written] = a
+                    out_b[written] = column
+                    out_counts[written] = totals[column]
+                    written += 1
+                    totals[column] = 0
+                    last_user[column] = ANY_USER
+    return written

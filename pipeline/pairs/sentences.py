@@ -21,14 +21,17 @@ ROWS_PER_GROUP = 8192
 
 
 def write_sentences(shard: "Shard", ids: Integers, path: Path) -> None:
+    """Write a shard's sentences as vocabulary ids, without those left with under two words."""
     words = ids[shard.words]
-    starts = np.concatenate([[0], np.cumsum(words >= 0)])[shard.starts]
-    sentences = pa.LargeListArray.from_arrays(starts, words[words >= 0])
-    pq.write_table(pa.table([sentences.filter(np.diff(starts) > 1)], ["words"]), path)
+    in_vocabulary = words >= 0
+    starts = np.concatenate([[0], np.cumsum(in_vocabulary)])[shard.starts]
+    sentences = pa.LargeListArray.from_arrays(starts, words[in_vocabulary])
+    has_a_pair = np.diff(starts) > 1
+    pq.write_table(pa.table({"words": sentences.filter(has_a_pair)}), path)
 
 
 def merge_sentences(db: "DuckDBPyConnection", files: list[Path], path: Path) -> None:
-    """Shuffled, into an order that the shards do not change."""
+    """Join the shards' sentences in one file, in a shuffled order that shards do not change."""
     from pipeline.engine.database import literal
 
     sentences = db.sql(
@@ -41,5 +44,6 @@ def merge_sentences(db: "DuckDBPyConnection", files: list[Path], path: Path) -> 
 
 
 def read_sentences(path: Path) -> Iterator[list[int]]:
+    """Each sentence as a list of word ids."""
     for batch in pq.ParquetFile(path).iter_batches(ROWS_PER_GROUP):
         yield from batch["words"].to_pylist()

@@ -11,7 +11,7 @@ import pyarrow.parquet as pq
 
 from embeddings.arrays import Integers
 from pipeline.corpus.words import tag_words, title_words
-from pipeline.pairs.partition import encoded
+from pipeline.pairs.partition import dictionary_encode
 from pipeline.pairs.splitting import split_texts
 
 MAX_WORDS_PER_PHOTO = 2000  # two million pairs; Flickr itself allows 75 tags
@@ -24,17 +24,20 @@ class Shard:
     users: Integers
     starts: Integers
     words: Integers
-    spellings: pa.Array
+    spellings: pa.Array  # the text of each number in `words`
 
     @property
     def user_count(self) -> int:
         return int(np.count_nonzero(np.diff(self.users, prepend=-1)))
 
     def users_per_word(self) -> Integers:
+        """How many distinct users have used each word."""
         users = np.repeat(self.users, np.diff(self.starts))
-        return np.bincount(_distinct(users, self.words)[1], minlength=len(self.spellings))
+        _, words = _distinct(users, self.words)
+        return np.bincount(words, minlength=len(self.spellings))
 
     def save(self, folder: Path) -> None:
+        """Write the photos and the words to two Parquet files in a new folder."""
         folder.mkdir()
         photos = {
             "user": self.users,
@@ -46,6 +49,7 @@ class Shard:
 
     @classmethod
     def load(cls, folder: Path) -> "Shard":
+        """Read a folder that `save` wrote."""
         photos = pq.ParquetFile(folder / "photos.parquet").read()
         words = photos["words"].combine_chunks()
         spellings = pq.ParquetFile(folder / "words.parquet").read()["word"].combine_chunks()
@@ -54,27 +58,30 @@ class Shard:
 
 
 def tokenise(photos: pa.Table, dropped: Counter[str]) -> Shard:
-    """`photos` are sorted by user."""
-    titled, in_titles, of_titles = split_texts(photos["title"], title_words)
-    tagged, in_tags, of_tags = split_texts(pc.list_flatten(photos["tags"]), tag_words)
-    tagged = pc.list_parent_indices(photos["tags"]).to_numpy()[tagged]
-    numbers, spellings = encoded(pa.chunked_array([of_titles, of_tags]))
-    words = numbers[np.concatenate([in_titles, in_tags + len(of_titles)])]
-    on_photo, words = _distinct(np.concatenate([titled, tagged]), words)
+    """Turn each photo's title and tags into one set of words. `photos` are sorted by user."""
+    titles = split_texts(photos["title"], title_words)
+    tags = split_texts(pc.list_flatten(photos["tags"]), tag_words)
+    photo_of_tag = pc.list_parent_indices(photos["tags"]).to_numpy()
+    photo_of_word = np.concatenate([titles.rows, photo_of_tag[tags.rows]])
 
-    sizes = np.bincount(on_photo, minlength=len(photos))
+    # Titles and tags number their words separately, so give each spelling one number.
+    numbers, spellings = dictionary_encode(pa.chunked_array([titles.spellings, tags.spellings]))
+    words = numbers[np.concatenate([titles.words, tags.words + len(titles.spellings)])]
+    photo_of_word, words = _distinct(photo_of_word, words)
+
+    sizes = np.bincount(photo_of_word, minlength=len(photos))
     dropped["records with no words"] += int((sizes == 0).sum())
     too_long = sizes > MAX_WORDS_PER_PHOTO
     dropped[f"records with over {MAX_WORDS_PER_PHOTO:,} words"] += int(too_long.sum())
     kept = (sizes > 0) & ~too_long
     starts = np.concatenate([[0], np.cumsum(sizes[kept])])
-    return Shard(photos["user"].to_numpy()[kept], starts, words[kept[on_photo]], spellings)
+    return Shard(photos["user"].to_numpy()[kept], starts, words[kept[photo_of_word]], spellings)
 
 
 def tokenise_in_order(paragraphs: pa.Table, dropped: Counter[str]) -> Shard:
-    """Each paragraph is its own user."""
+    """Turn each paragraph into a sequence of words. Each paragraph is its own user."""
     rows, words, spellings = split_texts(paragraphs["title"], title_words)
-    numbers, spellings = encoded(pa.chunked_array([spellings]))
+    numbers, spellings = dictionary_encode(pa.chunked_array([spellings]))
     sizes = np.bincount(rows, minlength=len(paragraphs))
     dropped["records with no words"] += int((sizes == 0).sum())
     starts = np.concatenate([[0], np.cumsum(sizes[sizes > 0])])
@@ -84,6 +91,7 @@ def tokenise_in_order(paragraphs: pa.Table, dropped: Counter[str]) -> Shard:
 
 def _distinct(first: Integers, second: Integers) -> tuple[Integers, Integers]:
     """The distinct pairs of two columns, in order."""
+    # With `first` in the high 32 bits and `second` in the low ones, one sort orders both.
     keys = np.sort(first.astype(np.int64) << 32 | second)
     keys = keys[np.diff(keys, prepend=-1) != 0]
     return keys >> 32, keys.astype(np.int32)

@@ -1,4 +1,3 @@
-import json
 import shutil
 from pathlib import Path
 from tempfile import mkdtemp
@@ -14,7 +13,7 @@ from pipeline.pairs import counting, files, merging, partition
 from pipeline.pairs.files import StoredPairs
 from pipeline.pairs.splitting import split_texts
 from pipeline.store.artifact import open_artifact
-from tests.support import brute_force, read_counts, write_jsonl
+from tests.support import brute_force, read_counts, read_manifest, write_jsonl
 
 WORDS = ["cat", "dog", "fox", "gull", "café", "猫", "snow", "tree"]
 PHOTO = st.tuples(st.sampled_from([None, "ann", "bo", "cy", "di"]), st.sets(st.sampled_from(WORDS)))
@@ -36,16 +35,18 @@ def count(tagvec):
     return count
 
 
-def manifest(folder):
-    return json.loads((folder / "manifest.json").read_text())
+def filter_flag(user_filter):
+    return "" if user_filter else "--no-user-filter"
 
 
 def random_records(photos=400):
     rng = np.random.default_rng(0)
-    return [
-        {"id": n, "owner": f"u{rng.integers(30)}", "tags": [f"w{w}" for w in rng.zipf(1.4, 6) % 80]}
-        for n in range(photos)
-    ]
+    records = []
+    for number in range(photos):
+        owner = f"u{rng.integers(30)}"
+        tags = [f"w{word}" for word in rng.zipf(1.4, 6) % 80]
+        records.append({"id": number, "owner": owner, "tags": tags})
+    return records
 
 
 @settings(max_examples=40)
@@ -62,10 +63,11 @@ def test_counts_equal_brute_force_in_any_order_and_shards(
     ]
     records += random.sample(records, len(records) // 3)  # found again by another query
     random.shuffle(records)
-    distinct = [photo for photo in photos if photo[0]]
-    distinct += [(text, set(text)) for text in {frozenset(w) for owner, w in photos if not owner}]
+    distinct = [(owner, words) for owner, words in photos if owner]
+    unowned_texts = {frozenset(words) for owner, words in photos if not owner}
+    distinct += [(text, set(text)) for text in unowned_texts]  # each is its own user
 
-    flags = f"--shards {shards} --min-users {min_users}" + " --no-user-filter" * (not user_filter)
+    flags = f"--shards {shards} --min-users {min_users} {filter_flag(user_filter)}"
     assert read_counts(count(records, flags=flags)) == brute_force(distinct, min_users, user_filter)
 
 
@@ -93,7 +95,7 @@ def test_every_dropped_record_is_counted(count):
     fox = {"id": 1, "owner": "ann", "title": "red fox"}
     records = [fox, fox, {"title": "red fox cub"}, {"title": "red fox cub"}, {"title": "IMG_0042"}]
     records.append({"owner": "bo", "tags": [f"w{number}" for number in range(10_050)]})
-    assert manifest(count(records, flags="--min-users 2"))["dropped"] == {
+    assert read_manifest(count(records, flags="--min-users 2"))["dropped"] == {
         "repeated photos": 1,
         "repeated texts without an owner": 1,
         "records with no words": 1,
@@ -118,15 +120,17 @@ def test_small_buffers_change_no_count_and_shards_change_no_byte(count, monkeypa
     many = count(records[::-1], flags="--min-users 2 --shards 9")
     expected = brute_force([(record["owner"], set(record["tags"])) for record in records], 2)
     assert read_counts(many) == expected
-    assert len(manifest(many)["files"]) > 3
-    assert manifest(one)["files"] == manifest(many)["files"]
+    assert len(read_manifest(many)["files"]) > 3
+    assert read_manifest(one)["files"] == read_manifest(many)["files"]
 
     stored = StoredPairs(open_artifact(many, "pairs"))
     blocks = list(stored.blocks())
     rows = [row for block in blocks for row in zip(*block, strict=True)]
     assert len(blocks) > 2
-    assert len(rows) == len(expected[0])
-    assert {tuple(sorted((stored.words[a], stored.words[b]))): n for a, b, n in rows} == expected[0]
+    expected_counts, _ = expected
+    assert len(rows) == len(expected_counts)
+    counts = {tuple(sorted((stored.words[a], stored.words[b]))): n for a, b, n in rows}
+    assert counts == expected_counts
 
 
 @pytest.mark.parametrize("user_filter", [True, False])
@@ -134,14 +138,14 @@ def test_users_too_large_for_a_shard_still_count_once(count, monkeypatch, user_f
     records = random_records()
     for record in records[:300]:
         record["owner"] = "ann" if record["id"] % 3 else "bo"
-    flags = "--min-users 2 --threads 1 --memory 256MB" + " --no-user-filter" * (not user_filter)
+    flags = f"--min-users 2 --threads 1 --memory 256MB {filter_flag(user_filter)}"
     whole = count(records, flags=flags)
     monkeypatch.setattr(partition, "BYTES_PER_PHOTO", 6 * 10**6)
     split = count(records + records[:50], flags=flags)
     assert len(list(split.parent.glob("store/artifacts/words/*/*/shard-u*"))) == 6 + 3
     photos = [(record["owner"], set(record["tags"])) for record in records]
     assert read_counts(split) == brute_force(photos, 2, user_filter)
-    assert manifest(split)["facts"] == manifest(whole)["facts"]
+    assert read_manifest(split)["facts"] == read_manifest(whole)["facts"]
 
 
 def test_rows_wider_than_the_bit_marks_come_out_sorted(count):
@@ -198,4 +202,4 @@ def test_paths_are_only_paths(tagvec, world):
     tagvec("import", odd / "p[1].jsonl", "--out", odd / "c[1]", "--store", odd / "s")
     tagvec("pairs", odd / "c[1]", "--out", odd / "p", "--store", odd / "s")
     tagvec("train", odd / "p", "--model glove --dim 4 --out", odd / "v", "--store", odd / "s")
-    assert manifest(odd / "v")["facts"]["words"] == 70
+    assert read_manifest(odd / "v")["facts"]["words"] == 70
