@@ -126,9 +126,10 @@ def _sum_rows(
                 while bits:
                     column = used_group * 64 + np.int64(trailing_zeros(bits))
                     bits &= bits - one
+                    count = totals[column]
                     out_a[written] = a
                     out_b[written] = column
-                    out_counts[written] = totals[column]
+                    out_counts[written] = count
                     written += 1
                     totals[column] = 0
                     last_user[column] = ANY_USER
