@@ -3,15 +3,25 @@ PYTHON ?= python3
 BIN := .venv/bin
 IN_VENV := PATH="$(CURDIR)/$(BIN):$$PATH"
 CONFIG ?= service/tagvec.toml
+# One BLAS thread per process, or they would fight over the cores.
+PARALLEL_PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal
 
-.PHONY: demo test test-service airflow lint install
+.PHONY: demo test test-all test-slow test-service airflow lint install
 
 demo: .venv/core-installed
 	$(BIN)/tagvec demo
 
-# One BLAS thread per process, or they would fight over the cores.
+# The quick suite.
 test: .venv/dev-installed
-	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal $(ARGS)
+	$(PARALLEL_PYTEST) -m 'not slow and not service' $(ARGS)
+
+# All that `make test` leaves out, one suite after the other.
+test-all:
+	$(MAKE) test-slow
+	$(MAKE) test-service
+
+test-slow: .venv/dev-installed
+	$(PARALLEL_PYTEST) -m 'slow and not service' $(ARGS)
 
 # Needs PostgreSQL, Redis and SeaweedFS; docs/development.md says where from.
 test-service: .venv/dev-installed
@@ -26,6 +36,7 @@ airflow: .venv/service-installed
 lint: .venv/dev-installed
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
+	$(BIN)/lint-imports --no-cache
 	$(BIN)/mypy
 
 install: .venv/dev-installed

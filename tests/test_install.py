@@ -14,6 +14,9 @@ from tests.support import ROOT, unavailable
 
 pytestmark = pytest.mark.slow
 
+# pip builds with this environment's setuptools, and so needs no registry.
+OFFLINE = ("--no-deps", "--no-index", "--no-build-isolation", "--disable-pip-version-check")
+
 
 def run(*command):
     finished = subprocess.run(list(map(str, command)), capture_output=True, text=True, check=False)
@@ -26,7 +29,7 @@ def install(source, tmp_path):
         unavailable("this is not a git checkout")
     target = f"git+{ROOT.as_uri()}"
     if source == "wheel":
-        run(sys.executable, "-m", "pip", "wheel", "--no-deps", "--wheel-dir", "dist", target)
+        run(sys.executable, "-m", "pip", "wheel", *OFFLINE, "--wheel-dir", "dist", target)
         [target] = Path("dist").glob("tagvec-*.whl")
 
     # torch takes 5 GB, so the new environment borrows its dependencies from this one.
@@ -34,7 +37,7 @@ def install(source, tmp_path):
     python = tmp_path / "env/bin/python"
     packages = run(python, "-c", "import sysconfig; print(sysconfig.get_path('purelib'))").strip()
     Path(packages, "borrowed.pth").write_text(sysconfig.get_path("purelib"))
-    run(python, "-m", "pip", "install", "--no-deps", "--ignore-installed", target)
+    run(python, "-m", "pip", "install", *OFFLINE, "--ignore-installed", target)
     homes = run(python, "-c", "import pipeline as p, zsl as z, embeddings as e; print(p, z, e)")
     assert homes.count(packages) == 3
 
@@ -42,8 +45,12 @@ def install(source, tmp_path):
 def test_a_git_url_gives_the_command(tmp_path):
     install("git", tmp_path)
     assert "prototypes" in run(tmp_path / "env/bin/tagvec", "--help")
+    [about] = Path("env").glob("lib/*/site-packages/tagvec-*.dist-info")
+    assert "License-Expression: MIT" in (about / "METADATA").read_text()
+    assert (about / "licenses/LICENSE").read_text().startswith("MIT License")
 
 
+@pytest.mark.downloads_model
 def test_the_demo_runs_from_a_wheel(tmp_path):
     install("wheel", tmp_path)
     printed = run(tmp_path / "env/bin/tagvec", "demo")
