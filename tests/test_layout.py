@@ -1,22 +1,22 @@
-import ast
+"""What import-linter, which checks the layers in `make lint`, cannot see."""
 
-import pytest
+import re
 
 import pipeline
 from tests.support import ROOT
 
 
-@pytest.mark.parametrize(("package", "forbidden"), [("embeddings", "zsl"), ("zsl", "embeddings")])
-def test_the_libraries_import_neither_each_other_nor_the_pipeline(package, forbidden):
-    imported = set()
-    for path in (ROOT / package).rglob("*.py"):
-        for node in ast.walk(ast.parse(path.read_text("utf-8"))):
-            if isinstance(node, ast.ImportFrom):
-                imported.add(node.module.partition(".")[0])
-            elif isinstance(node, ast.Import):
-                imported.update(alias.name.partition(".")[0] for alias in node.names)
-    assert package in imported
-    assert not imported & {forbidden, "pipeline"}
+def test_the_start_script_holds_no_inline_python():
+    """Its Python belongs in `pipeline.service`, where the linters read it."""
+    script = (ROOT / "docker/start").read_text("utf-8")
+    assert re.findall(r"python[\d.]* +(?:-\w+ +)*(?:-c|- |<<).*", script) == []
+
+
+def test_every_folder_of_code_is_a_package():
+    """import-linter skips a folder that has no __init__.py."""
+    for package in ("pipeline", "embeddings", "zsl"):
+        for module in (ROOT / package).rglob("*.py"):
+            assert module.with_name("__init__.py").exists(), module
 
 
 def test_the_public_api_is_documented():
