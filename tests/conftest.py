@@ -13,6 +13,8 @@ from tests.flickr_server import FlickrServer, generated
 from tests.support import SHARED, unavailable, write_world
 from zsl.models import MODELS
 
+pytest_plugins = ["tests.network.guard"]
+
 settings.register_profile(
     "seeded",
     derandomize=True,
