@@ -41,6 +41,8 @@ JSON_START = re.compile(r'[\[{]\s*(["{]|$)')
 
 @dataclass(frozen=True)
 class ClassEntry:
+    """One class of a list. Its first synonym is its name."""
+
     id: str
     synonyms: tuple[str, ...]
     split: str | None = None
@@ -50,61 +52,70 @@ class ClassEntry:
 
     @property
     def synset(self) -> str | None:
+        """The class's WordNet id, if it has one."""
         return self.wordnet or (self.id if imagenet.WORDNET_ID.fullmatch(self.id) else None)
 
     @property
     def label(self) -> str:
-        """How messages name the class."""
+        """How messages name the class: by its id, with its name if the id does not show it."""
         name = self.synonyms[0]
-        return (
-            self.id
-            if self.id.replace("_", " ").startswith(name.replace("_", " "))
-            else f"{name} [{self.id}]"
-        )
+        if self.id.replace("_", " ").startswith(name.replace("_", " ")):
+            return self.id
+        return f"{name} [{self.id}]"
 
 
 def read_class_list(path: Path) -> list[ClassEntry]:
+    """Read a table with a header, or else a plain list with one class per line."""
     header = find_header(path, COLUMNS)
     is_table = header and COLUMNS.locate(header.cells)
     rows = _table_rows(path, header) if header and is_table else _plain_rows(path)
-    found: dict[str, tuple[int, ClassEntry]] = {}
+    entries: dict[str, ClassEntry] = {}
+    line_of: dict[str, int] = {}
     for line, row in rows:
         try:
             entry = _entry(row)
-            if entry.id in found:
-                raise InputError(_repetition(entry, *found[entry.id]))
-            if len(found) == MAX_CLASSES:
+            if entry.id in entries:
+                raise InputError(_duplicate_message(entry, entries[entry.id], line_of[entry.id]))
+            if len(entries) == MAX_CLASSES:
                 raise InputError(f"a class list holds at most {MAX_CLASSES:,} classes")
         except InputError as error:
             raise InputError(f"{path}, line {line}: {error}") from None
-        found[entry.id] = line, entry
-    if not found:
+        entries[entry.id] = entry
+        line_of[entry.id] = line
+    if not entries:
         raise InputError(f"{path} lists no classes")
-    return [entry for _, entry in found.values()]
+    return list(entries.values())
 
 
 def require_splits(classes: list[ClassEntry], path: Path) -> None:
+    """Refuse a list unless every class has a split, and some are seen and some unseen."""
     if not any(entry.split for entry in classes):
         raise InputError(f"{path} has no column 'split' that marks classes as seen or unseen")
-    if unmarked := [entry.label for entry in classes if not entry.split]:
-        raise InputError(f"{path}: the class {unmarked[0]!r} is marked neither seen nor unseen")
+    for entry in classes:
+        if not entry.split:
+            raise InputError(f"{path}: the class {entry.label!r} is marked neither seen nor unseen")
     for split in ("seen", "unseen"):
         if not any(entry.split == split for entry in classes):
             raise InputError(f"{path} marks no class as {split}")
 
 
 def named(class_id: str, name: str, split: str | None = None) -> ClassEntry:
-    synonyms = (FOLDER_NUMBER.sub("", text.strip()) for text in SYNONYM.findall(name))
-    return ClassEntry(class_id, tuple(dict.fromkeys(filter(None, synonyms))) or (name,), split)
+    """Make a class from a name that may list synonyms, such as "tench, Tinca tinca"."""
+    parts = [FOLDER_NUMBER.sub("", text.strip()) for text in SYNONYM.findall(name)]
+    synonyms = tuple(dict.fromkeys(part for part in parts if part))
+    return ClassEntry(class_id, synonyms or (name,), split)
 
 
 def _table_rows(path: Path, header: Header) -> Iterator[tuple[int, dict[str, str]]]:
     positions = COLUMNS.locate(header.cells)
     COLUMNS.check(header.cells, ["name", "id"], path)
     for line, cells in read_rows(path, header.separator, header.line):
-        if problem := overflow(header, cells):
+        problem = overflow(header, cells)
+        if problem:
             raise InputError(f"{path}, line {line}: {problem}")
-        if not cells[0].startswith("# ") and cells[: len(header.cells)] != header.cells:
+        is_comment = cells[0].startswith("# ")
+        repeats_header = cells[: len(header.cells)] == header.cells
+        if not is_comment and not repeats_header:
             yield line, {field: cells[at] for field, at in positions.items() if at < len(cells)}
 
 
@@ -116,7 +127,8 @@ def _plain_rows(path: Path) -> Iterator[tuple[int, dict[str, str]]]:
         if JSON_START.match(text):
             raise InputError(f"{path} is JSON; a class list has one name per line, or is a table")
         row = {"name": LINE_NUMBER.sub("", text)}
-        if match := ID_THEN_NAME.fullmatch(text):
+        match = ID_THEN_NAME.fullmatch(text)
+        if match:
             row = {"id": match[1].lower(), "name": match[2] or ""}
         if "\t" in row["name"] or HAS_COLUMNS.search(text):
             raise InputError(f"{path}, line {line}: a table needs a header with a column 'name'")
@@ -130,7 +142,7 @@ def _entry(row: dict[str, str]) -> ClassEntry:
     if synset and not imagenet.WORDNET_ID.fullmatch(synset):
         if row["wordnet"] != class_id:
             raise InputError(f"{synset!r} is not a WordNet id, such as n01440764")
-        synset = ""
+        synset = ""  # a column such as 'synset' holds the list's own ids
     if imagenet.WORDNET_ID.fullmatch(name or class_id):
         synset = name or class_id
         if synset not in imagenet.lemmas():
@@ -151,7 +163,7 @@ def _entry(row: dict[str, str]) -> ClassEntry:
     )
 
 
-def _repetition(entry: ClassEntry, first_line: int, first: ClassEntry) -> str:
+def _duplicate_message(entry: ClassEntry, first: ClassEntry, first_line: int) -> str:
     if entry.split and first.split and entry.split != first.split:
         return f"the class {entry.id!r} is both {first.split} (line {first_line}) and {entry.split}"
     return (

@@ -18,21 +18,24 @@ UNRESOLVED = "names that WordNet lacks"
 
 @dataclass
 class Describer:
-    """Opens the database only if some class needs it."""
+    """Finds each class's definition and ancestors, opening WordNet only if one needs it."""
 
     classes: Sequence[ClassEntry]
-    definitions: bool
-    ancestors: int
-    folder: Path | None = None
+    definitions: bool  # whether to look them up
+    ancestors: int  # how many levels to look up
+    folder: Path | None = None  # WordNet's
+    # For each message, the labels of the classes that it is about, by id.
     notices: dict[str, dict[str, str]] = field(
         default_factory=lambda: {AMBIGUOUS: {}, UNRESOLVED: {}}
     )
 
     @classmethod
     def of(cls, classes: Sequence[ClassEntry], recipe: Recipe, folder: Path | None) -> "Describer":
+        """Make a describer that looks up only what the recipe reads."""
         return cls(classes, recipe.reads_definitions, recipe.ancestors, folder)
 
     def texts(self) -> list[ClassText]:
+        """Return the text of each class, and fill in `notices`."""
         listed = {entry.id: entry for entry in self.classes}
         texts = []
         for entry in self.classes:
@@ -43,8 +46,9 @@ class Describer:
     def _definition(self, entry: ClassEntry) -> str | None:
         if not self.definitions:
             return None
-        if own := entry.definition or imagenet.definitions().get(entry.synset or ""):
-            return own
+        definition = entry.definition or imagenet.definitions().get(entry.synset or "")
+        if definition:
+            return definition
         synset = self._synset(entry, "definition")
         return synset.definition if synset else None
 
@@ -54,10 +58,10 @@ class Describer:
         if not levels:
             return None
         if entry.parent in listed:
-            other = listed[entry.parent]
-            return class_text(
-                other.synonyms, self._definition(other), self._parent(other, listed, levels - 1)
-            )
+            listed_parent = listed[entry.parent]
+            definition = self._definition(listed_parent)
+            grandparent = self._parent(listed_parent, listed, levels - 1)
+            return class_text(listed_parent.synonyms, definition, grandparent)
         if entry.parent and not imagenet.WORDNET_ID.fullmatch(entry.parent):
             return class_text(named(entry.parent, entry.parent).synonyms)
         wordnet = self._wordnet(entry, "parent")
@@ -69,24 +73,29 @@ class Describer:
         else:
             synset = self._synset(entry, "parent")
             parent = wordnet.parent(synset.id) if synset else None
-        return self._line(parent, wordnet, levels)
+        return self._synset_text(parent, wordnet, levels)
 
-    def _line(self, synset: Synset | None, wordnet: WordNet, levels: int) -> ClassText | None:
+    def _synset_text(
+        self, synset: Synset | None, wordnet: WordNet, levels: int
+    ) -> ClassText | None:
+        """The text of a synset, with `levels - 1` of its ancestors."""
         if not synset or not levels:
             return None
-        above = self._line(wordnet.parent(synset.id), wordnet, levels - 1)
-        return class_text(synset.lemmas, synset.definition if self.definitions else None, above)
+        parent = self._synset_text(wordnet.parent(synset.id), wordnet, levels - 1)
+        definition = synset.definition if self.definitions else None
+        return class_text(synset.lemmas, definition, parent)
 
-    def _synset(self, entry: ClassEntry, wanted: str) -> Synset | None:
-        wordnet = self._wordnet(entry, wanted)
+    def _synset(self, entry: ClassEntry, needed_for: str) -> Synset | None:
+        wordnet = self._wordnet(entry, needed_for)
         if entry.synset:
             return wordnet[entry.synset]
         senses = wordnet.senses(entry.synonyms)
         if not senses:
             self.notices[UNRESOLVED][entry.id] = entry.label
-        elif len(senses) > 1:
+            return None
+        if len(senses) > 1:
             self.notices[AMBIGUOUS][entry.id] = f"{entry.label} ({senses[0].definition})"
-        return senses[0] if senses else None
+        return senses[0]
 
-    def _wordnet(self, entry: ClassEntry, wanted: str) -> WordNet:
-        return open_wordnet(self.folder, f"for the {wanted} of {entry.label!r}")
+    def _wordnet(self, entry: ClassEntry, needed_for: str) -> WordNet:
+        return open_wordnet(self.folder, f"for the {needed_for} of {entry.label!r}")

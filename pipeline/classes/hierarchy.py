@@ -15,38 +15,43 @@ FACTORS = ("nearest_seen", "siblings", "closer_unseen")
 
 
 class Hierarchy:
-    """Some synsets and all their ancestors, as a graph without directions."""
+    """Some synsets and all their ancestors, as an undirected graph."""
 
     def __init__(self, wordnet: WordNet, synsets: Iterable[str]) -> None:
         from scipy.sparse import csr_array
 
-        nodes, links = list(dict.fromkeys(synsets)), []
+        nodes = list(dict.fromkeys(synsets))
         self._numbers = {synset: number for number, synset in enumerate(nodes)}
-        for number, synset in enumerate(nodes):  # it grows as ancestors are met
+        links = []
+        for number, synset in enumerate(nodes):  # `nodes` grows as ancestors are met
             for parent in wordnet[synset].hypernyms:
-                if self._numbers.setdefault(parent, len(nodes)) == len(nodes):
+                if parent not in self._numbers:
+                    self._numbers[parent] = len(nodes)
                     nodes.append(parent)
-                links += [(number, self._numbers[parent]), (self._numbers[parent], number)]
-        ends = np.array(links, np.int32).reshape(-1, 2).T
-        self._graph = csr_array((np.ones(len(links)), tuple(ends)), (len(nodes), len(nodes)))
+                links.append((number, self._numbers[parent]))
+                links.append((self._numbers[parent], number))
+        starts, ends = np.array(links, np.int32).reshape(-1, 2).T
+        self._graph = csr_array((np.ones(len(links)), (starts, ends)), (len(nodes), len(nodes)))
 
-    def places(self, synsets: Iterable[str]) -> list[int]:
+    def nodes(self, synsets: Iterable[str]) -> list[int]:
+        """Return each synset's node number, which indexes the result of `distances_from`."""
         return [self._numbers[synset] for synset in synsets]
 
-    def steps_from(self, synsets: Iterable[str]) -> Floats:
-        """By place, the number of links to the nearest of these."""
+    def distances_from(self, synsets: Iterable[str]) -> Floats:
+        """Return, for every node, the number of links to the nearest of these synsets."""
         from scipy.sparse.csgraph import dijkstra
 
-        return dijkstra(self._graph, indices=self.places(synsets), unweighted=True, min_only=True)
+        return dijkstra(self._graph, indices=self.nodes(synsets), unweighted=True, min_only=True)
 
 
 def synsets_of(classes: Sequence[ClassEntry], wordnet: WordNet) -> dict[str, str]:
-    """By id. A name has its first sense, and one that WordNet lacks is left out."""
-    found = {
-        entry.id: [wordnet[entry.synset]] if entry.synset else wordnet.senses(entry.synonyms)
-        for entry in classes
-    }
-    return {class_id: senses[0].id for class_id, senses in found.items() if senses}
+    """Map class ids to WordNet ids. A name takes its first sense, or is left out if unknown."""
+    synsets = {}
+    for entry in classes:
+        senses = [wordnet[entry.synset]] if entry.synset else wordnet.senses(entry.synonyms)
+        if senses:
+            synsets[entry.id] = senses[0].id
+    return synsets
 
 
 def analyse_errors(
@@ -57,33 +62,52 @@ def analyse_errors(
     predictions: Mapping[str, Mapping[str, float]],
     accuracies: Mapping[str, float],
 ) -> dict[str, Any]:
-    lacking = sum(each not in synsets for each in (*seen, *unseen))
-    seen, unseen = ([each for each in ids if each in synsets] for ids in (seen, unseen))
+    """Measure how far predictions fall from the true class, and what makes a class hard.
+
+    `predictions` holds, for each unseen class, the share of its images that got each label.
+    """
+    not_in_wordnet = sum(class_id not in synsets for class_id in (*seen, *unseen))
+    seen = [class_id for class_id in seen if class_id in synsets]
+    unseen = [class_id for class_id in unseen if class_id in synsets]
     if not (seen and unseen):
         raise InputError("errors are analysed in WordNet, which lacks these classes' names")
+
     hierarchy = Hierarchy(wordnet, synsets.values())
-    places = dict(zip(synsets, hierarchy.places(synsets.values()), strict=True))
-    to_seen, rivals = (
-        hierarchy.steps_from(map(synsets.__getitem__, seen)),
-        [places[u] for u in unseen],
-    )
-    parents = {each: wordnet.parent(synsets[each]) for each in unseen}
-    children, shares, rows = Counter(parents.values()), Counter[int](), {}
-    for each in filter(accuracies.__contains__, unseen):
-        steps, nearest = hierarchy.steps_from([synsets[each]]), int(to_seen[places[each]])
-        for label, share in predictions.get(each, {}).items():
-            if label in places:
-                shares.update({int(steps[places[label]]): share})
-        closer = max(int((steps[rivals] < nearest).sum()) - 1, 0)
-        rows[each] = dict(zip(FACTORS, (nearest, children[parents[each]] - 1, closer), strict=True))
-    top1 = [accuracies[each] for each in rows]
+    node_of = dict(zip(synsets, hierarchy.nodes(synsets.values()), strict=True))
+    unseen_nodes = [node_of[class_id] for class_id in unseen]
+    distances_to_seen = hierarchy.distances_from(synsets[class_id] for class_id in seen)
+    parents = {class_id: wordnet.parent(synsets[class_id]) for class_id in unseen}
+    child_counts = Counter(parents.values())
+
+    shares: Counter[int] = Counter()  # of the predictions, by distance from the true class
+    factors = {}
+    for class_id in unseen:
+        if class_id not in accuracies:
+            continue
+        distances = hierarchy.distances_from([synsets[class_id]])
+        for label, share in predictions.get(class_id, {}).items():
+            if label in node_of:
+                shares.update({int(distances[node_of[label]]): share})
+        nearest_seen = int(distances_to_seen[node_of[class_id]])
+        closer_unseen = int((distances[unseen_nodes] < nearest_seen).sum())
+        # The class itself is among both counts.
+        factors[class_id] = {
+            "nearest_seen": nearest_seen,
+            "siblings": child_counts[parents[class_id]] - 1,
+            "closer_unseen": max(closer_unseen - 1, 0),
+        }
+
+    top1 = [accuracies[class_id] for class_id in factors]
+    correlations = {}
+    for factor in FACTORS:
+        values = [row[factor] for row in factors.values()]
+        correlations[factor] = _correlation(values, top1)
+    total = shares.total()
     return {
-        "by_distance": {str(d): 100 * shares[d] / shares.total() for d in sorted(shares)},
-        "correlations": {
-            factor: _correlation([row[factor] for row in rows.values()], top1) for factor in FACTORS
-        },
-        "classes": rows,
-        "classes_not_in_wordnet": lacking,
+        "by_distance": {str(links): 100 * shares[links] / total for links in sorted(shares)},
+        "correlations": correlations,
+        "classes": factors,
+        "classes_not_in_wordnet": not_in_wordnet,
     }
 
 

@@ -22,6 +22,7 @@ def lemmas() -> dict[str, str]:
 
 
 def definitions() -> dict[str, str]:
+    """By id, each synset's definition."""
     return _table("imagenet_synset_to_definition")
 
 
@@ -37,6 +38,12 @@ def imagenet_ids() -> list[str]:
 
 def trained_on(backbone: str) -> set[str]:
     """The classes that a backbone's tag, such as `in21k_ft_in1k`, says it has seen."""
-    subsets = {"1": ilsvrc_ids, "12": lambda: _table("imagenet12k_synsets")}
-    sizes = re.findall(r"in(\d+)k", backbone)
-    return {synset for size in sizes for synset in subsets.get(size, imagenet_ids)()}
+    synsets: set[str] = set()
+    for thousands in re.findall(r"in(\d+)k", backbone):
+        if thousands == "1":
+            synsets.update(ilsvrc_ids())
+        elif thousands == "12":
+            synsets.update(_table("imagenet12k_synsets"))
+        else:
+            synsets.update(imagenet_ids())
+    return synsets

@@ -18,71 +18,90 @@ from zsl.features.listing import NOT_IMAGES
 # The published "2 hops" are the seen classes' parents and children, which is one link.
 LINKS = {"2-hops": 1, "3-hops": 2}
 SIZES = {"500": 500, "1k": 1000, "5k": 5000}
-SPLITS = (*LINKS, *(f"{end}-{size}" for end in ("most", "least") for size in SIZES), "all")
+SPLITS = (*LINKS, "most-500", "most-1k", "most-5k", "least-500", "least-1k", "least-5k", "all")
 COLUMNS = Columns(
     {
         "id": ("id", "wnid", "synset", "class", "class id", "wordnet id"),
         "count": ("count", "images", "image count", "num images", "number of images", "size"),
     }
 )
+# A line of a file without a header: an id and then a count, or a count and then an id.
 BARE_LINE = re.compile(r'[\s,;|"]*(?:(n\d{8})[\s,;:|"]+(\d+)|(\d+)[\s,;:|"]+(n\d{8}))[\s,;|"]*')
 NUMBER = re.compile(r"\d{1,9}(?:\.0)?|\d{1,3}(?:[,. '\xa0]\d{3}){1,2}")
 
 
 def unseen_ids(split: str, counts: Mapping[str, int] | None, wordnet: Path | None) -> list[str]:
-    """With `counts`, only classes that have images."""
+    """Return a split's unseen classes. With `counts`, those without images are left out."""
     seen = imagenet.ilsvrc_ids()
     others = sorted(set(imagenet.imagenet_ids()) - set(seen))
-    hierarchy = split in LINKS and Hierarchy(open_wordnet(wordnet, "to count hops"), seen + others)
-    others = [each for each in others if counts is None or counts.get(each)]
-    if hierarchy:
-        steps = hierarchy.steps_from(seen)[hierarchy.places(others)]
-        return [each for each, far in zip(others, steps, strict=True) if far <= LINKS[split]]
+    candidates = [synset for synset in others if counts is None or counts.get(synset)]
     if split == "all":
-        return others
+        return candidates
+    if split in LINKS:
+        hierarchy = Hierarchy(open_wordnet(wordnet, "to count hops"), seen + others)
+        distances = hierarchy.distances_from(seen)[hierarchy.nodes(candidates)]
+        return [
+            synset
+            for synset, distance in zip(candidates, distances, strict=True)
+            if distance <= LINKS[split]
+        ]
     if counts is None:
         raise InputError(
             f"{split} needs --counts: your images' folder, or a table of their numbers"
         )
     end, size = split.split("-")
-    if len(others) < SIZES[size]:
-        raise InputError(f"only {len(others):,} classes outside ILSVRC have images")
-    others.sort(key=counts.__getitem__, reverse=end == "most")
-    return sorted(others[: SIZES[size]])
+    if len(candidates) < SIZES[size]:
+        raise InputError(f"only {len(candidates):,} classes outside ILSVRC have images")
+    candidates.sort(key=lambda synset: counts[synset], reverse=end == "most")
+    return sorted(candidates[: SIZES[size]])
 
 
 def read_counts(path: Path) -> dict[str, int]:
-    """From a folder with a folder or a tar file per class, or a table of ids and numbers."""
+    """Count each class's images, from a folder of class folders or tar files, or from a table."""
     if path.is_dir():
         entries = (each for each in path.iterdir() if imagenet.WORDNET_ID.fullmatch(each.stem))
         return {each.stem: _images_in(each) for each in entries}
     if not path.exists():
         raise InputError(f"{path} does not exist")
     counts: dict[str, int] = {}
-    for line, synset, number in _rows(path):
-        if not (
-            imagenet.WORDNET_ID.fullmatch(synset := synset.lower()) and NUMBER.fullmatch(number)
-        ):
+    for line, class_id, number in _rows(path):
+        synset = class_id.lower()
+        if not (imagenet.WORDNET_ID.fullmatch(synset) and NUMBER.fullmatch(number)):
             raise InputError(f"{path}, line {line}: expected a WordNet id and a whole number")
         count = int(re.sub(r"\.0$|\D", "", number))
-        if counts.setdefault(synset, count) != count:
+        if synset in counts and counts[synset] != count:
             raise InputError(f"{path}, line {line}: {synset} already has another count")
+        counts[synset] = count
     return counts
 
 
 def _rows(path: Path) -> list[tuple[int, str, str]]:
+    """Each row's line number, id and count, as they are written."""
     header = find_header(path, COLUMNS)
-    if header and len(places := COLUMNS.locate(header.cells)) == 2:
-        rows = []
-        for line, cells in read_rows(path, header.separator, header.line):
-            if problem := overflow(header, cells):
-                raise InputError(f"{path}, line {line}: {problem}")
-            cells += [""] * len(header.cells)
-            rows.append((line, cells[places["id"]], cells[places["count"]]))
-        return rows
-    lines = ((n, text) for n, text in enumerate(read_lines(path), 1) if text.strip(",;| \t\r\n"))
-    found = ((n, BARE_LINE.fullmatch(text.lower())) for n, text in lines)
-    return [(n, m[1] or m[4], m[2] or m[3]) if m else (n, "", "") for n, m in found]
+    positions = COLUMNS.locate(header.cells) if header else {}
+    if header is None or len(positions) < 2:
+        return _rows_without_header(path)
+    rows = []
+    for line, cells in read_rows(path, header.separator, header.line):
+        problem = overflow(header, cells)
+        if problem:
+            raise InputError(f"{path}, line {line}: {problem}")
+        padded = cells + [""] * len(header.cells)
+        rows.append((line, padded[positions["id"]], padded[positions["count"]]))
+    return rows
+
+
+def _rows_without_header(path: Path) -> list[tuple[int, str, str]]:
+    rows = []
+    for line, text in enumerate(read_lines(path), 1):
+        if not text.strip(",;| \t\r\n"):
+            continue
+        match = BARE_LINE.fullmatch(text.lower())
+        if match:
+            rows.append((line, match[1] or match[4], match[2] or match[3]))
+        else:
+            rows.append((line, "", ""))  # `read_counts` refuses it
+    return rows
 
 
 def _images_in(path: Path) -> int:

@@ -17,20 +17,22 @@ QUERY_COLUMNS = Columns({"query": ("query", "queries"), "links": ("links",), **C
 
 
 def as_query(name: str) -> str:
-    """To Flickr, a word that starts with a minus is one to exclude."""
-    return " ".join(filter(None, (word.lstrip("-") for word in name.replace("_", " ").split())))
+    """Turn a name into a query. A word loses a leading minus, which tells Flickr to exclude it."""
+    words = [word.lstrip("-") for word in name.replace("_", " ").split()]
+    return " ".join(word for word in words if word)
 
 
 def query_key(query: str) -> str:
-    """The same for queries that Flickr cannot tell apart."""
+    """Return a key that is the same for queries that Flickr cannot tell apart."""
     return normalise(query)
 
 
 def read_queries(path: Path, store: Store) -> list[str]:
+    """Read the distinct queries of a query list or a class list, in their order."""
     queries: dict[str, str] = {}
     for place, name in _names(path, store):
         query = as_query(name)
-        if not any(map(str.isalnum, query)):
+        if not any(character.isalnum() for character in query):
             raise InputError(f"{path}, {place}: {name!r} has no word to search for")
         if len(query) > MAX_QUERY_LENGTH:
             raise InputError(f"{path}, {place}: a query is over {MAX_QUERY_LENGTH} characters")
@@ -43,13 +45,16 @@ def read_queries(path: Path, store: Store) -> list[str]:
 
 
 def _names(path: Path, store: Store) -> Iterator[tuple[str, str]]:
+    """Each name to search for, after the place that an error about it should point to."""
     header = find_header(path, QUERY_COLUMNS) if path.is_file() else None
     position = QUERY_COLUMNS.locate(header.cells).get("query") if header else None
     if header is None or position is None:
         for entry in read_classes(path, store):
-            yield from ((f"class {entry.id[:40]!r}", synonym) for synonym in entry.synonyms)
+            for synonym in entry.synonyms:
+                yield f"class {entry.id[:40]!r}", synonym
         return
     for line, cells in read_rows(path, header.separator, header.line):
-        if problem := overflow(header, cells):
+        problem = overflow(header, cells)
+        if problem:
             raise InputError(f"{path}, line {line}: {problem}")
         yield f"line {line}", cells[position] if position < len(cells) else ""

@@ -10,6 +10,7 @@ from zsl.datasets import xlsa17
 
 
 def read_classes(path: Path, store: Store) -> list[ClassEntry]:
+    """Read a class list, a benchmark's folder, or `imagenet-500`, downloaded if need be."""
     if path.name == imagenet500.NAME and not path.exists():
         from pipeline.files.downloads.catalogue import CATALOGUE
         from pipeline.files.downloads.fetching import fetch_missing

@@ -9,11 +9,15 @@ from pipeline.corpus.words import STOP_WORDS, joined, split_words
 def class_text(
     synonyms: Iterable[str], definition: str | None = None, parent: ClassText | None = None
 ) -> ClassText:
-    phrases = (_phrase(text.replace("_", " "), joined(text)) for text in synonyms)
-    return ClassText(tuple(dict.fromkeys(filter(None, phrases))), _phrase(definition or ""), parent)
+    """Split a class's synonyms and definition into words, leaving out repeated synonyms."""
+    phrases = [_phrase(text.replace("_", " "), joined(text)) for text in synonyms]
+    distinct = dict.fromkeys(phrase for phrase in phrases if phrase)
+    return ClassText(tuple(distinct), _phrase(definition or ""), parent)
 
 
 def _phrase(text: str, as_tag: str = "") -> Phrase | None:
     words = split_words(text)
-    telling = [word for word in words if word not in STOP_WORDS]
-    return Phrase(tuple(telling or words), as_tag, text.strip()) if words else None
+    if not words:
+        return None
+    content_words = [word for word in words if word not in STOP_WORDS]
+    return Phrase(tuple(content_words or words), as_tag, text.strip())

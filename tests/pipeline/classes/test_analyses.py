@@ -63,15 +63,19 @@ def test_fewer_attributes_score_lower_and_attribute_models_skip_words(tagvec):
     summary = json.loads(Path("out/results.json").read_text())["summary"]
     rows = {(row["embedding"], row["model"]): row for row in summary}
     assert [embedding for embedding, model in rows if model == "dap"] == ["attributes"]
-    few, more, whole = (rows[f"{n}attributes", "ridge-s2v"] for n in ("3 ", "8 ", ""))
+    few = rows["3 attributes", "ridge-s2v"]
+    more = rows["8 attributes", "ridge-s2v"]
+    whole = rows["attributes", "ridge-s2v"]
     assert few["top1"] < more["top1"] < whole["top1"]
-    assert (few["splits"], few["top1_std"] > 0) == (10, True)
+    assert few["splits"] == 10
+    assert few["top1_std"] > 0
     assert "Fewer attributes" in Path("out/report.html").read_text()
     Path("run.toml").write_text(config.partition("attributes =")[0])
     assert "dap needs attributes" in tagvec.error("run run.toml")
 
 
 def unseen(tagvec, *arguments):
+    """Run `imagenet-split`, check its seen classes, and return the ids of its unseen ones."""
     tagvec("imagenet-split", *arguments, "--out split.csv")
     classes = read_class_list(Path("split.csv"))
     assert [each.id for each in classes if each.split == "seen"] == imagenet.ilsvrc_ids()
@@ -79,8 +83,10 @@ def unseen(tagvec, *arguments):
 
 
 def test_hops_are_counted_from_the_seen_classes(tagvec, wordnet_folder):
-    two, three = unseen(tagvec, "2-hops"), unseen(tagvec, "3-hops")
-    big_cat, liger = "n02127808", "n02129991"
+    two = unseen(tagvec, "2-hops")
+    three = unseen(tagvec, "3-hops")
+    big_cat = "n02127808"
+    liger = "n02129991"
     assert big_cat in two
     assert liger in three - two
     assert two < three < unseen(tagvec, "all")
