@@ -18,16 +18,21 @@ from zsl.evaluation.selection import MIN_CLASSES_PER_SIDE
 
 
 class Benchmark(ABC):
+    """Image features, with their classes split into seen and unseen ones."""
+
     can_test = True  # whether there are images of unseen classes to ask for
 
     @abstractmethod
-    def checksums(self) -> dict[str, str]: ...
+    def checksums(self) -> dict[str, str]:
+        """Return the checksums of the inputs, by name, for a stage's fingerprint."""
 
     @abstractmethod
-    def classes(self) -> list[ClassEntry]: ...
+    def classes(self) -> list[ClassEntry]:
+        """Return the classes, without reading any features."""
 
     @abstractmethod
-    def load(self) -> Dataset: ...
+    def load(self) -> Dataset:
+        """Read the features and their split."""
 
     @abstractmethod
     def prototypes(self, path: Path | None) -> Prototypes:
@@ -35,7 +40,7 @@ class Benchmark(ABC):
 
 
 class FeaturesBenchmark(Benchmark):
-    """`id_of` renames the features' labels, or with None leaves their images out."""
+    """Feature files and a class list. `id_of` renames labels; None leaves their images out."""
 
     def __init__(
         self,
@@ -43,10 +48,13 @@ class FeaturesBenchmark(Benchmark):
         classes: list[ClassEntry],
         id_of: Mapping[str, str | None] | None = None,
     ) -> None:
-        self._features, self._classes, self._id_of = features, classes, id_of
+        self._features = features
+        self._classes = classes
+        self._id_of = id_of
 
     @classmethod
     def of_list(cls, features: Sequence[Input], path: Path, store: Store) -> "FeaturesBenchmark":
+        """Take the split from a class list, which must mark every class."""
         classes = read_classes(path, store)
         require_splits(classes, path)
         return cls(features, classes)
@@ -55,20 +63,24 @@ class FeaturesBenchmark(Benchmark):
     def of_overlap(
         cls, features: Sequence[Input], classes: list[ClassEntry]
     ) -> "FeaturesBenchmark | None":
-        """With the images that the list has classes for, if those are enough to validate on.
+        """Use the images of the listed classes, or return None if too few are left to validate on.
 
         A class that is not marked is seen if it has images.
         """
-        labels = {str(label) for file in features for label in set(open_features(file.path).labels)}
-        marked = [
-            replace(each, split=each.split or ("seen" if each.id in labels else "unseen"))
-            for each in classes
-        ]
-        pictured = [each.split for each in marked if each.id in labels]
-        if len(pictured) - pictured.count("unseen") < 2 * MIN_CLASSES_PER_SIDE:
+        labels: set[str] = set()
+        for file in features:
+            labels.update(str(label) for label in set(open_features(file.path).labels))
+        marked = []
+        for entry in classes:
+            default_split = "seen" if entry.id in labels else "unseen"
+            marked.append(replace(entry, split=entry.split or default_split))
+        with_images = [entry for entry in marked if entry.id in labels]
+        seen_count = sum(entry.split != "unseen" for entry in with_images)
+        if seen_count < 2 * MIN_CLASSES_PER_SIDE:
             return None
-        benchmark = cls(features, marked, dict.fromkeys(labels - {each.id for each in classes}))
-        benchmark.can_test = "unseen" in pictured
+        unlisted = labels - {entry.id for entry in classes}
+        benchmark = cls(features, marked, id_of=dict.fromkeys(unlisted, None))
+        benchmark.can_test = any(entry.split == "unseen" for entry in with_images)
         return benchmark
 
     def checksums(self) -> dict[str, str]:
@@ -83,7 +95,8 @@ class FeaturesBenchmark(Benchmark):
         def ids(*splits: str) -> list[str]:
             return [entry.id for entry in self._classes if entry.split in splits]
 
-        paths, seen = [file.path for file in self._features], ids("seen", "validation")
+        paths = [file.path for file in self._features]
+        seen = ids("seen", "validation")
         return load_dataset(paths, seen, ids("unseen"), ids("validation"), self._id_of)
 
     def prototypes(self, path: Path | None) -> Prototypes:
@@ -92,6 +105,8 @@ class FeaturesBenchmark(Benchmark):
 
 
 class Xlsa17Benchmark(Benchmark):
+    """A folder in the format of Xian et al., with features, splits and attributes."""
+
     def __init__(self, folder: Path, store: Store) -> None:
         self._folder = folder
         self._files = [store.input_file(folder / name) for name in (xlsa17.FEATURES, xlsa17.SPLITS)]

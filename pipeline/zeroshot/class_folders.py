@@ -14,44 +14,56 @@ from pipeline.zeroshot.benchmarks import FeaturesBenchmark
 from zsl.datasets.feature_files import open_features
 from zsl.errors import some_of
 
+NO_FOLDER = ""  # the label of an image outside any class folder
+MAX_SUGGESTIONS = 20
+
 
 def seen_classes(
     features: Input, listed: list[ClassEntry] | None, source: Path, reporter: Reporter
 ) -> FeaturesBenchmark:
-    """A folder is matched by a class's id or name, however it is spaced or capitalised."""
+    """Match each folder to a seen class by id or name, however it is spaced or capitalised."""
     labels = open_features(features.path).labels.tolist()
-    folders = sorted(set(labels) - {""})
+    folders = sorted(set(labels) - {NO_FOLDER})
     if not folders:
         raise InputError(f"{source} should hold a folder of images for each class")
-    if loose := labels.count(""):
-        reporter.warn(f"images outside any class folder, left out: {loose:,}")
-    classes = listed or [named(each, imagenet.lemmas().get(each, each)) for each in folders]
+    if NO_FOLDER in labels:
+        reporter.warn(f"images outside any class folder, left out: {labels.count(NO_FOLDER):,}")
+
+    classes = listed or [named(folder, imagenet.lemmas().get(folder, folder)) for folder in folders]
     ids = {entry.id for entry in classes}
-    seen = {each.id: each for each in classes if each.split != "unseen"}
-    id_of: dict[str, str | None] = {"": None}
+    seen = {entry.id: entry for entry in classes if entry.split != "unseen"}
+    id_of: dict[str, str | None] = {NO_FOLDER: None}
     for folder in folders:
-        matches = [folder] if folder in ids else _named(folder, classes)
+        matches = [folder] if folder in ids else _matching_ids(folder, classes)
         if len(matches) > 1:
             raise InputError(f"the folder {folder!r} could be any of {some_of(matches)}")
         id_of[folder] = matches[0] if matches and matches[0] in seen else None
-    others = [folder for folder in folders if id_of[folder] is None]
-    if others == folders:
-        raise InputError(f"no folder of {source} is named after a seen class: {some_of(others)}")
-    if others:
-        names = {joined(name): name for each in seen.values() for name in each.synonyms}
-        close = {each: get_close_matches(joined(each), names, 1, 0.8) for each in others[:20]}
-        hinted = [
-            each + "".join(f" (for {names[c]!r}?)" for c in close.get(each, [])) for each in others
-        ]
+
+    unmatched = [folder for folder in folders if id_of[folder] is None]
+    if unmatched == folders:
+        raise InputError(f"no folder of {source} is named after a seen class: {some_of(folders)}")
+    if unmatched:
+        hinted = _with_suggestions(unmatched, list(seen.values()))
         reporter.warn(f"folders that are no seen class, left out: {some_of(hinted)}")
     marked = [replace(entry, split=entry.split or "seen") for entry in seen.values()]
     return FeaturesBenchmark([features], marked, id_of)
 
 
-def _named(folder: str, classes: list[ClassEntry]) -> list[str]:
+def _matching_ids(folder: str, classes: list[ClassEntry]) -> list[str]:
     spellings = {joined(name) for name in named(folder, folder).synonyms} | {joined(folder)}
-    return [
-        entry.id
-        for entry in classes
-        if folder == entry.synset or spellings & set(map(joined, (entry.id, *entry.synonyms)))
-    ]
+    matches = []
+    for entry in classes:
+        names = (entry.id, *entry.synonyms)
+        if folder == entry.synset or any(joined(name) in spellings for name in names):
+            matches.append(entry.id)
+    return matches
+
+
+def _with_suggestions(folders: list[str], classes: list[ClassEntry]) -> list[str]:
+    """The folders' names. The first few are followed by a class name that is spelled alike."""
+    names = {joined(name): name for entry in classes for name in entry.synonyms}
+    hinted = []
+    for folder in folders[:MAX_SUGGESTIONS]:
+        close = get_close_matches(joined(folder), names, n=1, cutoff=0.8)
+        hinted.append(f"{folder} (for {names[close[0]]!r}?)" if close else folder)
+    return hinted + folders[MAX_SUGGESTIONS:]

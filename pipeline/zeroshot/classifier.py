@@ -15,7 +15,8 @@ from pipeline.errors import one_of
 from zsl.models import MODELS
 from zsl.models.base import Model
 
-DESCRIPTION, WEIGHTS = "model.json", "weights.npz"
+DESCRIPTION = "model.json"
+WEIGHTS = "weights.npz"
 FORMAT_VERSION = 1
 
 
@@ -32,6 +33,8 @@ class Estimate:
 
 @dataclass(frozen=True)
 class Classifier:
+    """A fitted model, with what it takes to build prototypes for new classes in its space."""
+
     name: str
     model: Model
     recipe: Recipe
@@ -43,26 +46,49 @@ class Classifier:
     estimate: Estimate | None
 
     def save(self, folder: Path) -> None:
-        settings = {f.name: getattr(self.model, f.name) for f in fields(self.model) if f.init}
-        del settings["device"]
-        description = {"format_version": FORMAT_VERSION} | vars(self) | {"model": settings}
+        """Write the description as JSON, and the learned arrays beside it."""
+        settings = {
+            field.name: getattr(self.model, field.name)
+            for field in fields(self.model)
+            if field.init and field.name != "device"
+        }
+        description = {
+            "format_version": FORMAT_VERSION,
+            "name": self.name,
+            "model": settings,
+            "recipe": self.recipe,
+            "seen": self.seen,
+            "vectors": self.vectors,
+            "backbone": self.backbone,
+            "crops": self.crops,
+            "dimensions": self.dimensions,
+            "estimate": self.estimate,
+        }
         (folder / DESCRIPTION).write_text(json.dumps(description, indent=1, default=asdict))
         np.savez(folder / WEIGHTS, allow_pickle=False, **self.model.learned())
 
     @classmethod
     def load(cls, folder: Path) -> "Classifier":
+        """Read what `save` wrote. The caller has checked the folder's manifest and its version."""
         saved = json.loads((folder / DESCRIPTION).read_text())
-        del saved["format_version"]  # the manifest's has been checked
-        model = MODELS[one_of(saved["name"], MODELS, "model")](**saved["model"])
+        model_class = MODELS[one_of(saved["name"], MODELS, "model")]
         with np.load(folder / WEIGHTS) as weights:
-            saved["model"] = model.with_learned(dict(weights))
+            model = model_class(**saved["model"]).with_learned(dict(weights))
         recipe = saved["recipe"]
         recipe["visualness"] = Visualness(**recipe["visualness"])
-        saved["recipe"] = recipe_of(**_with_tuples(recipe))
-        saved["seen"] = [ClassEntry(**_with_tuples(entry)) for entry in saved["seen"]]
-        saved["estimate"] = saved["estimate"] and Estimate(**saved["estimate"])
-        return cls(**saved)
+        return cls(
+            name=saved["name"],
+            model=model,
+            recipe=recipe_of(**_with_tuples(recipe)),
+            seen=[ClassEntry(**_with_tuples(entry)) for entry in saved["seen"]],
+            vectors=saved["vectors"],
+            backbone=saved["backbone"],
+            crops=saved["crops"],
+            dimensions=saved["dimensions"],
+            estimate=Estimate(**saved["estimate"]) if saved["estimate"] else None,
+        )
 
 
 def _with_tuples(values: dict[str, Any]) -> dict[str, Any]:
+    """Turn back into tuples the values that JSON stored as lists."""
     return {key: tuple(each) if isinstance(each, list) else each for key, each in values.items()}

@@ -23,22 +23,31 @@ class EmbeddedClasses:
     ingredients: Ingredients
 
     def prototypes(self, recipe: Recipe) -> Prototypes:
+        """Build one prototype per class, with its words' vectors if the recipe keeps those."""
         vectors = recipe.transform(self.ingredients).astype(np.float32)
-        return Prototypes(self.ids, vectors, *recipe.words(self.ingredients) or ())
+        words = recipe.words(self.ingredients)
+        if not words:
+            return Prototypes(self.ids, vectors)
+        word_vectors, word_rows = words
+        return Prototypes(self.ids, vectors, word_vectors, word_rows)
 
     def fit(self, recipe: Recipe, dataset: Dataset, seed: int) -> Recipe:
-        """Judged by ridge-s2v on held-out seen classes, as in the thesis."""
+        """Learn the recipe's settings, scored by ridge-s2v on held-out seen classes."""
         if not recipe.learns:
             return recipe
 
         def in_dataset_order(vectors: Floats) -> Prototypes:
             return Prototypes(self.ids, vectors).of(dataset.ids).normalised()
 
-        training = Training.of(dataset, in_dataset_order(recipe.transform(self.ingredients)).known)
-        samples, rows = training.samples, {each: row for row, each in enumerate(self.ids)}
-        seen = [rows[dataset.ids[number]] for number in training.classes]
-        means, counts = np.zeros((len(rows), samples.dim)), np.zeros(len(rows), np.int64)
-        means[seen], counts[seen] = samples.class_sums / samples.counts[:, None], samples.counts
+        initial = in_dataset_order(recipe.transform(self.ingredients))
+        training = Training.of(dataset, initial.known)
+        samples = training.samples
+        row_of = {class_id: row for row, class_id in enumerate(self.ids)}
+        seen_rows = [row_of[dataset.ids[number]] for number in training.classes]
+        means = np.zeros((len(row_of), samples.dim))
+        means[seen_rows] = samples.class_sums / samples.counts[:, None]
+        counts = np.zeros(len(row_of), np.int64)
+        counts[seen_rows] = samples.counts
         ridge = RidgeSemanticToVisual(seed=seed)
 
         def accuracy(vectors: Floats) -> float:

@@ -1,4 +1,4 @@
-"""Naming the classes whose prototypes are less than they should be."""
+"""Warnings about classes whose prototypes are missing, incomplete or identical."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -21,30 +21,34 @@ NAME_GAPS = {
 def gaps(
     classes: Sequence[ClassEntry], ingredients: Ingredients, recipe: Recipe, vectors: Floats
 ) -> dict[str, list[str]]:
-    """Each notice, and its classes or words."""
-    found: defaultdict[str, list[str]] = defaultdict(list)
-    twins = defaultdict(list)
+    """Return each warning that applies, with the classes or words that it is about."""
+    notices: defaultdict[str, list[str]] = defaultdict(list)
+    labels_by_prototype = defaultdict(list)
+    reads_names = "name" in recipe.parts or BEST in recipe.parts
     for row, entry in enumerate(classes):
         if not vectors[row].any():
-            found[NO_PROTOTYPE].append(entry.label)
+            notices[NO_PROTOTYPE].append(entry.label)
             continue
-        twins[vectors[row].tobytes()].append(entry.label)
+        labels_by_prototype[vectors[row].tobytes()].append(entry.label)
         name = ingredients.names[row]
-        if {"name", BEST} & {*recipe.parts} and name.coverage in NAME_GAPS:
-            lacks = f" (lacks {', '.join(name.missing)})" * (name.coverage == Coverage.PARTIAL)
-            found[NAME_GAPS[name.coverage]].append(entry.label + lacks)
+        if reads_names and name.coverage in NAME_GAPS:
+            label = entry.label
+            if name.coverage == Coverage.PARTIAL:
+                label += f" (lacks {', '.join(name.missing)})"
+            notices[NAME_GAPS[name.coverage]].append(label)
         for number in name.unknown_to:
-            found[f"classes whose name is unknown to the vectors in place {number}"].append(
-                entry.label
-            )
+            message = f"classes whose name is unknown to the vectors in place {number}"
+            notices[message].append(entry.label)
         if recipe.reads_definitions and not ingredients.definitions.sentences[row].whole.any():
-            found["classes with no definition, or no known word in it"].append(entry.label)
+            notices["classes with no definition, or no known word in it"].append(entry.label)
         if recipe.ancestors and not ingredients.parents.name_vectors[row].any():
-            found["classes with no parent, or no known word in its name"].append(entry.label)
-    groups = [" = ".join(labels) for labels in twins.values() if len(labels) > 1]
-    found["groups of classes with identical prototypes"] = groups
+            notices["classes with no parent, or no known word in its name"].append(entry.label)
+
+    for labels in labels_by_prototype.values():
+        if len(labels) > 1:
+            notices["groups of classes with identical prototypes"].append(" = ".join(labels))
     if "visualness" in recipe.parts:
         words = {*ingredients.definitions.words, *ingredients.parents.definitions.words}
         message = f"words without a visualness, given the neutral {recipe.visualness.neutral:.2f}"
-        found[message] = sorted(words - recipe.visualness.measured.keys())
-    return {message: names for message, names in found.items() if names}
+        notices[message] = sorted(words - recipe.visualness.measured.keys())
+    return {message: names for message, names in notices.items() if names}

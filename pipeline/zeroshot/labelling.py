@@ -17,6 +17,8 @@ from zsl.datasets.samples import Samples
 
 
 class Label(NamedTuple):
+    """A class that an image may show, and the model's score for it."""
+
     id: str
     name: str
     score: float
@@ -29,26 +31,35 @@ def label_images(
     prototypes: Prototypes,
     top: int,
 ) -> Iterator[tuple[str, list[Label]]]:
-    """Each image's name and its best labels. A class without a prototype is never one."""
+    """Yield each image's name and its `top` best labels, among the classes with a prototype."""
     file = open_features(features)
-    _check_space(classifier, file, features)
-    count = len(file.labels)
-    paths = read_npz(features, optional=["paths"]).get("paths") if len(file.parts) == 1 else None
-    names = iter(map(str, range(count) if paths is None else paths))
+    _check_same_backbone(classifier, file, features)
+    names = _image_names(file, features)
     known = np.flatnonzero(prototypes.known)
     scorer = classifier.model.scorer(prototypes.take(known).normalised())
-    labels = [Label(classes[row].id, classes[row].synonyms[0], 0) for row in known.tolist()]
+    candidates = [classes[row] for row in known.tolist()]
+    count = len(file.labels)
+    # The true classes are unknown, so all images are put in one.
     samples = Samples(stacked({features: file}), np.arange(count), np.zeros(count, int), 1)
     for batch, _ in samples.batches():
         for scores in scorer(batch):
-            best = np.argsort(-scores, kind="stable")[:top].tolist()
-            yield (
-                next(names),
-                [labels[at]._replace(score=round(float(scores[at]), 6)) for at in best],
-            )
+            labels = []
+            for column in np.argsort(-scores, kind="stable")[:top].tolist():
+                entry = candidates[column]
+                labels.append(Label(entry.id, entry.synonyms[0], round(float(scores[column]), 6)))
+            yield next(names), labels
 
 
-def _check_space(classifier: Classifier, file: FeatureFile, source: Path) -> None:
+def _image_names(file: FeatureFile, source: Path) -> Iterator[str]:
+    """The images' paths if the file has them, or else their row numbers."""
+    if len(file.parts) == 1:
+        paths = read_npz(source, optional=["paths"]).get("paths")
+        if paths is not None:
+            return map(str, paths)
+    return map(str, range(len(file.labels)))
+
+
+def _check_same_backbone(classifier: Classifier, file: FeatureFile, source: Path) -> None:
     for what, fitted, given in (
         ("backbone", classifier.backbone, file.backbone),
         ("number of dimensions", classifier.dimensions, file.parts[0].shape[1]),

@@ -45,30 +45,33 @@ Vectors = Input | Combined
 
 
 def checksums_of(vectors: Vectors) -> dict[str, str]:
-    """A stage's inputs. Each part is named, so that what happens to it reaches the stage."""
+    """Return the vectors' checksums as a stage's inputs, with one entry for each part."""
     if not isinstance(vectors, Combined):
         return {"vectors": vectors.checksum}
     return {f"vectors {n}": part.checksum for n, part in enumerate(vectors.parts, start=1)}
 
 
 def lexicon_for(texts: Sequence[ClassText], vectors: Vectors) -> Lexicon:
-    """Of a file, just the words of `texts` are read, under their normalised spellings."""
+    """Open vectors for looking up `texts`. From a file, only the words of `texts` are read."""
     if isinstance(vectors, Combined):
         return JoinedLexicon([lexicon_for(texts, part) for part in vectors.parts])
     if isinstance(vectors, Encoder):
-        return _loaded(vectors)
+        return _encoder_lexicon(vectors)
     wanted = {form for text in texts for form in text.forms}
-    return WordLexicon(respelled(read_vectors(vectors.path, lambda word: joined(word) in wanted)))
+    table = read_vectors(vectors.path, lambda word: joined(word) in wanted)
+    return WordLexicon(respelled(table))
 
 
 @lru_cache(2)
-def _loaded(encoder: Encoder) -> EncoderLexicon:
-    """It remembers its texts, which every split and recipe of a run reads again."""
-    return EncoderLexicon(encoder.model, _located_words)
+def _encoder_lexicon(encoder: Encoder) -> EncoderLexicon:
+    """Cached, since a lexicon remembers the texts that each split and recipe reads again."""
+    return EncoderLexicon(encoder.model, _word_spans)
 
 
-def _located_words(text: str) -> Iterator[tuple[str, int, int]]:
-    return ((normalise(word[0]), word.start(), word.end()) for word in WORD.finditer(text))
+def _word_spans(text: str) -> Iterator[tuple[str, int, int]]:
+    """Each normalised word, with its start and end in the text."""
+    for match in WORD.finditer(text):
+        yield normalise(match[0]), match.start(), match.end()
 
 
 def respelled(vectors: WordVectors) -> WordVectors:
@@ -83,17 +86,21 @@ def respelled(vectors: WordVectors) -> WordVectors:
 def nearest_words(
     vectors: WordVectors, query: str, count: int
 ) -> tuple[list[tuple[str, float]], tuple[str, ...]]:
-    """The neighbours of a word, or of a phrase read like a class name; and its unknown words."""
+    """Return the neighbours of a word or phrase with their cosines, and its unknown words."""
     missing: tuple[str, ...] = ()
     if query in vectors:
-        vector, own = vectors[query], {query}
-    else:
+        vector = vectors[query]
+        query_words = {query}
+    else:  # read it like a class name
         text = class_text([query])
         forms = text.forms
         matching = vectors.select(lambda word: joined(word) in forms)
         [embedded] = WordLexicon(respelled(matching)).names([text])
-        vector, own, missing = embedded.vector, set(matching.words), embedded.missing
+        vector = embedded.vector
+        query_words = set(matching.words)
+        missing = embedded.missing
     if not vector.any():
         raise InputError(f"the vectors do not know {query!r}")
-    nearest = vectors.nearest(vector, count + len(own))
-    return [(word, cosine) for word, cosine in nearest if word not in own][:count], missing
+    nearest = vectors.nearest(vector, count + len(query_words))
+    neighbours = [(word, cosine) for word, cosine in nearest if word not in query_words]
+    return neighbours[:count], missing

@@ -30,21 +30,25 @@ class ClassTexts:
     def of(
         cls, classes: Sequence[ClassEntry], recipe: Recipe, wordnet: Path | None
     ) -> "ClassTexts":
+        """Look up the definitions and parents that the recipe needs."""
         describer = Describer.of(classes, recipe, wordnet)
         texts = describer.texts()
-        return cls(classes, texts, {key: [*v.values()] for key, v in describer.notices.items()})
+        notices = {message: list(labels.values()) for message, labels in describer.notices.items()}
+        return cls(classes, texts, notices)
 
     @cached_property
     def checksum(self) -> str:
         # Not the splits, so that every split of one data set can share its prototypes.
         names = [(entry.id, entry.synonyms) for entry in self.classes]
-        return digest([names, list(map(repr, self.texts)), self.notices])
+        return digest([names, [repr(text) for text in self.texts], self.notices])
 
     def embedded(self, vectors: Vectors) -> EmbeddedClasses:
+        """Look the texts up in these vectors."""
         ingredients = Ingredients(lexicon_for(self.texts, vectors), self.texts)
         return EmbeddedClasses([entry.id for entry in self.classes], ingredients)
 
     def report_gaps(self, embedded: EmbeddedClasses, recipe: Recipe, outcome: Outcome) -> None:
+        """Warn of missing or incomplete prototypes, and fail if no class has one."""
         vectors = recipe.transform(embedded.ingredients)
         if not vectors.any():
             labels = ", ".join(entry.label for entry in self.classes[:5])

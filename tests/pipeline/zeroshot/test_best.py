@@ -16,7 +16,7 @@ def write_vectors(name, words, rows):
     Path(name).write_text("".join(lines))
 
 
-def built(tagvec, *flags):
+def build_prototypes(tagvec, *flags):
     tagvec("prototypes c.csv --out p.npz", *flags)
     return np.load("p.npz")["vectors"]
 
@@ -29,30 +29,37 @@ def birds():
 
 
 def test_best_mixes_name_definition_and_fading_ancestors_in_each_space(tagvec, birds):
-    own, above = unit_rows(np.array([[0.6, 0.4, 0, 0], [0, 0, 1, 0.6]]))
-    first = unit_rows(0.65 * own + 0.35 * above)
-    np.testing.assert_allclose(built(tagvec, "--recipe Best --vectors first.txt")[0], first, 1e-5)
-    gull, seabird = built(tagvec, "--recipe best", BOTH)
+    own = unit_rows(np.array([0.6, 0.4, 0, 0]))
+    ancestors = unit_rows(np.array([0, 0, 1, 0.6]))
+    first = unit_rows(0.65 * own + 0.35 * ancestors)
+    np.testing.assert_allclose(
+        build_prototypes(tagvec, "--recipe Best --vectors first.txt")[0], first, 1e-5
+    )
+    gull, seabird = build_prototypes(tagvec, "--recipe best", BOTH)
     np.testing.assert_allclose(gull, np.r_[first, own[:2]] / 2**0.5, 1e-5)
     np.testing.assert_allclose(seabird, unit_rows(np.array([0, 0, 0.65, 0.35, 0, 0])), 1e-5)
 
 
 def test_any_recipe_takes_combined_vectors_at_equal_lengths(tagvec, birds):
-    np.testing.assert_allclose(built(tagvec, BOTH)[0], np.r_[1, 0, 0, 0, 1, 0] / 2**0.5, 1e-5)
+    np.testing.assert_allclose(
+        build_prototypes(tagvec, BOTH)[0], np.r_[1, 0, 0, 0, 1, 0] / 2**0.5, 1e-5
+    )
     said = tagvec("prototypes c.csv --out p.npz --recipe best", BOTH).err
     assert "unknown to the vectors in place 2 (1): seabird" in said
     Path("scores.csv").write_text("word,visualness\nwhite,-3\n")
-    weighted = built(tagvec, BOTH, "--recipe visualness --visualness scores.csv")
+    weighted = build_prototypes(tagvec, BOTH, "--recipe visualness --visualness scores.csv")
     np.testing.assert_allclose(weighted[0], np.r_[0, 1, 0, 0, 0, 1] / 2**0.5, 1e-5)
 
 
 def test_ancestors_come_from_wordnet_and_a_circle_of_parents_ends(tagvec, wordnet_folder):
     write_vectors("first.txt", ["gull", "larid", "vertebrate", "entity"], np.eye(4))
     Path("c.csv").write_text("id,definition,parent\nn02041246,x,\n")
-    [[gull, larid, vertebrate, entity]] = built(tagvec, "--recipe best --vectors first.txt")
+    [[gull, larid, vertebrate, entity]] = build_prototypes(
+        tagvec, "--recipe best --vectors first.txt"
+    )
     assert gull > larid > vertebrate > entity == 0
     Path("c.csv").write_text("name,definition,parent\ngull,x,larid\nlarid,x,gull\n")
-    assert built(tagvec, "--recipe best --vectors first.txt")[:, :2].all()
+    assert build_prototypes(tagvec, "--recipe best --vectors first.txt")[:, :2].all()
 
 
 @pytest.fixture
@@ -75,7 +82,8 @@ def test_a_misleading_space_is_weighed_down_whatever_the_test_images(tagvec, two
     tagvec(command, "p.npz")
     assert np.load("p.npz")["weight_1"] > np.load("p.npz")["weight_2"]
     features, labels = np.load("features.npz").values()
-    features[np.isin(labels, list(map("_".join, zip(COLOURS, ANIMALS, strict=True))))] *= -1
+    unseen = [f"{colour}_{animal}" for colour, animal in zip(COLOURS, ANIMALS, strict=True)]
+    features[np.isin(labels, unseen)] *= -1
     np.savez("features.npz", features=features, labels=labels)
     tagvec(command, "q.npz")
     np.testing.assert_array_equal(np.load("p.npz")["vectors"], np.load("q.npz")["vectors"])
@@ -115,4 +123,5 @@ def test_mistakes_are_named(tagvec, two_spaces):
     assert "not an encoder or a combination" in tagvec.error("publish best.toml --to out")
     command = "prototypes classes.tsv --out p.npz"
     assert "takes no other part" in tagvec.error(command, BOTH, "--recipe best+parent")
-    assert "at most 16" in tagvec.error(command, *[BOTH] * 9)
+    eighteen_vectors = " ".join([BOTH] * 9)
+    assert "at most 16" in tagvec.error(command, eighteen_vectors)

@@ -31,6 +31,7 @@ def names(world):
 
 
 def accuracy(labelled, among):
+    """The percentage of right first labels, over the images of the classes `among`."""
     truths = np.strings.replace(np.load("features.npz")["labels"], "_", " ")
     guesses = np.array([image["labels"][0]["name"] for image in labelled["images"]])
     return 100 * (guesses == truths)[np.isin(truths, among)].mean()
@@ -73,11 +74,9 @@ def test_the_three_outputs_agree_and_names_stay_text(tagvec):
     assert best["score"] > second["score"]
     tagvec(CLASSIFY, "--top 1 --out labels.csv")
     rows = list(csv.DictReader(io.StringIO(Path("labels.csv").read_text())))
-    assert (len(rows), rows[0]["name"], float(rows[0]["score"])) == (
-        200,
-        "'=red+tiger",
-        best["score"],
-    )
+    assert len(rows) == 200
+    assert rows[0]["name"] == "'=red+tiger"
+    assert float(rows[0]["score"]) == best["score"]
     assert f"=red+tiger {best['score']:.3f}" in tagvec(CLASSIFY).out.splitlines()[0]
 
 

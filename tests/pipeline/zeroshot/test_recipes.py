@@ -16,9 +16,12 @@ GULL = "name,definition,parent\ngull,A white bird.,seabird\n"
 
 def mix(*shares):
     """A unit vector from (share, word or vector) pairs; every word has its own axis."""
-    total = sum(
-        s * (np.eye(len(WORDS))[WORDS.index(v)] if isinstance(v, str) else v) for s, v in shares
-    )
+    total = np.zeros(len(WORDS))
+    for share, part in shares:
+        if isinstance(part, str):
+            total[WORDS.index(part)] += share
+        else:
+            total += share * part
     return total / np.linalg.norm(total)
 
 
@@ -28,6 +31,7 @@ BOTH = mix((0.7, DEFINITION), (0.3, "gull"))
 
 @pytest.fixture
 def build(tagvec):
+    """A function that builds prototypes from a class list's text, and returns them and stderr."""
     rows = 3 * np.eye(len(WORDS))
     lines = (f"{word} {' '.join(map(str, row))}\n" for word, row in zip(WORDS, rows, strict=True))
     Path("v.txt").write_text("".join(lines))
@@ -151,7 +155,8 @@ def defined(world):
     noise = [f"noise{letter}" for letter in "abcdefghijklmnopqrstuvwxyz"]
     vectors = {word: [*rng.normal(size=12), 3] for word in COLOURS + ANIMALS}
     vectors |= {word: [*rng.normal(size=12), -3] for word in noise}
-    Path("v.txt").write_text("".join(f"{w} {' '.join(map(str, v))}\n" for w, v in vectors.items()))
+    vector_lines = [f"{word} {' '.join(map(str, row))}\n" for word, row in vectors.items()]
+    Path("v.txt").write_text("".join(vector_lines))
     scores = (f"{word},{-12 if word in noise else -10}\n" for word in vectors)
     Path("scores.csv").write_text("word,visualness\n" + "".join(scores))
     rows = [line.split("\t") for line in Path("classes.tsv").read_text().splitlines()[1:]]
@@ -189,7 +194,8 @@ def test_settings_and_attention_are_learned_from_seen_classes_alone(tagvec, defi
 
 def test_the_multi_prototype_model_gets_each_classs_words(tagvec, defined):
     tagvec("prototypes c.csv --vectors v.txt --out p.npz --recipe definition")
-    arrays, table = np.load("p.npz"), pipeline.load_vectors("v.txt")
+    arrays = np.load("p.npz")
+    table = pipeline.load_vectors("v.txt")
     first_two = arrays["word_vectors"][arrays["word_rows"][1, :2]]
     np.testing.assert_array_equal(first_two, [table["red"], table["horse"]])
     tagvec("prototypes classes.tsv --vectors v.txt --out p.npz")
