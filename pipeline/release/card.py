@@ -29,7 +29,9 @@ TERMS = {
 }
 OWN_FILES = "Files that the publisher supplied, whose terms tagvec does not know."
 WORDNET = "Definitions and parents may be from WordNet 3.0, under Princeton University's licence."
-FLATTERED = " It was probably trained on {:,} of the unseen classes, which raises the scores."
+BACKBONE_OVERLAP = (
+    " It was probably trained on {:,} of the unseen classes, which raises the scores."
+)
 
 CARD = """\
 ---
@@ -73,11 +75,8 @@ another space.
 
 
 def model_card(about: Mapping[str, Any], scores: list[dict[str, Any]]) -> str:
-    vectors, counts = about["vectors"], about["vectors"].get("counts", {})
-    terms = [TERMS.get(source, OWN_FILES) for source in counts.get("sources") or [""]]
-    terms += [WORDNET] * (about["prototypes"]["recipe"] != "name")
-    terms += filter(None, [_escaped(about["terms"])])
-    settings = vectors["settings"] | {key: counts[key] for key in counts if key != "sources"}
+    """Return a release's README.md, from the content of its `release.json` and its scores."""
+    vectors = about["vectors"]
     return CARD.format(
         license=json.dumps(about["license"]),
         title=_escaped(about["name"]),
@@ -88,16 +87,36 @@ def model_card(about: Mapping[str, Any], scores: list[dict[str, Any]]) -> str:
         recipe=about["prototypes"]["recipe"],
         files=_files(about),
         scores=_scores(about["validation"], scores),
-        training=_table(["Setting", "Value"], settings.items()) if settings else "Not by tagvec.",
-        terms="\n".join(f"- {text}" for text in dict.fromkeys(terms)),
+        training=_training(vectors),
+        terms=_terms(about),
     )
 
 
 def _files(about: Mapping[str, Any]) -> str:
-    if base := about["vectors_from"]:
+    base = about["vectors_from"]
+    if base:
         return f"The vectors are those of the release `{base['release']}`."
     exports = "".join(f", `{EXPORTS[name]}` ({name})" for name in about["formats"])
     return f"The vectors are in `vectors/`{exports}."
+
+
+def _training(vectors: Mapping[str, Any]) -> str:
+    counts = {key: value for key, value in vectors.get("counts", {}).items() if key != "sources"}
+    settings = vectors["settings"] | counts
+    if not settings:
+        return "Not by tagvec."
+    return _table(["Setting", "Value"], settings.items())
+
+
+def _terms(about: Mapping[str, Any]) -> str:
+    sources = about["vectors"].get("counts", {}).get("sources")
+    terms = [TERMS.get(source, OWN_FILES) for source in sources] if sources else [OWN_FILES]
+    if about["prototypes"]["recipe"] != "name":
+        terms.append(WORDNET)
+    publishers_terms = _escaped(about["terms"])
+    if publishers_terms:
+        terms.append(publishers_terms)
+    return "\n".join(f"- {text}" for text in dict.fromkeys(terms))
 
 
 def _scores(validation: Mapping[str, Any] | None, scores: list[dict[str, Any]]) -> str:
@@ -107,21 +126,34 @@ def _scores(validation: Mapping[str, Any] | None, scores: list[dict[str, Any]]) 
         f"Per-class top-1 of `{validation['model']}` on held-out seen classes, by which this "
         f"release was judged: {validation['top1']:.1f}%."
     )
+    if not scores:
+        return text
     columns = ["Data set", "Model", "Top-1 on unseen classes (%)", "Top-5 (%)"]
-    rows = [(s["dataset"], s["model"], round(s["top1"], 1), round(s["top5"], 1)) for s in scores]
-    notes = (
-        f"The image features of {s['dataset']} are from {s['backbone'] or 'an unnamed backbone'}."
-        + FLATTERED.format(s["unseen_known_to_backbone"]) * bool(s["unseen_known_to_backbone"])
-        for s in scores
-    )
-    parts = text, _table(columns, rows), *map(_escaped, dict.fromkeys(notes))
-    return "\n\n".join(parts) if rows else text
+    rows = [
+        (score["dataset"], score["model"], round(score["top1"], 1), round(score["top5"], 1))
+        for score in scores
+    ]
+    paragraphs = [text, _table(columns, rows)]
+    notes = dict.fromkeys(_backbone_note(score) for score in scores)
+    paragraphs.extend(_escaped(note) for note in notes)
+    return "\n\n".join(paragraphs)
+
+
+def _backbone_note(score: Mapping[str, Any]) -> str:
+    backbone = score["backbone"] or "an unnamed backbone"
+    note = f"The image features of {score['dataset']} are from {backbone}."
+    if score["unseen_known_to_backbone"]:
+        note += BACKBONE_OVERLAP.format(score["unseen_known_to_backbone"])
+    return note
 
 
 def _table(columns: list[str], rows: Iterable[Iterable[object]]) -> str:
-    lines = [columns, ["---"] * len(columns), *([_escaped(cell) for cell in row] for row in rows)]
+    lines = [columns, ["---"] * len(columns)]
+    for row in rows:
+        lines.append([_escaped(cell) for cell in row])
     return "\n".join(f"| {' | '.join(line)} |" for line in lines)
 
 
 def _escaped(value: object) -> str:
+    """The value on one line, with Markdown's special characters escaped."""
     return re.sub(r"[\\`*_\[\]<>|&]", r"\\\g<0>", " ".join(str(value).split()))

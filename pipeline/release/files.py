@@ -8,8 +8,13 @@ from pipeline.errors import InputError
 from pipeline.store.manifest import list_files
 
 FORMAT_VERSION = 1
-SUMS, ABOUT, CARD = "SHA256SUMS", "release.json", "README.md"
-VECTORS, PROTOTYPES, CLASSES, SCORES = "vectors", "prototypes.npz", "classes.csv", "scores.json"
+SUMS = "SHA256SUMS"
+ABOUT = "release.json"
+CARD = "README.md"
+VECTORS = "vectors"
+PROTOTYPES = "prototypes.npz"
+CLASSES = "classes.csv"
+SCORES = "scores.json"
 EXPORTS = {
     "word2vec-text": "vectors.txt",
     "word2vec-binary": "vectors.bin",
@@ -21,17 +26,25 @@ SUM_LINE = re.compile(rb"([0-9a-f]{64})  ((?:\w[\w.-]*/)?\w[\w.-]*)\n")
 
 
 def write_sums(folder: Path) -> None:
+    """Write SHA256SUMS, with the checksum of every file in the folder."""
     lines = (f"{entry.sha256}  {name}\n" for name, entry in list_files(folder).items())
     (folder / SUMS).write_bytes("".join(lines).encode())
 
 
 def read_sums(text: bytes, source: str) -> dict[str, str]:
-    lines = [SUM_LINE.fullmatch(line) for line in text.splitlines(keepends=True)]
-    sums = {line[2].decode(): line[1].decode() for line in lines if line}
-    if len(sums) != len(lines) or not sums.keys() >= {ABOUT, PROTOTYPES}:
+    """Parse SHA256SUMS into checksums by file name. `source` names the release in errors."""
+    lines = text.splitlines(keepends=True)
+    sums = {}
+    for line in lines:
+        match = SUM_LINE.fullmatch(line)
+        if match:
+            checksum, name = match.groups()
+            sums[name.decode()] = checksum.decode()
+    if len(sums) != len(lines) or ABOUT not in sums or PROTOTYPES not in sums:
         raise InputError(f"{source}: {SUMS} is damaged")
     return sums
 
 
 def checksum_of(sums: bytes) -> str:
+    """Return the checksum of a whole release, which is that of its SHA256SUMS."""
     return hashlib.sha256(sums).hexdigest()

@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
+from http import HTTPStatus
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -10,7 +11,7 @@ from huggingface_hub import CommitOperationAdd, CommitOperationDelete, HfApi
 from huggingface_hub.errors import HfHubHTTPError, RemoteEntryNotFoundError
 
 from pipeline.errors import InputError
-from pipeline.release.targets import Change, Target
+from pipeline.release.base import Change, Target
 
 FRONT_PAGE = """\
 ---
@@ -24,9 +25,12 @@ the latest release, and each release's `README.md` gives its scores, sources and
 
 
 class Hub(Target):
+    """Releases in a Hub repository. One that does not exist yet is created as private."""
+
     def __init__(self, location: str) -> None:
         super().__init__(location)
-        self._repository, self._api = location.removeprefix("hf://"), HfApi()
+        self._repository = location.removeprefix("hf://")
+        self._api = HfApi()
         if self._repository.count("/") != 1:
             raise InputError(f"a place on the Hub is hf://OWNER/REPOSITORY, not {location}")
 
@@ -34,34 +38,37 @@ class Hub(Target):
         return self._fetch(name, path, self._head())
 
     def update(self, name: str, change: Change) -> None:
-        with self._talking():
+        with self._errors_reported():
             self._api.create_repo(self._repository, private=True, exist_ok=True)
         super().update("README.md", lambda text: text or FRONT_PAGE.encode())
         super().update(name, change)
 
     def upload(self, folder: Path, files: Sequence[str], prefix: str) -> None:
         additions = [CommitOperationAdd(f"{prefix}/{name}", folder / name) for name in files]
-        with self._talking(), warnings.catch_warnings(action="ignore"):  # of Parquet in a model
+        # The client warns about Parquet files in a model repository.
+        with self._errors_reported(), warnings.catch_warnings(action="ignore"):
             self._api.create_commit(self._repository, additions, commit_message=f"Add {prefix}")
 
     def remove(self, prefix: str) -> None:
-        deletion, message = CommitOperationDelete(f"{prefix}/"), f"Withdraw {prefix}"
-        with self._talking(), suppress(RemoteEntryNotFoundError):
+        deletion = CommitOperationDelete(f"{prefix}/")
+        message = f"Withdraw {prefix}"
+        with self._errors_reported(), suppress(RemoteEntryNotFoundError):
             self._api.create_commit(self._repository, [deletion], commit_message=message)
 
     def folders(self) -> list[str]:
-        with self._talking():
+        with self._errors_reported():
             files = self._api.model_info(self._repository).siblings or []
         return sorted({each.rfilename.split("/")[0] for each in files if "/" in each.rfilename})
 
-    def _swap(self, name: str, change: Change) -> bool:
+    def _try_update(self, name: str, change: Change) -> bool:
         head = self._head()
         with TemporaryDirectory() as folder:
             path = Path(folder, "file")
             old = path.read_bytes() if self._fetch(name, path, head) else None
-        if (new := change(old)) == old:
+        new = change(old)
+        if new == old:
             return True
-        with self._talking():
+        with self._errors_reported():
             try:
                 self._api.create_commit(
                     self._repository,
@@ -70,19 +77,22 @@ class Hub(Target):
                     parent_commit=head,
                 )
             except HfHubHTTPError as error:
-                if error.response.status_code in (409, 412):
+                if error.response.status_code in (
+                    HTTPStatus.CONFLICT,
+                    HTTPStatus.PRECONDITION_FAILED,
+                ):
                     return False
                 raise
         return True
 
     def _head(self) -> str | None:
-        with self._talking():
+        with self._errors_reported():
             return self._api.model_info(self._repository).sha
 
     def _fetch(self, name: str, path: Path, commit: str | None) -> bool:
         with (
             TemporaryDirectory(dir=path.parent) as folder,
-            self._talking(),
+            self._errors_reported(),
             suppress(RemoteEntryNotFoundError),
         ):
             file = self._api.hf_hub_download(
@@ -93,7 +103,7 @@ class Hub(Target):
         return False
 
     @contextmanager
-    def _talking(self) -> Iterator[None]:
+    def _errors_reported(self) -> Iterator[None]:
         try:
             yield
         except Exception as error:  # the Hub's client raises its HTTP library's own errors

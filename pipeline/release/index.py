@@ -14,31 +14,41 @@ FORMAT_VERSION = 1
 
 
 class Validation(BaseModel, frozen=True):
+    """A release's accuracy on held-out seen classes, which decides if it becomes `latest`."""
+
     top1: float
     task: str  # accuracies compare only if this is the same
 
 
 class Entry(BaseModel):
+    """One release, as the index lists it."""
+
     version: int
     checksum: str  # of its SHA256SUMS
     created: str
     state: Literal["uploading", "published", "withdrawn"] = "uploading"
     validation: Validation | None = None
-    promoted: bool = False
-    note: str = ""
+    promoted: bool = False  # whether it has ever been `latest`
+    note: str = ""  # why it was promoted, was not, or was withdrawn
     vectors_from: str | None = None  # NAME/vN, if the vectors are another release's
 
 
 class Index(BaseModel):
+    """All the releases of one class list, in order of version, starting at 1."""
+
     format_version: int = FORMAT_VERSION
     latest: int | None = None
     releases: list[Entry] = []
 
     def get(self, version: int | None) -> Entry | None:
-        return next((entry for entry in self.releases if entry.version == version), None)
+        """Return the entry of this version, if there is one."""
+        for entry in self.releases:
+            if entry.version == version:
+                return entry
+        return None
 
     def reserve(self, checksum: str, validation: Validation | None, base: str | None) -> Entry:
-        """The same files keep their version, so a second try finishes a first."""
+        """Take the next version. The same files keep theirs, so a second try finishes a first."""
         for entry in self.releases:
             if entry.checksum == checksum:
                 return entry
@@ -53,9 +63,10 @@ class Index(BaseModel):
         return entry
 
     def finish(self, version: int, margin: float) -> Entry:
+        """Mark a release as published, and make it `latest` if it scores well enough."""
         entry = self.releases[version - 1]
         if entry.state == "uploading":
-            entry.promoted, entry.note = self._verdict(entry, margin)
+            entry.promoted, entry.note = self._decide_promotion(entry, margin)
             entry.state = "published"
             if entry.promoted:
                 self.latest = version
@@ -67,18 +78,22 @@ class Index(BaseModel):
         return earlier[-1].version if earlier else None
 
     def withdraw(self, version: int, reason: str) -> None:
+        """Mark a release as withdrawn. If it was `latest`, the one before takes its place."""
         entry = self.releases[version - 1]
         if entry.state != "withdrawn":
-            entry.state, entry.note = "withdrawn", reason
+            entry.state = "withdrawn"
+            entry.note = reason
         if self.latest == version:
             self.latest = self.before(version)
 
     def to_bytes(self) -> bytes:
+        """Return the index as JSON, with a checksum of its own content."""
         content = self.model_dump()
         return json.dumps(content | {"checksum": digest(content)}, indent=1).encode()
 
     @classmethod
     def from_bytes(cls, text: bytes, source: str) -> Self:
+        """Parse an index, refusing one that is damaged. `source` names it in errors."""
         try:
             content = json.loads(text)
             if content.pop("checksum") == digest(content):
@@ -94,19 +109,23 @@ class Index(BaseModel):
     def _published(self) -> list[Entry]:
         return [entry for entry in self.releases if entry.state == "published"]
 
-    def _verdict(self, entry: Entry, margin: float) -> tuple[bool, str]:
+    def _decide_promotion(self, entry: Entry, margin: float) -> tuple[bool, str]:
+        """Whether it becomes `latest`, and why. It may score up to `margin` below the best."""
         if self.latest and self.latest > entry.version:
             return False, f"v{self.latest} is newer"
-        if (own := entry.validation) is None:
+        validation = entry.validation
+        if validation is None:
             return True, "not scored: no images, or too few"
-        rivals = [
-            (each.validation.top1, each.version)
-            for each in self._published
-            if each.validation and each.validation.task == own.task
+        if not self._published:
+            return True, "first release"
+        comparable = [
+            (other.validation.top1, other.version)
+            for other in self._published
+            if other.validation and other.validation.task == validation.task
         ]
-        if not rivals:
-            return True, "first release" + " on these images and classes" * bool(self._published)
-        best, version = max(rivals)
-        if own.top1 < best - margin:
+        if not comparable:
+            return True, "first release on these images and classes"
+        best, version = max(comparable)
+        if validation.top1 < best - margin:
             return False, f"more than {margin:g} below the {best:.1f} of v{version}"
-        return True, f"{own.top1 - best:+.1f} against v{version}, the best before it"
+        return True, f"{validation.top1 - best:+.1f} against v{version}, the best before it"

@@ -12,9 +12,10 @@ from embeddings.vectors.folder import load_folder
 from embeddings.vectors.table import WordVectors
 from pipeline.errors import InputError
 from pipeline.release import files
+from pipeline.release.base import Target
 from pipeline.release.index import INDEX
 from pipeline.release.series import Series
-from pipeline.release.targets import Folder, Target
+from pipeline.release.targets import Folder
 from pipeline.store.checksums import remembered_checksum
 from pipeline.store.copies import replacing
 from pipeline.store.manifest import file_checksum, require_known_version
@@ -24,6 +25,8 @@ from zsl.datasets.prototypes import load_prototypes
 
 @dataclass(frozen=True, eq=False)
 class Release:
+    """An opened release. Row i of `prototypes` is the unit vector of the class `ids[i]`."""
+
     name: str
     version: int | None  # None for a folder that was copied away from its index
     vectors: WordVectors = field(repr=False)
@@ -37,22 +40,25 @@ class Located:
     """A release whose list of checksums is known to be the published one."""
 
     target: Target
-    prefix: str
+    prefix: str  # its folder in the target
     version: int | None
-    checksum: str
-    sums: dict[str, str]
+    checksum: str  # of its SHA256SUMS
+    sums: dict[str, str]  # each file's checksum, by name
 
     def __str__(self) -> str:
         return f"{self.target.location}/{self.prefix}"
 
     def about(self) -> dict[str, Any]:
-        about = json.loads((self.on_disk(files.ABOUT.__eq__) / files.ABOUT).read_bytes())
+        """Return the content of `release.json`."""
+        folder = self.on_disk(lambda name: name == files.ABOUT)
+        about = json.loads((folder / files.ABOUT).read_bytes())
         require_known_version(about["format_version"], files.FORMAT_VERSION, self)
         return about
 
     def with_vectors(self) -> "Located":
-        """Itself, or the release whose vectors it borrows."""
-        if not (base := self.about()["vectors_from"]):
+        """Return the release that holds this one's vectors, which may be itself."""
+        base = self.about()["vectors_from"]
+        if not base:
             return self
         found = locate(f"{self.target.location}/{base['release']}")
         if found.checksum != base["checksum"]:
@@ -60,11 +66,12 @@ class Located:
         return found
 
     def vectors_folder(self) -> Path:
+        """Return a local folder with the checked vectors, downloading them if need be."""
         holder = self.with_vectors()
         return holder.on_disk(lambda name: name.startswith(f"{files.VECTORS}/")) / files.VECTORS
 
     def on_disk(self, wanted: Callable[[str], bool]) -> Path:
-        """A folder in which the wanted files are whole: its own, or else one in the cache."""
+        """Check the wanted files and return their folder. Remote ones go to the cache."""
         cache = cache_folder() / "releases"
         is_local = isinstance(self.target, Folder)
         folder = Path(str(self)) if is_local else cache / self.checksum
@@ -81,13 +88,15 @@ class Located:
         return folder
 
     def verify(self) -> None:
-        """Read every file afresh."""
-        if damaged := [name for name in self.sums if not self._is_whole(name)]:
+        """Check every file against its checksum, without trusting the cache."""
+        damaged = [name for name in self.sums if not self._is_intact(name)]
+        if damaged:
             raise self._damaged(damaged)
-        if (holder := self.with_vectors()) is not self:
+        holder = self.with_vectors()
+        if holder is not self:
             holder.verify()
 
-    def _is_whole(self, name: str) -> bool:
+    def _is_intact(self, name: str) -> bool:
         if isinstance(self.target, Folder):
             path = Path(str(self), name)
             return path.is_file() and file_checksum(path) == self.sums[name]
@@ -103,12 +112,17 @@ class Located:
 
 
 def is_release(location: str) -> bool:
+    """Say whether a location names a release or a series, and not some other file or folder."""
+    if "://" in location:
+        return True
     path = Path(location)
-    marks = [path / INDEX, path / files.SUMS] + [path.parent / INDEX] * (not path.exists())
-    return "://" in location or any(mark.is_file() for mark in marks)
+    if path.exists():
+        return (path / INDEX).is_file() or (path / files.SUMS).is_file()
+    return (path.parent / INDEX).is_file()  # such as NAME/latest, which is no folder
 
 
 def locate(location: str) -> Located:
+    """Find a release by its series' index, or in a folder that was copied away from it."""
     path = Path(location).expanduser().resolve()
     if (path / files.SUMS).is_file() and not (path.parent / INDEX).exists():
         text = (path / files.SUMS).read_bytes()
@@ -116,7 +130,8 @@ def locate(location: str) -> Located:
         return Located(Folder(str(path.parent)), path.name, None, files.checksum_of(text), sums)
     series, version = Series.at(location)
     entry = series.entry(version)
-    prefix, source = f"{series.name}/v{entry.version}", f"{series}/v{entry.version}"
+    prefix = f"{series.name}/v{entry.version}"
+    source = f"{series}/v{entry.version}"
     text = series.target.read(f"{prefix}/{files.SUMS}") or b""
     if files.checksum_of(text) != entry.checksum:
         raise InputError(f"{source} is damaged: {files.SUMS} missing or changed")
@@ -125,11 +140,13 @@ def locate(location: str) -> Located:
 
 
 def load(location: str) -> Release:
+    """Check a release against its checksums, and open its vectors and prototypes."""
     found = locate(location)
     # The exports are not worth a download, but those at hand are checked too.
     is_local = isinstance(found.target, Folder)
     folder = found.on_disk(lambda name: is_local or name not in files.EXPORTS.values())
     about = found.about()
     prototypes = load_prototypes(folder / files.PROTOTYPES).normalised()
-    vectors, ids = load_folder(found.vectors_folder()), list(prototypes.ids)
+    vectors = load_folder(found.vectors_folder())
+    ids = list(prototypes.ids)
     return Release(about["name"], found.version, vectors, ids, prototypes.vectors, about)

@@ -10,15 +10,26 @@ from pipeline.store.manifest import Manifest, digest
 
 
 def record_release(store: Store, series: Series, version: int, package: Manifest) -> None:
+    """Note in the store where a package was published."""
     home = Path(str(series)).resolve() if isinstance(series.target, Folder) else series
     location = f"{home}/v{version}"
     fingerprint = digest([location, package.fingerprint])[:24]
-    changes = {"kind": "release", "fingerprint": fingerprint, "facts": {"name": location}}
-    record = package.model_copy(update=changes | {"files": {}})
+    record = package.model_copy(
+        update={
+            "kind": "release",
+            "fingerprint": fingerprint,
+            "facts": {"name": location},
+            "files": {},
+        }
+    )
     store.create(f"{RELEASES}/{fingerprint}.json", record.to_bytes())
 
 
 def is_withdrawn(record: Manifest) -> bool:
+    """Ask the target whether a recorded release has been withdrawn."""
     series, version = Series.at(record.facts["name"])
-    entry = (index := series.find_index()) and index.get(version)
-    return bool(entry and entry.state == "withdrawn")
+    index = series.find_index()
+    if index is None:
+        return False
+    entry = index.get(version)
+    return entry is not None and entry.state == "withdrawn"

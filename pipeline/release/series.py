@@ -11,9 +11,10 @@ from pathlib import Path
 from typing import TypeVar
 
 from pipeline.errors import InputError
+from pipeline.release.base import Target
 from pipeline.release.files import SUMS
 from pipeline.release.index import INDEX, Entry, Index, Validation
-from pipeline.release.targets import Target, open_target
+from pipeline.release.targets import open_target
 from pipeline.store.artifact import Artifact
 from pipeline.store.manifest import file_checksum
 
@@ -24,6 +25,7 @@ Result = TypeVar("Result")
 
 
 def series_name(name: str) -> str:
+    """Return the name if a series may have it, or else refuse it."""
     if not NAME.fullmatch(name):
         raise InputError(
             f"{name!r} cannot name releases; use up to 100 letters, digits and . + - _, "
@@ -33,13 +35,15 @@ def series_name(name: str) -> str:
 
 
 def name_from(stem: str) -> str:
-    """The releases' name for a class list's file."""
+    """Make a valid series name from the stem of a class list's file name."""
     name = re.sub(r"[^\w.+-]+", "-", stem).lstrip(".+-")[:90].rstrip("-")
     return name if NAME.fullmatch(name) else f"list-{name}"
 
 
 @dataclass(frozen=True)
 class Series:
+    """The numbered releases of one class list, in the folder `name` of a target."""
+
     target: Target
     name: str
 
@@ -48,20 +52,25 @@ class Series:
 
     @classmethod
     def at(cls, location: str) -> tuple["Series", int | None]:
-        """From TARGET/NAME, TARGET/NAME/latest or TARGET/NAME/vN; None stands for the latest."""
+        """Parse TARGET/NAME, TARGET/NAME/latest or TARGET/NAME/vN. The latest version is None."""
         if "://" not in location:
             location = str(Path(location).expanduser().resolve())
         rest, _, name = location.rstrip("/").rpartition("/")
-        if (version := VERSION.fullmatch(name)) or name == "latest":
+        match = VERSION.fullmatch(name)
+        version = int(match[1]) if match else None
+        if version or name == "latest":
             rest, _, name = rest.rpartition("/")
-        return cls(open_target(rest or "/"), name), int(version[1]) if version else None
+        return cls(open_target(rest or "/"), name), version
 
     def find_index(self) -> Index | None:
+        """Read the index, or return None if nothing has been published."""
         text = self.target.read(f"{self.name}/{INDEX}")
         return None if text is None else Index.from_bytes(text, f"{self}/{INDEX}")
 
     def index(self) -> Index:
-        if (index := self.find_index()) is None:
+        """Read the index, which must exist."""
+        index = self.find_index()
+        if index is None:
             raise InputError(
                 f"{self} is not a class list's releases; name one as TARGET/NAME or "
                 "TARGET/NAME/vN, which `tagvec releases TARGET` lists"
@@ -69,11 +78,12 @@ class Series:
         return index
 
     def entry(self, version: int | None) -> Entry:
-        """Of a release that can be used."""
+        """Return the entry of a version, or of the latest. Refuse one that cannot be used."""
         index = self.index()
         entry = index.get(version or index.latest)
         if entry is None:
-            raise InputError(f"{self} has no {f'v{version}' if version else 'latest release'}")
+            wanted = f"v{version}" if version else "latest release"
+            raise InputError(f"{self} has no {wanted}")
         if entry.state == "withdrawn":
             raise InputError(f"{self}/v{version} was withdrawn: {entry.note}")
         if entry.state == "uploading":
@@ -87,7 +97,7 @@ class Series:
         margin: float,
         base: str | None = None,
     ) -> tuple[Entry, bool]:
-        """The release of these files, and whether it is new."""
+        """Publish a package, unless it already was. Return its entry, and whether it is new."""
         checksum = package.manifest.files[SUMS].sha256
         entry = self._change(lambda index: index.reserve(checksum, validation, base))
         if entry.state != "uploading":
@@ -99,45 +109,59 @@ class Series:
         return finished, True
 
     def upload(self, package: Artifact, version: int) -> None:
+        """Check a package's files and copy them to a version's folder, SHA256SUMS last."""
         for name, file in package.manifest.files.items():
             if file_checksum(package.path / name) != file.sha256:
                 raise package.damaged(name)
-        names = sorted(package.manifest.files, key=SUMS.__eq__)
+        names = sorted(package.manifest.files, key=lambda name: name == SUMS)
         self.target.upload(package.path, names, f"{self.name}/v{version}")
 
     def move_latest(self, version: int) -> None:
+        """Make a published version the latest, whatever its score."""
+
         def move(index: Index) -> None:
-            if index.releases[version - 1].state != "published":
+            entry = index.releases[version - 1]
+            if entry.state != "published":
                 raise InputError(f"{self}/v{version} was withdrawn meanwhile")
-            index.latest, index.releases[version - 1].promoted = version, True
+            index.latest = version
+            entry.promoted = True
 
         self._change(move)
 
     def withdraw(self, version: int, reason: str) -> list[str]:
-        """Also takes the releases that borrow its vectors. Returns the names of all."""
+        """Withdraw a release and those that use its vectors. Return the names of them all."""
         if not self.index().get(version):
             raise InputError(f"{self} has no v{version}")
-        own, withdrawn = f"{self.name}/v{version}", []
+        release = f"{self.name}/v{version}"
+        withdrawn = [release]
         for series, index in all_series(self.target):
             for entry in index.releases:
-                if entry.vectors_from == own:
-                    withdrawn += series.withdraw(entry.version, f"its vectors were those of {own}")
+                if entry.vectors_from == release:
+                    why = f"its vectors were those of {release}"
+                    withdrawn += series.withdraw(entry.version, why)
         self._change(lambda index: index.withdraw(version, reason))
-        self.target.remove(own)
-        return [own, *withdrawn]
+        self.target.remove(release)
+        return withdrawn
 
     def _change(self, change: Callable[[Index], Result]) -> Result:
+        """Change the index atomically. `change` may be retried; its last result is returned."""
         results = []
 
-        def rewritten(text: bytes | None) -> bytes:
+        def rewrite(text: bytes | None) -> bytes:
             index = Index() if text is None else Index.from_bytes(text, f"{self}/{INDEX}")
             results.append(change(index))
             return index.to_bytes()
 
-        self.target.update(f"{self.name}/{INDEX}", rewritten)
+        self.target.update(f"{self.name}/{INDEX}", rewrite)
         return results[-1]
 
 
 def all_series(target: Target) -> list[tuple[Series, Index]]:
-    found = (Series(target, name) for name in target.folders())
-    return [(series, index) for series in found if (index := series.find_index())]
+    """Return every series of a target, with its index."""
+    found = []
+    for name in target.folders():
+        series = Series(target, name)
+        index = series.find_index()
+        if index is not None:
+            found.append((series, index))
+    return found

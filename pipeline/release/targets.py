@@ -2,56 +2,20 @@
 
 import os
 import shutil
-from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from urllib.parse import quote
 
 from pipeline.errors import InputError
+from pipeline.release.base import Change, Target
 from pipeline.store import s3
 from pipeline.store.copies import replacing
 
-Change = Callable[[bytes | None], bytes]
-SWAP_ATTEMPTS = 50
-
-
-class Target(ABC):
-    def __init__(self, location: str) -> None:
-        self.location = location
-
-    @abstractmethod
-    def fetch(self, name: str, path: Path) -> bool:
-        """Copy a file to `path`, and say if it was there."""
-
-    def read(self, name: str) -> bytes | None:
-        with TemporaryDirectory() as folder:
-            path = Path(folder, "file")
-            return path.read_bytes() if self.fetch(name, path) else None
-
-    def update(self, name: str, change: Change) -> None:
-        """Rewrite a file in one step. If someone else did meanwhile, `change` sees their text."""
-        if not any(self._swap(name, change) for _ in range(SWAP_ATTEMPTS)):
-            raise InputError(f"{self.location}/{name} keeps changing; try again")
-
-    def upload(self, folder: Path, files: Sequence[str], prefix: str) -> None:
-        raise self._read_only()
-
-    def remove(self, prefix: str) -> None:
-        raise self._read_only()
-
-    def folders(self) -> list[str]:
-        raise InputError(f"{self.location} cannot be listed; add a class list's name to it")
-
-    def _swap(self, name: str, change: Change) -> bool:
-        raise self._read_only()
-
-    def _read_only(self) -> InputError:
-        return InputError(f"{self.location} can only be read; name a folder, s3:// or hf://")
-
 
 class Folder(Target):
+    """Releases in a local folder."""
+
     @property
     def root(self) -> Path:
         return Path(self.location)
@@ -76,13 +40,14 @@ class Folder(Target):
     def folders(self) -> list[str]:
         return sorted(path.name for path in self.root.glob("[!.]*/"))
 
-    def _swap(self, name: str, change: Change) -> bool:
+    def _try_update(self, name: str, change: Change) -> bool:
         from filelock import FileLock
 
         path = self.root / name
         with FileLock(path.with_name(".lock")):
             old = self.read(name)
-            if (new := change(old)) != old:
+            new = change(old)
+            if new != old:
                 with replacing(path) as draft:
                     draft.write_bytes(new)
                     _sync(draft)
@@ -90,6 +55,8 @@ class Folder(Target):
 
 
 class Bucket(Target):
+    """Releases in an S3 bucket."""
+
     def __init__(self, location: str) -> None:
         super().__init__(location)
         self._fs = s3.connect("a release")
@@ -115,15 +82,18 @@ class Bucket(Target):
             return sorted(Path(each["name"]).name for each in found if each["type"] == "directory")
         return []
 
-    def _swap(self, name: str, change: Change) -> bool:
-        url, old, condition = f"{self.location}/{name}", None, {"IfNoneMatch": "*"}
+    def _try_update(self, name: str, change: Change) -> bool:
+        url = f"{self.location}/{name}"
+        old = None
+        condition = {"IfNoneMatch": "*"}  # write only if the file is still absent
         with s3.talking_to(self.location):
             with suppress(FileNotFoundError):
                 # The tag first: if the text is newer than it, the write fails, as it should.
                 condition = {"IfMatch": self._fs.info(url)["ETag"]}
                 old = self._fs.cat_file(url)
             try:
-                if (new := change(old)) != old:
+                new = change(old)
+                if new != old:
                     self._fs.pipe_file(url, new, **condition)
             except OSError as error:
                 if s3.lost_the_race(error):
@@ -133,6 +103,8 @@ class Bucket(Target):
 
 
 class WebFolder(Target):
+    """Releases on a web server, which can only be read."""
+
     def fetch(self, name: str, path: Path) -> bool:
         from pipeline.files.downloads.transfer import MissingError, describe, download
 
@@ -143,6 +115,7 @@ class WebFolder(Target):
 
 
 def open_target(location: str) -> Target:
+    """Return the kind of target that a path or URL names."""
     scheme, is_url, rest = location.partition("://")
     if not is_url or scheme == "file":
         return Folder(str(Path(rest or location).expanduser()))
@@ -150,11 +123,14 @@ def open_target(location: str) -> Target:
         from pipeline.release.hub import Hub
 
         return Hub(location.rstrip("/"))
-    if scheme not in ("s3", "http", "https"):
-        raise InputError(f"releases are in a folder or at s3://, hf:// or https://, not {location}")
-    return (Bucket if scheme == "s3" else WebFolder)(location.rstrip("/"))
+    if scheme == "s3":
+        return Bucket(location.rstrip("/"))
+    if scheme in ("http", "https"):
+        return WebFolder(location.rstrip("/"))
+    raise InputError(f"releases are in a folder or at s3://, hf:// or https://, not {location}")
 
 
 def _sync(path: Path) -> None:
+    """Wait until the file is on the disk."""
     with path.open("rb") as file:
         os.fsync(file.fileno())

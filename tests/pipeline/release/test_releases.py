@@ -19,7 +19,7 @@ from tests.hub_server import HubServer
 from tests.support import ANIMALS, COLOURS, read_corpus
 
 PUBLISH = "publish run.toml --to out"
-OF_FILE = "--classes classes.tsv --features features.npz --name animals"
+PUBLISH_FLAGS = "--classes classes.tsv --features features.npz --name animals"
 
 
 def write_vectors(name, good=True, seed=0):
@@ -45,12 +45,11 @@ def target(request, monkeypatch):
             monkeypatch.setattr("huggingface_hub.constants.HUGGINGFACE_CO_URL_TEMPLATE", files)
             monkeypatch.setenv("HF_TOKEN", "hf_test")
             yield "hf://a/b"
+    elif request.param == "s3":
+        request.getfixturevalue("bucket")
+        yield "s3://bucket/out"
     else:
-        yield (
-            "out"
-            if request.param == "folder"
-            else request.getfixturevalue("bucket") and "s3://bucket/out"
-        )
+        yield "out"
 
 
 def test_a_config_becomes_a_whole_release_without_owners(tagvec, world):
@@ -60,7 +59,8 @@ def test_a_config_becomes_a_whole_release_without_owners(tagvec, world):
         config.read_text() + '[publish]\nembedding = "fasttext"\nterms = "<b>Ours</b>"'
     )
     assert tagvec(PUBLISH).out == "out/animals/v1\n"
-    folder, release = world / "out/animals/v1", pipeline.load_release("out/animals")
+    folder = world / "out/animals/v1"
+    release = pipeline.load_release("out/animals")
     subprocess.run(["sha256sum", "--check", "--quiet", "SHA256SUMS"], cwd=folder, check=True)
     assert (release.name, release.version, len(release.ids)) == ("animals", 1, 25)
     assert isinstance(release.vectors.matrix, np.memmap)
@@ -85,16 +85,18 @@ def test_a_config_becomes_a_whole_release_without_owners(tagvec, world):
 
 
 def test_the_life_of_a_series(tagvec, world, target):
-    def publish(*how):
-        return tagvec("publish", write_vectors("v.txt", *how), OF_FILE, "--to", target).err
+    def publish(good=True, seed=0):
+        return tagvec(
+            "publish", write_vectors("v.txt", good, seed), PUBLISH_FLAGS, "--to", target
+        ).err
 
     assert "now latest: first release" in publish()
-    assert "not promoted: more than 1 below" in publish(False)
+    assert "not promoted: more than 1 below" in publish(good=False)
     assert pipeline.load_release(f"{target}/animals").version == 1
     assert pipeline.load_release(f"{target}/animals/v2").version == 2
-    assert "now latest" in publish(True, 1)
+    assert "now latest" in publish(seed=1)
     assert tagvec("rollback", f"{target}/animals").out.endswith("animals/v1\n")
-    assert "nothing new" in publish(True, 1)
+    assert "nothing new" in publish(seed=1)
     assert listed(tagvec, target)["latest"] == 1
     tagvec("rollback", f"{target}/animals/v3")
     assert "animals/v1" in tagvec("withdraw", f"{target}/animals/v3", "--reason asked").out
@@ -108,7 +110,7 @@ def test_the_life_of_a_series(tagvec, world, target):
 
 def test_publishes_at_once_each_get_a_whole_version(tagvec, world, target):
     for seed in range(3):
-        tagvec("publish", write_vectors("v.txt", True, seed), OF_FILE, "--to rehearsal")
+        tagvec("publish", write_vectors("v.txt", seed=seed), PUBLISH_FLAGS, "--to rehearsal")
     packages = list(open_store(None).all("package"))
 
     def publish(package):
@@ -139,9 +141,17 @@ package = next(p for p in open_store("second").all("package"))
 for step in itertools.count():
     shutil.rmtree("copy", ignore_errors=True)
     shutil.copytree("out", "copy")
-    if not (child := os.fork()):
-        renames, rename = itertools.count(), pathlib.Path.replace
-        pathlib.Path.replace = lambda *a: os._exit(9) if next(renames) == step else rename(*a)
+    child = os.fork()
+    if child == 0:
+        renames = itertools.count()
+        rename = pathlib.Path.replace
+
+        def rename_or_die(source, destination):
+            if next(renames) == step:
+                os._exit(9)
+            return rename(source, destination)
+
+        pathlib.Path.replace = rename_or_die
         publish()
         os._exit(0)
     was_killed = os.waitpid(child, 0)[1] != 0
@@ -157,14 +167,14 @@ for step in itertools.count():
 
 
 def test_a_publish_killed_at_any_step_leaves_latest_whole(tagvec, world):
-    tagvec("publish", write_vectors("v.txt"), OF_FILE, "--to out")
-    tagvec("publish", write_vectors("v.txt", True, 1), OF_FILE, "--to other --store second")
+    tagvec("publish", write_vectors("v.txt"), PUBLISH_FLAGS, "--to out")
+    tagvec("publish", write_vectors("v.txt", seed=1), PUBLISH_FLAGS, "--to other --store second")
     steps = subprocess.check_output([sys.executable, "-c", KILLED_AT_EACH_STEP])
     assert int(steps) == 2 + sum(path.is_file() for path in Path("other/animals/v1").rglob("*"))
 
 
 def test_one_flipped_bit_in_any_file_is_caught(tagvec, world):
-    tagvec("publish", write_vectors("v.txt"), OF_FILE, "--to out")
+    tagvec("publish", write_vectors("v.txt"), PUBLISH_FLAGS, "--to out")
     shutil.copytree("out/animals/v1", "alone")
     rng = random.Random(0)
     for root in ("out/animals", "alone"):
@@ -182,11 +192,12 @@ def test_one_flipped_bit_in_any_file_is_caught(tagvec, world):
 
 
 def test_a_url_is_downloaded_once_and_checked(tagvec, world, web):
-    tagvec("publish", write_vectors("v.txt"), OF_FILE, "--to out")
+    tagvec("publish", write_vectors("v.txt"), PUBLISH_FLAGS, "--to out")
     web.files |= {
         f"/{path}": path.read_bytes() for path in Path("out").rglob("*") if path.is_file()
     }
-    url, name = f"{web.url}/out/animals", "/out/animals/v1/vectors/vectors.npy"
+    url = f"{web.url}/out/animals"
+    name = "/out/animals/v1/vectors/vectors.npy"
     whole = web.files[name]
     web.files[name] = whole[:-1] + bytes([whole[-1] ^ 1])
     with pytest.raises(ValueError, match=r"vectors\.npy missing or changed"):
@@ -197,7 +208,7 @@ def test_a_url_is_downloaded_once_and_checked(tagvec, world, web):
     del web.files[name]
     assert (pipeline.load_release(url).vectors["red"] == first["red"]).all()
     assert "vectors.npy" in tagvec.error("verify", url)
-    assert "can only be read" in tagvec.error("publish v.txt", OF_FILE, "--to", web.url)
+    assert "can only be read" in tagvec.error("publish v.txt", PUBLISH_FLAGS, "--to", web.url)
 
 
 def test_other_lists_have_their_own_latest(tagvec, world):
@@ -205,7 +216,8 @@ def test_other_lists_have_their_own_latest(tagvec, world):
     Path("My pets.txt").write_text("red tiger\nblue whale\n")
     said = tagvec(PUBLISH, "--quick --classes", Path("My pets.txt")).err
     assert "now latest: not scored: no images" in said
-    pets, animals = (pipeline.load_release(f"out/{name}") for name in ("My-pets", "animals"))
+    pets = pipeline.load_release("out/My-pets")
+    animals = pipeline.load_release("out/animals")
     assert pets.ids == ["red tiger", "blue whale"]
     assert (pets.vectors.matrix == animals.vectors.matrix).all()
     assert (pets.prototypes[0] == animals.prototypes[animals.ids.index("red_tiger")]).all()
@@ -220,16 +232,17 @@ def test_other_lists_have_their_own_latest(tagvec, world):
 
 
 def test_losing_words_does_not_raise_the_score(tagvec, world):
-    tagvec("publish", write_vectors("v.txt"), OF_FILE, "--to out")
+    tagvec("publish", write_vectors("v.txt"), PUBLISH_FLAGS, "--to out")
     lines = Path("v.txt").read_text().splitlines(keepends=True)
     Path("v.txt").write_text("".join(lines[:3] + lines[5:8]))
-    assert "not promoted" in tagvec("publish v.txt", OF_FILE, "--to out").err
+    assert "not promoted" in tagvec("publish v.txt", PUBLISH_FLAGS, "--to out").err
 
 
 def test_the_margin_is_to_the_best_release_so_small_losses_do_not_add_up():
     index = Index()
     for top1 in (50, 49.2, 48.4, 51):
-        index.finish(index.reserve(str(top1), Validation(top1=top1, task=""), None).version, 1)
+        entry = index.reserve(str(top1), Validation(top1=top1, task=""), base=None)
+        index.finish(entry.version, margin=1)
     assert [entry.promoted for entry in index.releases] == [True, True, False, True]
 
 
@@ -262,7 +275,8 @@ def test_mistakes_are_named(tagvec, world, arguments, message):
 def test_clean_keeps_what_a_release_or_a_config_needs(tagvec, world, request, store):
     if store.startswith("s3"):
         request.getfixturevalue("bucket")
-    flag, config = f"--store {store}", Path("run.toml").read_text()
+    flag = f"--store {store}"
+    config = Path("run.toml").read_text()
     tagvec(PUBLISH, flag)
     released = pipeline.load_release("out/animals").about["vectors"]["checksum"]
     for dim in (8, 12):
