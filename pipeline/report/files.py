@@ -11,18 +11,23 @@ from pipeline.report.tables import PLACE, Section, sections
 from pipeline.stages.scores import JSON_VERSION
 from pipeline.store.manifest import require_known_version
 
-PAGE, RESULTS, SUMMARY, BY_CLASS = "report.html", "results.json", "results.csv", "per-class.csv"
+PAGE = "report.html"
+RESULTS = "results.json"
+SUMMARY = "results.csv"
+BY_CLASS = "per-class.csv"
+# The figures of a test among seen and unseen classes together.
 GENERALISED = ("seen", "unseen", "harmonic", "ausuc")
-# What results from before the report lack.
+# Keys that an older `results.json` may lack.
 DEFAULTS: dict[str, Any] = dict.fromkeys(
     ["generalised", "errors", "attributes", "unseen_known_to_backbone"]
 )
 
 
 def report_files(results: dict[str, Any]) -> dict[str, str]:
+    """Return the text of each of the report's files, by name."""
     from jinja2 import Environment, PackageLoader, StrictUndefined
 
-    found = sections(map(_completed, results["scores"]))
+    found = sections(_with_defaults(row) for row in results["scores"])
     templates = Environment(
         loader=PackageLoader("pipeline.report"),
         autoescape=True,
@@ -45,7 +50,7 @@ def report_files(results: dict[str, Any]) -> dict[str, str]:
 
 
 def report_of(path: Path) -> dict[str, str]:
-    """From `results.json`, or from what `evaluate --json` printed."""
+    """Return the report's files for a `results.json`, or for what `evaluate --json` printed."""
     try:
         results = json.loads(path.read_bytes())
         require_known_version(results["format_version"], JSON_VERSION, path)
@@ -62,26 +67,45 @@ def report_of(path: Path) -> dict[str, str]:
         ) from None
 
 
-def _completed(row: dict[str, Any]) -> dict[str, Any]:
-    return (
-        DEFAULTS | {"names": {each: each for each in row["per_class_top1"]}, "confusions": {}} | row
-    )
+def _with_defaults(row: dict[str, Any]) -> dict[str, Any]:
+    ids_as_names = {class_id: class_id for class_id in row["per_class_top1"]}
+    return DEFAULTS | {"names": ids_as_names, "confusions": {}} | row
 
 
 def _summary(found: list[Section]) -> Iterator[list[object]]:
-    figures = "top1", "top1_low", "top1_high", "top5", "validation_top1"
-    yield [*PLACE, "splits", *figures, *(f"generalised_{key}" for key in GENERALISED)]
-    for entry in (entry for section in found for entry in section.everything):
-        values = [*entry.top1, entry.mean("top5"), entry.mean("validation_top1")]
-        values += [entry.mean("generalised", key) for key in GENERALISED]
-        rounded = (value and round(value, 2) for value in values)
-        yield [*(getattr(entry, key) for key in PLACE), len(entry.splits), *rounded]
+    """The rows of `results.csv`, header first."""
+    figures = ["top1", "top1_low", "top1_high", "top5", "validation_top1"]
+    figures += [f"generalised_{key}" for key in GENERALISED]
+    yield [*PLACE, "splits", *figures]
+    for section in found:
+        for entry in section.all_entries:
+            place = [entry.dataset, entry.corpus, entry.embedding, entry.recipe, entry.model]
+            top1 = entry.top1
+            values = [
+                top1.mean,
+                top1.low,
+                top1.high,
+                entry.mean("top5"),
+                entry.mean("validation_top1"),
+            ]
+            values += [entry.mean("generalised", key) for key in GENERALISED]
+            rounded = [None if value is None else round(value, 2) for value in values]
+            yield [*place, len(entry.splits), *rounded]
 
 
 def _by_class(found: list[Section]) -> Iterator[list[object]]:
+    """The rows of `per-class.csv`, header first."""
     yield [*PLACE, "split", "id", "name", "top1", "most_taken_for"]
-    for row in (row for section in found for entry in section.entries for row in entry.splits):
-        place, names = [row[key] for key in (*PLACE, "split")], row["names"]
-        for class_id, top1 in row["per_class_top1"].items():
-            other = next(iter(row["confusions"].get(class_id, {})), None)
-            yield [*place, class_id, names[class_id], round(top1, 2), names.get(other)]
+    for section in found:
+        for entry in section.entries:
+            for scores in entry.splits:
+                yield from _class_rows(scores)
+
+
+def _class_rows(scores: dict[str, Any]) -> Iterator[list[object]]:
+    place = [scores[key] for key in PLACE]
+    names = scores["names"]
+    for class_id, top1 in scores["per_class_top1"].items():
+        confusions = scores["confusions"].get(class_id, {})  # the commonest comes first
+        taken_for = names.get(next(iter(confusions), None))
+        yield [*place, scores["split"], class_id, names[class_id], round(top1, 2), taken_for]

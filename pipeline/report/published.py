@@ -6,13 +6,16 @@ from pipeline.classes import imagenet500
 
 
 class Quoted(NamedTuple):
+    """A top-1 accuracy from the thesis, and where it stands there."""
+
     top1: float
     source: str
 
 
-# Xian et al.'s proposed splits, known by their attributes, classes and unseen test images.
+# Xian et al.'s proposed splits, as numbers of attributes, seen classes, unseen classes and images.
 PROPOSED_SPLITS = [(312, 150, 50, 2967), (102, 645, 72, 1440), (85, 40, 10, 7913)]  # CUB, SUN, AwA2
-TABLE_2_1 = {
+IMAGENET_500 = (1000, 500, 50_000)  # seen classes, unseen classes and test images
+TABLE_2_1 = {  # by model, top-1 on each of PROPOSED_SPLITS
     "ridge-v2s": (41.8, 46.7, 49.7),
     "ridge-s2v": (53.5, 61.5, 68.9),
     "eszsl": (53.9, 54.5, 58.6),
@@ -27,7 +30,7 @@ TABLE_2_1 = {
     "triplet": (63.8, 63.5, 67.9),
 }
 TRAINERS = ("word2vec", "glove", "fasttext")
-TABLE_3_1 = {  # its column fl_cust
+TABLE_3_1 = {  # by model, top-1 with each of TRAINERS, from the column fl_cust
     "conse": (13.5, 11.9, 14.5),
     "ridge-v2s": (12.6, 9.2, 14.2),
     "ridge-s2v": (17.1, 11.4, 17.2),
@@ -38,14 +41,18 @@ TABLE_3_1 = {  # its column fl_cust
 
 
 def quoted(scores: dict[str, Any]) -> Quoted | None:
-    """For one row of a run's `scores`."""
-    seen = sum(map(len, (scores["seen_without_images"], scores["seen_without_prototype"])))
-    task = scores["seen_classes"] + seen, scores["unseen_classes"], scores["test_images"]
-    model, embedding, split = scores["model"], scores["embedding"], (scores["attributes"], *task)
+    """Return the thesis's figure for one row of a run's `scores`, if it has the same protocol."""
+    left_out = len(scores["seen_without_images"]) + len(scores["seen_without_prototype"])
+    sizes = (scores["seen_classes"] + left_out, scores["unseen_classes"], scores["test_images"])
+    model = scores["model"]
+    embedding = scores["embedding"]
+
+    split = (scores["attributes"], *sizes)
     if split in PROPOSED_SPLITS and model in TABLE_2_1:
         source = "Table 2.1, with the same split and attributes, on ResNet-101 features"
         return Quoted(TABLE_2_1[model][PROPOSED_SPLITS.index(split)], source)
-    is_protocol = (scores["split"], task) == (imagenet500.NAME, (1000, 500, 50_000))
+
+    is_protocol = scores["split"] == imagenet500.NAME and sizes == IMAGENET_500
     if is_protocol and scores["recipe"] == "name" and embedding in TRAINERS and model in TABLE_3_1:
         source = "Table 3.1, from its own Flickr corpus (fl_cust), on ResNet features"
         return Quoted(TABLE_3_1[model][TRAINERS.index(embedding)], source)

@@ -28,11 +28,13 @@ class Source(NamedTuple):
     embedding: str
 
     def __str__(self) -> str:
-        return "/".join(filter(None, self))
+        return f"{self.corpus}/{self.embedding}" if self.corpus else self.embedding
 
 
 @dataclass(frozen=True)
 class Cell:
+    """The scores of one model, with one set of prototypes, on one split."""
+
     dataset: str
     split: str
     source: Source
@@ -40,9 +42,14 @@ class Cell:
     scores: dict[str, Any]
 
     def place(self) -> dict[str, Any]:
-        """Where in the grid it is, whatever its split."""
-        where = {"dataset": self.dataset, **self.source._asdict(), "recipe": self.recipe}
-        return where | {"model": self.scores["model"]}
+        """Return its coordinates in the grid of experiments, without the split."""
+        return {
+            "dataset": self.dataset,
+            "corpus": self.source.corpus,
+            "embedding": self.source.embedding,
+            "recipe": self.recipe,
+            "model": self.scores["model"],
+        }
 
 
 @dataclass(frozen=True)
@@ -56,19 +63,28 @@ class Built:
     classes: Sequence[ClassEntry]
 
     def to_json(self) -> dict[str, Any]:
-        manifest, shown = self.artifact.manifest, []
-        if WORD_WEIGHTS in manifest.files:
-            weights = json.loads(self.artifact.files(WORD_WEIGHTS)[0].read_bytes())
-            unseen_first = sorted(self.classes, key=lambda each: each.split != "unseen")
-            shown = [
-                [each.synonyms[0], weights[each.id]] for each in unseen_first if weights[each.id]
-            ]
-        place = {"dataset": self.dataset, "vectors": str(self.source), "recipe": self.recipe}
-        return place | {"facts": manifest.facts, "word_weights": shown[:DEFINITIONS_SHOWN]}
+        """Return its entry in the `prototypes` of `results.json`."""
+        return {
+            "dataset": self.dataset,
+            "vectors": str(self.source),
+            "recipe": self.recipe,
+            "facts": self.artifact.manifest.facts,
+            "word_weights": self._word_weights()[:DEFINITIONS_SHOWN],
+        }
+
+    def _word_weights(self) -> list[list[Any]]:
+        """Each class's name and the weights of its definition's words, unseen classes first."""
+        if WORD_WEIGHTS not in self.artifact.manifest.files:
+            return []
+        weights = json.loads(self.artifact.files(WORD_WEIGHTS)[0].read_bytes())
+        classes = sorted(self.classes, key=lambda entry: entry.split != "unseen")
+        return [[entry.synonyms[0], weights[entry.id]] for entry in classes if weights[entry.id]]
 
 
 @dataclass
 class Results:
+    """The scores, vectors, prototypes and stages of one run."""
+
     cells: list[Cell] = field(default_factory=list)
     vectors: dict[str, Artifact] = field(default_factory=dict)
     prototypes: dict[str, Artifact] = field(default_factory=dict)
@@ -77,25 +93,14 @@ class Results:
     note: str | None = None  # heads the report
 
     def summary(self) -> list[dict[str, Any]]:
-        """Means over splits. The spread is over splits too, or over seeds if there is one split."""
+        """Return one row for each place in the grid, with its means over the splits."""
         groups = defaultdict(list)
         for cell in self.cells:
             groups[tuple(cell.place().items())].append(cell.scores)
-        rows = []
-        for place, splits in groups.items():
-            row = dict(place) | {"splits": len(splits), "runs": len(splits[0]["top1_runs"])}
-            for key in ("top1", "top5"):
-                values = [scores[key] for scores in splits]
-                row[key] = fmean(values)
-                row[f"{key}_std"] = stdev(values) if len(values) > 1 else splits[0][f"{key}_std"]
-            if both := [scores["generalised"] for scores in splits if scores["generalised"]]:
-                row["generalised"] = {key: fmean(own[key] for own in both) for key in GENERALISED}
-            row["backbone"] = splits[0]["backbone"]
-            row["unseen_known_to_backbone"] = max(s["unseen_known_to_backbone"] for s in splits)
-            rows.append(row | {"validation_top1": fmean(s["validation_top1"] for s in splits)})
-        return rows
+        return [dict(place) | _averaged(splits) for place, splits in groups.items()]
 
     def scores_json(self) -> dict[str, Any]:
+        """Return the summary, and the scores of every split."""
         return {
             "format_version": JSON_VERSION,
             "summary": self.summary(),
@@ -103,24 +108,15 @@ class Results:
         }
 
     def shared_json(self) -> dict[str, Any]:
-        """What is true on any machine."""
+        """Return the content of `results.json`, without this machine's paths."""
         return self.scores_json() | {
             "note": self.note,
-            "prototypes": [each.to_json() for each in self.built],
-            "stages": [
-                {
-                    "stage": step.label,
-                    "kind": (manifest := step.artifact.manifest).kind,
-                    "reused": step.reused,
-                    "seconds": manifest.seconds,
-                    "bytes": sum(file.size for file in manifest.files.values()),
-                    "dropped": dict(manifest.dropped),
-                }
-                for step in self.steps
-            ],
+            "prototypes": [built.to_json() for built in self.built],
+            "stages": [_stage_json(step) for step in self.steps],
         }
 
     def to_json(self) -> dict[str, Any]:
+        """Return the content of `results.json`, with the paths of stages and vectors."""
         content = self.shared_json()
         for row, step in zip(content["stages"], self.steps, strict=True):
             row["path"] = str(step.artifact.home)
@@ -134,9 +130,41 @@ class Results:
         return f"{REPORTS}/{name}/{PAGE}"
 
     def save(self, out: Path) -> None:
+        """Copy the vectors and prototypes to a folder, and write the report there."""
         for name, artifact in self.vectors.items():
             copy_artifact(artifact, out / "vectors" / name)
         for name, artifact in self.prototypes.items():
             copy_file(artifact.path / PROTOTYPES, out / "prototypes" / f"{name}.npz")
         for name, text in report_files(self.to_json()).items():
             write_text(out / name, text)
+
+
+def _averaged(splits: list[dict[str, Any]]) -> dict[str, Any]:
+    """Means over splits. The deviation is over splits too, or over seeds if there is one split."""
+    first = splits[0]
+    row: dict[str, Any] = {"splits": len(splits), "runs": len(first["top1_runs"])}
+    for key in ("top1", "top5"):
+        values = [scores[key] for scores in splits]
+        row[key] = fmean(values)
+        row[f"{key}_std"] = stdev(values) if len(values) > 1 else first[f"{key}_std"]
+    generalised = [scores["generalised"] for scores in splits if scores["generalised"]]
+    if generalised:
+        row["generalised"] = {}
+        for key in GENERALISED:
+            row["generalised"][key] = fmean(figures[key] for figures in generalised)
+    row["backbone"] = first["backbone"]
+    row["unseen_known_to_backbone"] = max(scores["unseen_known_to_backbone"] for scores in splits)
+    row["validation_top1"] = fmean(scores["validation_top1"] for scores in splits)
+    return row
+
+
+def _stage_json(step: Step) -> dict[str, Any]:
+    manifest = step.artifact.manifest
+    return {
+        "stage": step.label,
+        "kind": manifest.kind,
+        "reused": step.reused,
+        "seconds": manifest.seconds,
+        "bytes": sum(file.size for file in manifest.files.values()),
+        "dropped": dict(manifest.dropped),
+    }

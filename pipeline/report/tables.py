@@ -11,11 +11,15 @@ from pipeline.report.intervals import Interval, interval, paired_difference
 from pipeline.report.published import Quoted, quoted
 
 WORST_SHOWN = 12
+CONFUSIONS_SHOWN = 3
 CURVES_SHOWN = 5
+# The keys that say where in the grid of experiments a row of scores belongs.
 PLACE = ("dataset", "corpus", "embedding", "recipe", "model")
 
 
 class WeakClass(NamedTuple):
+    """A class with a low accuracy, and the names and shares of its commonest wrong labels."""
+
     name: str
     top1: float
     taken_for: list[tuple[str, float]]
@@ -34,114 +38,147 @@ class Entry:
 
     @property
     def vectors(self) -> str:
-        return "/".join(filter(None, [self.corpus, self.embedding]))
+        """The vectors' name, such as `photos/word2vec`."""
+        return f"{self.corpus}/{self.embedding}" if self.corpus else self.embedding
 
     @property
     def label(self) -> str:
-        return ", ".join(filter(None, [self.vectors, self.recipe, self.model]))
+        """How the report names the cell."""
+        return ", ".join(part for part in (self.vectors, self.recipe, self.model) if part)
 
     @property
     def by_class(self) -> list[dict[str, float]]:
+        """For each split, the top-1 of each class."""
         return [split["per_class_top1"] for split in self.splits]
 
     @cached_property
     def top1(self) -> Interval:
+        """The mean top-1, with its confidence interval."""
         return interval(self.by_class)
 
     @property
     def quoted(self) -> Quoted | None:
+        """The thesis's figure for the same protocol, if there is one."""
         return quoted(self.splits[0])
 
     @property
     def is_ablation(self) -> bool:
+        """Whether it was scored on random subsets of the attributes."""
         return "draw" in self.splits[0]
 
     def mean(self, *keys: str) -> float | None:
-        """Over the splits, of the figure that these keys lead to."""
+        """Average over the splits the figure that these nested keys lead to, if any has it."""
         values: list[Any] = self.splits
         for key in keys:
             values = [each[key] for each in values if each.get(key) is not None]
         return fmean(values) if values else None
 
     def worst(self) -> list[WeakClass]:
-        tests, names = defaultdict(list), dict[str, str]()
+        """Return the classes with the lowest top-1, averaged over the splits that test them."""
+        names: dict[str, str] = {}
+        accuracies = defaultdict(list)
+        confusions = defaultdict(list)
         for split in self.splits:
             names |= split["names"]
             for class_id, top1 in split["per_class_top1"].items():
-                tests[class_id].append((top1, split["confusions"].get(class_id, {})))
-        weak = []
-        for class_id, own in tests.items():
-            wrong: defaultdict[str, float] = defaultdict(float)
-            for other, share in (item for _, taken in own for item in taken.items()):
-                wrong[other] += share / len(own)
-            likeliest = sorted(wrong, key=wrong.__getitem__, reverse=True)[:3]
-            taken_for = [(names[other], wrong[other]) for other in likeliest]
-            weak.append(WeakClass(names[class_id], fmean(top1 for top1, _ in own), taken_for))
-        return sorted(weak, key=lambda each: each.top1)[:WORST_SHOWN]
+                accuracies[class_id].append(top1)
+                confusions[class_id].append(split["confusions"].get(class_id, {}))
+        classes = []
+        for class_id, values in accuracies.items():
+            commonest = _commonest_confusions(confusions[class_id])
+            taken_for = [(names[other], share) for other, share in commonest]
+            classes.append(WeakClass(names[class_id], fmean(values), taken_for))
+        return sorted(classes, key=lambda weak: weak.top1)[:WORST_SHOWN]
 
     def error_distances(self) -> list[tuple[int, float]]:
-        shares = [split["errors"]["by_distance"] for split in self.splits]
-        far = max((int(distance) for each in shares for distance in each), default=0)
-        return [(d, fmean(each.get(str(d), 0) for each in shares)) for d in range(far + 1)]
+        """Return each distance in WordNet from the true class, and its share of predictions."""
+        by_split = [split["errors"]["by_distance"] for split in self.splits]
+        farthest = max((int(distance) for shares in by_split for distance in shares), default=0)
+        rows = []
+        for distance in range(farthest + 1):
+            share = fmean(shares.get(str(distance), 0) for shares in by_split)
+            rows.append((distance, share))
+        return rows
 
 
 @dataclass(frozen=True)
 class Section:
-    """One data set."""
+    """The part of the report about one data set."""
 
     name: str
-    everything: list[Entry]
+    all_entries: list[Entry]
 
     @cached_property
     def entries(self) -> list[Entry]:
-        return [each for each in self.everything if not each.is_ablation]
+        """The cells of the main table, which leaves out the attribute ablations."""
+        return [each for each in self.all_entries if not each.is_ablation]
 
     @cached_property
     def best(self) -> Entry:
-        """On validation classes."""
+        """The cell that scores best on validation classes."""
         return max(self.entries, key=lambda each: each.mean("validation_top1") or 0)
 
     @property
     def corpora(self) -> list[str | None]:
-        return sorted(dict.fromkeys(each.corpus for each in self.entries), key=bool)
+        """The table's columns. None, for vectors without a corpus, comes first."""
+        corpora = dict.fromkeys(entry.corpus for entry in self.entries)
+        return sorted(corpora, key=lambda corpus: corpus is not None)
 
     def grid(self) -> dict[str, dict[str, dict[str | None, Entry]]]:
         """As in the thesis's Table 3.1: by embedding, then by model, with a column per corpus."""
         groups: dict[str, dict[str, dict[str | None, Entry]]] = {}
-        for each in self.entries:
-            group = groups.setdefault(", ".join(filter(None, [each.embedding, each.recipe])), {})
-            group.setdefault(each.model, {})[each.corpus] = each
+        for entry in self.entries:
+            heading = f"{entry.embedding}, {entry.recipe}" if entry.recipe else entry.embedding
+            models = groups.setdefault(heading, {})
+            cells = models.setdefault(entry.model, {})
+            cells[entry.corpus] = entry
         return groups
 
     def differences(self) -> list[tuple[Entry, Entry, Interval]]:
-        """Each recipe against the first one, with the same vectors and model."""
-        firsts: dict[tuple[str, str], Entry] = {}
-        pairs = [
-            (each, firsts.setdefault((each.vectors, each.model), each)) for each in self.entries
-        ]
-        return [(a, b, paired_difference(a.by_class, b.by_class)) for a, b in pairs if a is not b]
+        """Compare each recipe with the first one that has the same vectors and model."""
+        baselines: dict[tuple[str, str], Entry] = {}
+        rows = []
+        for entry in self.entries:
+            baseline = baselines.setdefault((entry.vectors, entry.model), entry)
+            if entry is not baseline:
+                rows.append((entry, baseline, paired_difference(entry.by_class, baseline.by_class)))
+        return rows
 
     def generalised(self) -> list[Entry]:
+        """Return the cells that were also tested among seen and unseen classes together."""
         return [each for each in self.entries if each.splits[0]["generalised"]]
 
     def curves(self) -> list[Entry]:
-        ranked = sorted(self.generalised(), key=lambda e: -(e.mean("generalised", "ausuc") or 0))
-        return ranked[:CURVES_SHOWN]
+        """Return the cells with the largest area under the seen-unseen curve (AUSUC)."""
+        entries = self.generalised()
+        entries.sort(key=lambda entry: entry.mean("generalised", "ausuc") or 0, reverse=True)
+        return entries[:CURVES_SHOWN]
 
     def ablation(self) -> list[tuple[int, float, float]]:
-        """The number of attributes, and the mean and deviation of top-1 over the draws."""
-        draws = {
-            each.splits[0]["attributes"]: [split["top1"] for split in each.splits]
-            for each in self.everything
-            if each.is_ablation
-        }
-        return [(count, fmean(own), stdev(own)) for count, own in sorted(draws.items())]
+        """Return each number of attributes, with the mean and deviation of top-1 over the draws."""
+        draws = {}
+        for entry in self.all_entries:
+            if entry.is_ablation:
+                count = entry.splits[0]["attributes"]
+                draws[count] = [split["top1"] for split in entry.splits]
+        return [(count, fmean(top1), stdev(top1)) for count, top1 in sorted(draws.items())]
 
 
 def sections(scores: Iterable[dict[str, Any]]) -> list[Section]:
-    cells, datasets = defaultdict(list), defaultdict(list)
+    """Group rows of scores into cells, and the cells by data set."""
+    cells = defaultdict(list)
     for row in scores:
         cells[tuple(row[key] for key in PLACE)].append(row)
+    datasets = defaultdict(list)
     for (dataset, corpus, embedding, recipe, model), splits in cells.items():
         datasets[dataset].append(Entry(dataset, corpus, embedding, recipe, model, splits))
     return [Section(name, entries) for name, entries in datasets.items()]
+
+
+def _commonest_confusions(by_split: list[dict[str, float]]) -> list[tuple[str, float]]:
+    """The wrong labels that one class got most, with their mean shares over the splits."""
+    means: defaultdict[str, float] = defaultdict(float)
+    for shares in by_split:
+        for label, share in shares.items():
+            means[label] += share / len(by_split)
+    return sorted(means.items(), key=lambda item: item[1], reverse=True)[:CONFUSIONS_SHOWN]

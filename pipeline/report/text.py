@@ -11,75 +11,111 @@ MAX_COLUMNS = 4  # more go down the page
 
 
 def score_tables(results: Results) -> str:
-    """One table per data set, with a row per model and a column per set of prototypes."""
+    """Format a run's scores: a table per data set, and another if it has generalised scores."""
     tables = []
     for dataset, group in groupby(results.summary(), key=lambda row: row["dataset"]):
         rows = list(group)
-        several_recipes = len({row["recipe"] for row in rows} - {None}) > 1
-        columns: dict[str, dict[str, str]] = {}
-        for row in rows:
-            heading = str(Source(row["corpus"], row["embedding"]))
-            if several_recipes and row["recipe"]:
-                heading += f" {row['recipe']}"
-            varies = row["splits"] > 1 or row["runs"] > 1
-            cell = f"{_figure(row, 'top1', varies)} ({row['top5']:.1f})"
-            columns.setdefault(heading, {})[row["model"]] = cell
-        models = dict.fromkeys(row["model"] for row in rows)
-        body = [
-            [model, *(column.get(model, "") for column in columns.values())] for model in models
-        ]
-        splits, runs = rows[0]["splits"], max(row["runs"] for row in rows)
-        spread = f"{splits} splits" if splits > 1 else f"{runs} seeds" if runs > 1 else ""
-        title = f"{dataset}: per-class top-1 % on unseen classes (top-5 in brackets)"
-        title += f", ± over {spread}" * bool(spread)
-        table = [["model", *columns], *body]
-        if len(columns) > max(MAX_COLUMNS, len(models)):
-            table = [list(column) for column in zip(*table, strict=True)]
-        tables.append(f"{title}\n{aligned(table)}")
-        if both := [row for row in rows if "generalised" in row]:
-            body = [[_place(row), *_generalised(row["generalised"])] for row in both]
-            tables.append(f"{dataset}: among all classes\n{aligned([['', *GENERALISED], *body])}")
+        tables.append(f"{_title(dataset, rows)}\n{_top1_table(rows)}")
+        generalised = [row for row in rows if "generalised" in row]
+        if generalised:
+            tables.append(f"{dataset}: among all classes\n{_generalised_table(generalised)}")
     return "\n\n".join(tables)
 
 
 def score_summary(scores: dict[str, Any]) -> str:
+    """Format the scores of one model on one split, as `evaluate` prints them."""
     runs = len(scores["top1_runs"])
+    model = scores["model"]
+    if runs > 1:
+        model += f" (mean ± deviation over {runs} seeds)"
     chosen = ", ".join(f"{name} {value:g}" for name, value in scores["chosen"].items())
     tested = f"{scores['unseen_classes']:,} unseen classes, {scores['test_images']:,} images"
     rows = [
-        ["model", scores["model"] + f" (mean ± deviation over {runs} seeds)" * (runs > 1)],
-        ["top-1", f"{_figure(scores, 'top1', runs > 1)} % per class"],
-        ["top-5", f"{_figure(scores, 'top5', runs > 1)} % per class"],
+        ["model", model],
+        ["top-1", f"{_figure(scores, 'top1', with_deviation=runs > 1)} % per class"],
+        ["top-5", f"{_figure(scores, 'top5', with_deviation=runs > 1)} % per class"],
         ["tested", tested],
         ["chosen", f"{chosen} ({scores['validation_top1']:.1f} % on held-out seen classes)"],
     ]
-    if both := scores["generalised"]:
-        figures = ", ".join(map(" ".join, zip(GENERALISED, _generalised(both), strict=True)))
-        plain = both["uncalibrated"]["harmonic"]
-        rows.append(["among all", f"{figures} (harmonic {plain:.1f} without calibration)"])
-    if errors := scores["errors"]:
-        shares = (
-            f"{share:.0f} % at {d}" for d, share in errors["by_distance"].items() if share >= 1
-        )
-        factors = (f"{key} {r:+.2f}" for key, r in errors["correlations"].items() if r is not None)
-        rows += [["WordNet links", ", ".join(shares)], ["correlations", ", ".join(factors)]]
+    generalised = scores["generalised"]
+    if generalised:
+        figures = ", ".join(f"{key} {generalised[key]:.1f}" for key in GENERALISED)
+        uncalibrated = generalised["uncalibrated"]["harmonic"]
+        rows.append(["among all", f"{figures} (harmonic {uncalibrated:.1f} without calibration)"])
+    if scores["errors"]:
+        rows += _error_rows(scores["errors"])
     return aligned(rows)
 
 
 def aligned(rows: Sequence[Sequence[str]]) -> str:
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    lines = ("   ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
+    """Format rows as left-aligned columns, three spaces apart."""
+    widths = [max(len(cell) for cell in column) for column in zip(*rows, strict=True)]
+    lines = []
+    for row in rows:
+        cells = [cell.ljust(width) for cell, width in zip(row, widths, strict=True)]
+        lines.append("   ".join(cells).rstrip())
     return "\n".join(lines)
 
 
-def _place(row: dict[str, Any]) -> str:
-    words = [str(Source(row["corpus"], row["embedding"])), row["recipe"], row["model"]]
-    return " ".join(filter(None, words))
+def _title(dataset: str, rows: list[dict[str, Any]]) -> str:
+    title = f"{dataset}: per-class top-1 % on unseen classes (top-5 in brackets)"
+    splits = rows[0]["splits"]
+    runs = max(row["runs"] for row in rows)
+    if splits > 1:
+        return f"{title}, ± over {splits} splits"
+    if runs > 1:
+        return f"{title}, ± over {runs} seeds"
+    return title
 
 
-def _generalised(figures: dict[str, float]) -> list[str]:
-    return [f"{figures[key]:.1f}" for key in GENERALISED]
+def _top1_table(rows: list[dict[str, Any]]) -> str:
+    """A row per model and a column per set of prototypes, or the reverse if that is too wide."""
+    several_recipes = len({row["recipe"] for row in rows} - {None}) > 1
+    columns: dict[str, dict[str, str]] = {}
+    for row in rows:
+        heading = str(Source(row["corpus"], row["embedding"]))
+        if several_recipes and row["recipe"]:
+            heading += f" {row['recipe']}"
+        top1 = _figure(row, "top1", with_deviation=row["splits"] > 1 or row["runs"] > 1)
+        column = columns.setdefault(heading, {})
+        column[row["model"]] = f"{top1} ({row['top5']:.1f})"
+    models = dict.fromkeys(row["model"] for row in rows)
+    table = [["model", *columns]]
+    for model in models:
+        cells = [column.get(model, "") for column in columns.values()]
+        table.append([model, *cells])
+    if len(columns) > max(MAX_COLUMNS, len(models)):
+        return aligned(list(zip(*table, strict=True)))
+    return aligned(table)
 
 
-def _figure(scores: dict[str, Any], key: str, varies: bool) -> str:
-    return f"{scores[key]:4.1f}" + f" ±{scores[f'{key}_std']:.1f}" * varies
+def _generalised_table(rows: list[dict[str, Any]]) -> str:
+    table = [["", *GENERALISED]]
+    for row in rows:
+        parts = [str(Source(row["corpus"], row["embedding"])), row["recipe"], row["model"]]
+        label = " ".join(part for part in parts if part)
+        figures = [f"{row['generalised'][key]:.1f}" for key in GENERALISED]
+        table.append([label, *figures])
+    return aligned(table)
+
+
+def _error_rows(errors: dict[str, Any]) -> list[list[str]]:
+    shares = [
+        f"{share:.0f} % at {distance}"
+        for distance, share in errors["by_distance"].items()
+        if share >= 1
+    ]
+    correlations = [
+        f"{factor} {value:+.2f}"
+        for factor, value in errors["correlations"].items()
+        if value is not None
+    ]
+    return [["WordNet links", ", ".join(shares)], ["correlations", ", ".join(correlations)]]
+
+
+def _figure(scores: dict[str, Any], key: str, with_deviation: bool) -> str:
+    text = f"{scores[key]:4.1f}"
+    if with_deviation:
+        deviation = scores[f"{key}_std"]
+        text += f" ±{deviation:.1f}"
+    return text

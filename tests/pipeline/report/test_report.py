@@ -166,4 +166,4 @@ def test_figures_are_quoted_only_for_their_protocol(change, figure):
     place = {"model": "ale", "embedding": "attributes", "recipe": None, "split": "proposed"}
     gaps = {"seen_without_images": [], "seen_without_prototype": []}
     found = quoted(cub | place | gaps | change)
-    assert (found and found.top1) == figure
+    assert (found.top1 if found else None) == figure
