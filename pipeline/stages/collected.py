@@ -19,17 +19,20 @@ QUERIES_PER_PART = 200
 
 @dataclass(frozen=True)
 class CollectedStage(Stage):
+    """Builds a corpus from the cached results of Flickr queries. It makes no call to Flickr."""
+
     KIND = "corpus"
     REVISION = 1
 
     cache: QueryCache
     entries: Mapping[str, Entry]  # by query
-    missing: Sequence[str]
-    limit: int
+    missing: Sequence[str]  # queries that are not collected in full yet
+    limit: int  # photos per query
     key: OwnerKey
 
     @cached_property
     def queries(self) -> list[str]:
+        """The collected queries, in the order in which parts take them."""
         return sorted(self.entries)
 
     def settings(self) -> dict[str, Any]:
@@ -40,19 +43,23 @@ class CollectedStage(Stage):
         return {"queries": digest([results, sorted(self.missing)])}
 
     def plan(self, work: Workspace, outcome: Outcome) -> list[str]:
+        """Name each part by the position of its first query."""
         return [str(start) for start in range(0, len(self.queries), QUERIES_PER_PART)]
 
     def run_part(self, part: str, work: Workspace, outcome: Outcome) -> None:
-        def tables() -> Iterator[pa.Table]:
-            for query in self.queries[int(part) : int(part) + QUERIES_PER_PART]:
-                photos = self.cache.read(self.entries[query])[: self.limit]
-                outcome.notice("queries that found no photo", [] if len(photos) else [query])
-                photos = with_column(photos, "query", pa.repeat(query, len(photos)))
-                yield within_size_limit(photos, outcome)
-
-        write_unmerged(tables(), part, work, outcome)
+        start = int(part)
+        queries = self.queries[start : start + QUERIES_PER_PART]
+        write_unmerged(self._photo_tables(queries, outcome), part, work, outcome)
 
     def merge(self, work: Workspace, outcome: Outcome) -> None:
         outcome.dropped["photos found by several queries"] = merge_distinct("id", work, outcome)
         outcome.facts |= {"text": TAG_SETS, "queries": len(self.queries), "sources": ["flickr"]}
         outcome.notice("queries that are not collected in full yet", sorted(self.missing))
+
+    def _photo_tables(self, queries: Sequence[str], outcome: Outcome) -> Iterator[pa.Table]:
+        for query in queries:
+            photos = self.cache.read(self.entries[query])[: self.limit]
+            if len(photos) == 0:
+                outcome.notice("queries that found no photo", [query])
+            photos = with_column(photos, "query", pa.repeat(query, len(photos)))
+            yield within_size_limit(photos, outcome)

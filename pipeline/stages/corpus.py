@@ -1,5 +1,6 @@
 """Import: files become a corpus, one part per file."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -20,9 +21,14 @@ from pipeline.sources.base import Reading
 from pipeline.sources.detection import detect_format
 from pipeline.sources.formats.tables import USUAL_COLUMNS
 from pipeline.sources.registry import FORMATS
+from pipeline.stages.dropped import describe_dropped
 from pipeline.store.manifest import digest
 
-FORMAT_FACT = "format: "
+# Each part counts its file under these prefixes, which tells `merge` what was read.
+FORMAT_PREFIX = "format: "
+TEXT_PREFIX = "text: "
+
+FILES_NAMED_IN_ERROR = 5
 
 
 def _parse_columns(given: Any) -> Any:
@@ -64,6 +70,8 @@ class ImportOptions(Options):
 
 @dataclass(frozen=True)
 class ImportStage(Stage):
+    """Reads files of any known format into one corpus, with the owners hashed."""
+
     KIND = "corpus"
     REVISION = 1
     DISTRIBUTED = True
@@ -82,72 +90,95 @@ class ImportStage(Stage):
         return self.options.only(ImportOptions) | {"owner_key": self.key.id}
 
     def inputs(self) -> dict[str, str]:
-        return checksums(self.files) | ({"class names": digest(self.names)} if self.names else {})
+        inputs = checksums(self.files)
+        if self.names:
+            inputs["class names"] = digest(self.names)
+        return inputs
 
     def plan(self, work: Workspace, outcome: Outcome) -> list[str]:
         return [f"{number:05}" for number in range(len(self.files))]
 
     def run_part(self, part: str, work: Workspace, outcome: Outcome) -> None:
-        file, options = self.files[int(part)], self.options
+        file = self.files[int(part)]
+        columns = Columns(USUAL_COLUMNS, self.options.columns, "; add a header, or use --column")
         with file.on_disk(work.scratch) as path:
-            columns = Columns(USUAL_COLUMNS, options.columns, "; add a header, or use --column")
             reading = Reading(
                 path,
                 outcome,
                 work.progress,
-                file.checksum[:12],
-                columns,
-                options.skip_bad_rows,
-                options.host_as_owner,
+                id_prefix=file.checksum[:12],
+                columns=columns,
+                skip_bad_rows=self.options.skip_bad_rows,
+                host_as_owner=self.options.host_as_owner,
             )
-            source = FORMATS[format := options.format or detect_format(reading)]
-            outcome.counted[f"{FORMAT_FACT}{format}"] += 1
-            outcome.counted[f"text: {source.text}"] += 1
-            tables = self._admitted(source.read(reading), reading)
+            format_name = self.options.format or detect_format(reading)
+            source = FORMATS[format_name]
+            outcome.counted[f"{FORMAT_PREFIX}{format_name}"] += 1
+            outcome.counted[f"{TEXT_PREFIX}{source.text}"] += 1
+            tables = self._filtered(source.read(reading), reading)
             if source.deduplicated:
                 write_unmerged(tables, part, work, outcome)
-                return
-            write_part(tables, work.out / f"part-{part}.parquet", outcome)
-        if not (has_text := outcome.counted["records with text"]):
-            reading.notice("files that gave no title or tags")
-        elif source.has_owners and not outcome.counted["records with an owner"]:
-            reading.notice("files where no record has an owner, so each distinct text counts once")
-        if source.has_owners and has_text and not outcome.counted["tags"]:
-            reading.notice("files without tags; --column tags=NAME names their column")
+            else:
+                write_part(tables, work.out / f"part-{part}.parquet", outcome)
+                _notice_empty_fields(reading, source.has_owners)
 
     def merge(self, work: Workspace, outcome: Outcome) -> None:
-        texts = [fact for fact in outcome.counted if fact.startswith("text: ")]
-        if len(texts) > 1:
+        text_kinds = _pop_prefixed(outcome.counted, TEXT_PREFIX)
+        if len(text_kinds) > 1:
             raise InputError("running text and tags are counted differently; import them apart")
-        del outcome.counted[texts[0]]
-        outcome.facts["text"] = texts[0].removeprefix("text: ")
-        formats = [fact for fact in outcome.counted if fact.startswith(FORMAT_FACT)]
-        sources = {fact.removeprefix(FORMAT_FACT) for fact in formats if outcome.counted.pop(fact)}
-        outcome.facts["sources"] = sorted(
-            sources | ({"flickr"} if outcome.counted["replies"] else set())
-        )
+        outcome.facts["text"] = text_kinds[0]
+
+        sources = set(_pop_prefixed(outcome.counted, FORMAT_PREFIX))
+        if outcome.counted["replies"]:
+            sources.add("flickr")
+        outcome.facts["sources"] = sorted(sources)
+
         outcome.dropped["repeated texts"] += merge_distinct("owner, title, tags", work, outcome)
         # A search that found nothing is a fact, not a fault in the file.
         found_nothing = outcome.counted["replies"] and not outcome.dropped.total()
         if not outcome.counted["records with text"] and not found_nothing:
-            names = ", ".join(file.location for file in self.files[:5]) + ", ..." * (
-                len(self.files) > 5
-            )
-            reasons = ", ".join(f"{count:,} {why}" for why, count in (+outcome.dropped).items())
-            raise InputError(
-                f"the corpus is empty: no record in {names} has a title or tags"
-                + f" (dropped: {reasons})" * bool(reasons)
-            )
+            raise InputError(self._empty_corpus_message(outcome))
 
-    def _admitted(self, tables: Iterable[pa.Table], reading: Reading) -> Iterator[pa.Table]:
+    def _empty_corpus_message(self, outcome: Outcome) -> str:
+        names = ", ".join(file.location for file in self.files[:FILES_NAMED_IN_ERROR])
+        if len(self.files) > FILES_NAMED_IN_ERROR:
+            names += ", ..."
+        message = f"the corpus is empty: no record in {names} has a title or tags"
+        reasons = describe_dropped(outcome.dropped)
+        if reasons:
+            message += f" (dropped: {reasons})"
+        return message
+
+    def _filtered(self, tables: Iterable[pa.Table], reading: Reading) -> Iterator[pa.Table]:
+        """Hash the owners, and drop records that are too large, off topic or forgotten."""
         for table in tables:
-            fitting = within_size_limit(table, reading.outcome)
-            wanted = self._mentions.keep(fitting) if self.names else fitting
-            reading.drop("records that mention no class", len(fitting) - len(wanted))
-            kept = without_owners(self.key.hash_owners(wanted), self.forgotten)
-            reading.drop(FORGOTTEN_RECORDS, len(wanted) - len(kept))
+            within_limit = within_size_limit(table, reading.outcome)
+            on_topic = self._mentions.keep(within_limit) if self.names else within_limit
+            reading.drop("records that mention no class", len(within_limit) - len(on_topic))
+            kept = without_owners(self.key.hash_owners(on_topic), self.forgotten)
+            reading.drop(FORGOTTEN_RECORDS, len(on_topic) - len(kept))
             yield kept
 
     @cached_property
     def _mentions(self) -> Mentions:
         return Mentions(self.names)
+
+
+def _notice_empty_fields(reading: Reading, has_owners: bool) -> None:
+    """Warn of a field that is empty throughout a file, which suggests a misnamed column."""
+    counted = reading.outcome.counted
+    if not counted["records with text"]:
+        reading.notice("files that gave no title or tags")
+        return
+    if has_owners and not counted["records with an owner"]:
+        reading.notice("files where no record has an owner, so each distinct text counts once")
+    if has_owners and not counted["tags"]:
+        reading.notice("files without tags; --column tags=NAME names their column")
+
+
+def _pop_prefixed(counted: Counter[str], prefix: str) -> list[str]:
+    """Remove the keys that start with `prefix`, and return them without it."""
+    keys = [key for key in counted if key.startswith(prefix)]
+    for key in keys:
+        del counted[key]
+    return [key.removeprefix(prefix) for key in keys]

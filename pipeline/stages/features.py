@@ -1,7 +1,6 @@
 """Image features: an artifact per shard, so that a run resumes, and one that joins them."""
 
 import json
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
@@ -13,6 +12,7 @@ from pydantic import Field
 from pipeline.engine.options import Device, Flag, Options
 from pipeline.engine.stage import Outcome, Stage, Workspace
 from pipeline.errors import InputError
+from pipeline.stages.dropped import describe_dropped
 from pipeline.store.artifact import Artifact
 from pipeline.store.manifest import digest
 from zsl.datasets.feature_files import write_features
@@ -22,7 +22,8 @@ if TYPE_CHECKING:
     from zsl.features.backbone import Backbone
 
 FEATURES = "features.npz"
-ROWS, IMAGES = "rows.npy", "images.json"
+ROWS = "rows.npy"  # a shard's feature vectors
+IMAGES = "images.json"  # the name and label of each of those rows
 
 
 class FeatureOptions(Options):
@@ -37,6 +38,7 @@ class FeatureOptions(Options):
 
 @lru_cache(1)
 def backbone_for(name: str, crops: int, device: str) -> "Backbone":
+    """Load a backbone. The last one stays in memory, since every shard needs the same."""
     from zsl.features.backbone import Backbone
 
     return Backbone(name, crops, device)
@@ -44,6 +46,8 @@ def backbone_for(name: str, crops: int, device: str) -> "Backbone":
 
 @dataclass(frozen=True)
 class FeatureShardStage(Stage):
+    """Runs the backbone over one shard of images, skipping those that cannot be read."""
+
     KIND = "feature-shard"
     REVISION = 1
 
@@ -65,19 +69,19 @@ class FeatureShardStage(Stage):
         backbone = backbone_for(self.options.backbone, self.options.crops, self.options.device)
         torch.set_num_threads(work.resources.threads)
         images = list(self.shard.images(outcome.dropped))
-        if +outcome.dropped:
+        if outcome.dropped.total():
             outcome.notice("damaged tar files, read as far as they go", list(self.shard.names))
-        rows, kept = [], []
+        rows = []
+        kept = []
         results = extract(backbone, images, ImageFile.read, work.resources.threads)
         for done, (image, result) in enumerate(results, start=1):
-            # A file's name need not be UTF-8.
-            name, label = (text.encode(errors="backslashreplace").decode() for text in image[:2])
-            if isinstance(result, str):
+            name = _escaped(image.name)
+            if isinstance(result, str):  # the reason why there is no vector
                 outcome.dropped[result] += 1
                 outcome.notice(f"skipped {result}", [name])
             else:
                 rows.append(result)
-                kept.append((name, label))
+                kept.append((name, _escaped(image.label)))
             work.progress(done / len(images))
         np.save(work.out / ROWS, np.array(rows, np.float32))
         (work.out / IMAGES).write_text(json.dumps(kept))
@@ -86,6 +90,8 @@ class FeatureShardStage(Stage):
 
 @dataclass(frozen=True)
 class FeaturesStage(Stage):
+    """Joins the shards' feature vectors into one file."""
+
     KIND = "features"
     REVISION = 1
 
@@ -101,36 +107,64 @@ class FeaturesStage(Stage):
 
     def run_part(self, part: str, work: Workspace, outcome: Outcome) -> None:
         outcome.dropped.update(self.unlisted)
-        images: defaultdict[str, list[str]] = defaultdict(list)
+        paths: list[str] = []
+        labels: list[str] = []
         for shard in self.shards:
             outcome.dropped.update(shard.manifest.dropped)
             for notice in shard.manifest.notices:
                 outcome.notice(notice.message, list(notice.names))
-            for name, label in json.loads((shard.path / IMAGES).read_text()):
-                images["paths"].append(name)
-                images["labels"].append(label)
-        if not images:
-            reasons = ", ".join(f"{count:,} {why}" for why, count in (+outcome.dropped).items())
-            raise InputError(f"no image could be read (dropped: {reasons or 'nothing'})")
-        facts = [shard.manifest.facts for shard in self.shards]
-        shape = len(images["paths"]), max(each["dimensions"] for each in facts)
-        about = {"backbone": facts[0]["backbone"], "crops": self.settings()["crops"]}
+            for path, label in json.loads((shard.path / IMAGES).read_text()):
+                paths.append(path)
+                labels.append(label)
+        if not paths:
+            reasons = describe_dropped(outcome.dropped) or "nothing"
+            raise InputError(f"no image could be read (dropped: {reasons})")
+
+        # A shard without a readable image has 0 dimensions.
+        dimensions = max(shard.manifest.facts["dimensions"] for shard in self.shards)
+        arrays = {
+            "paths": paths,
+            "labels": labels,
+            "backbone": self.shards[0].manifest.facts["backbone"],
+            "crops": self.settings()["crops"],
+        }
         blocks = (np.load(shard.path / ROWS) for shard in self.shards)
-        write_features(work.out / FEATURES, blocks, shape, images | about)
-        outcome.facts |= {"images": shape[0], "dimensions": shape[1]}
-        if classes := set(images["labels"]) - {""}:
+        write_features(work.out / FEATURES, blocks, (len(paths), dimensions), arrays)
+
+        outcome.facts |= {"images": len(paths), "dimensions": dimensions}
+        classes = set(labels) - {""}
+        if classes:
             outcome.facts["classes"] = len(classes)
-            _notice_layout(dict(zip(images["paths"], images["labels"], strict=True)), outcome)
+            _notice_layout(dict(zip(paths, labels, strict=True)), outcome)
+
+
+def _escaped(name: str) -> str:
+    """Escape the bytes of a file's name that are not UTF-8."""
+    return name.encode(errors="backslashreplace").decode()
 
 
 def _notice_layout(labels: dict[str, str], outcome: Outcome) -> None:
-    """Signs that the folders are not one per class."""
-    skipped = [name for key, names in outcome.names.items() if "skipped" in key for name in names]
-    folders = {name.partition("/")[0].removesuffix(".tar") for name in skipped if "/" in name}
-    nested = {
-        label for name, label in labels.items() if name.count("/") > 1 and ".tar/" not in name
-    }
-    loose = [name for name, label in labels.items() if not label]
-    outcome.notice("images outside any class folder, which have no label", loose)
-    outcome.notice("classes whose subfolders were all given their label", sorted(nested))
-    outcome.notice("classes without a readable image", sorted(folders - set(labels.values())))
+    """Warn of signs that the folders are not one per class. `labels` is keyed by path."""
+    unlabelled = []
+    with_subfolders = set()
+    for path, label in labels.items():
+        if not label:
+            unlabelled.append(path)
+        if path.count("/") > 1 and ".tar/" not in path:
+            with_subfolders.add(label)
+    unreadable = _classes_with_skipped_files(outcome) - set(labels.values())
+    outcome.notice("images outside any class folder, which have no label", unlabelled)
+    outcome.notice("classes whose subfolders were all given their label", sorted(with_subfolders))
+    outcome.notice("classes without a readable image", sorted(unreadable))
+
+
+def _classes_with_skipped_files(outcome: Outcome) -> set[str]:
+    classes = set()
+    for message, paths in outcome.names.items():
+        if "skipped" not in message:
+            continue
+        for path in paths:
+            folder, slash, _ = path.partition("/")
+            if slash:
+                classes.add(folder.removesuffix(".tar"))
+    return classes

@@ -1,7 +1,6 @@
 """Fitting a classifier on all seen classes, and estimating how it will do on others."""
 
 from dataclasses import dataclass, replace
-from itertools import compress
 from statistics import fmean
 from typing import Any
 
@@ -28,6 +27,8 @@ MIN_CLASSES_TO_ESTIMATE = 4 * MIN_CLASSES_PER_SIDE
 
 @dataclass(frozen=True)
 class ModelStage(Stage):
+    """Fits a recipe and a zero-shot model on the seen classes, and saves them as a classifier."""
+
     KIND = "model"
     REVISION = 1
 
@@ -42,18 +43,19 @@ class ModelStage(Stage):
         return recipe_settings(self.recipe) | {"model": self.model, "seed": self.seed}
 
     def inputs(self) -> dict[str, str]:
-        own = {"texts": self.texts.checksum} | checksums_of(self.vectors)
-        return self.benchmark.checksums() | own
+        texts = {"texts": self.texts.checksum}
+        return self.benchmark.checksums() | texts | checksums_of(self.vectors)
 
     def run_part(self, part: str, work: Workspace, outcome: Outcome) -> None:
-        dataset, embedded = self.benchmark.load(), self.texts.embedded(self.vectors)
+        dataset = self.benchmark.load()
+        embedded = self.texts.embedded(self.vectors)
         self.texts.report_gaps(embedded, self.recipe, outcome)
         recipe = embedded.fit(self.recipe, dataset, self.seed)
         prototypes = embedded.prototypes(recipe).of(dataset.ids).normalised()
         training = Training.of(dataset, prototypes.known)
         model, _ = training.select(MODELS[self.model](seed=self.seed), prototypes)
         usable = replace(dataset, seen=training.classes)
-        Classifier(
+        classifier = Classifier(
             name=self.model,
             model=training.fit(model, prototypes),
             recipe=recipe,
@@ -63,25 +65,34 @@ class ModelStage(Stage):
             crops=dataset.crops,
             dimensions=dataset.samples.dim,
             estimate=self._estimate(model, usable, embedded, work),
-        ).save(work.out)
+        )
+        classifier.save(work.out)
+
         outcome.facts |= {"classes": len(training.classes), "images": len(training.samples)}
         outcome.facts |= recipe.settings()
-        empty = set(compress(dataset.ids, dataset.samples.counts == 0))
-        labels = [entry.label for entry in self.texts.classes if entry.id in empty]
+        without_images = {dataset.ids[n] for n in np.flatnonzero(dataset.samples.counts == 0)}
+        labels = [entry.label for entry in self.texts.classes if entry.id in without_images]
         outcome.notice("classes without images, left out of training", labels)
-        outcome.notice(*overlap(self.texts.classes, dataset.backbone, "held-out"))
+        message, known_to_backbone = overlap(self.texts.classes, dataset.backbone, "held-out")
+        outcome.notice(message, known_to_backbone)
 
     def _estimate(
         self, model: Model, dataset: Dataset, embedded: EmbeddedClasses, work: Workspace
     ) -> Estimate | None:
-        """Every choice is made again without the held-out classes."""
+        """Cross-validate over the seen classes. Each fold fits the recipe and the model anew."""
         if len(dataset.seen) < MIN_CLASSES_TO_ESTIMATE:
             return None
-        folds, results = draw_folds(len(dataset.seen), model.VALIDATION_FOLDS, self.seed), []
+        folds = draw_folds(len(dataset.seen), model.VALIDATION_FOLDS, self.seed)
+        results = []
         for fold in folds:
-            seen, unseen = np.delete(dataset.seen, fold), dataset.seen[fold]
-            task = replace(dataset, seen=seen, unseen=unseen, validation=seen[:0])
-            prototypes = embedded.prototypes(embedded.fit(self.recipe, task, self.seed))
+            task = replace(
+                dataset,
+                seen=np.delete(dataset.seen, fold),
+                unseen=dataset.seen[fold],
+                validation=np.empty(0, dataset.seen.dtype),
+            )
+            recipe = embedded.fit(self.recipe, task, self.seed)
+            prototypes = embedded.prototypes(recipe)
             results.append(evaluate(model, task, prototypes.normalised(), runs=1))
             work.progress(len(results) / len(folds))
         return Estimate(

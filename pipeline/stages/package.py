@@ -4,6 +4,7 @@ import json
 import shutil
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Annotated, Any
 
 from pydantic import Field
@@ -42,6 +43,8 @@ class ReleaseOptions(Options):
 
 @dataclass(frozen=True)
 class PackageStage(Stage):
+    """Writes a release's folder: vectors, exports, prototypes, scores, card and checksums."""
+
     KIND = "package"
     REVISION = 1
 
@@ -58,55 +61,64 @@ class PackageStage(Stage):
         return self.options.only(ReleaseOptions) | {"name": self.name, "vectors_from": self.base}
 
     def inputs(self) -> dict[str, str]:
-        judged = {"validation": self.validation.manifest.fingerprint} if self.validation else {}
-        return judged | {
-            "vectors": self.vectors.checksum,
-            "prototypes": self.prototypes.checksum,
-            "classes and scores": digest([self._class_table, self.scores]),
-        }
+        inputs = {}
+        if self.validation:
+            inputs["validation"] = self.validation.manifest.fingerprint
+        inputs["vectors"] = self.vectors.checksum
+        inputs["prototypes"] = self.prototypes.checksum
+        inputs["classes and scores"] = digest([self._class_table, self.scores])
+        return inputs
 
     def run_part(self, part: str, work: Workspace, outcome: Outcome) -> None:
         formats = []
         if not self.base:
             copy_artifact(self.vectors, work.out / files.VECTORS)
-            table = load_folder(self.vectors.path)
-            formats = [f for f in self.options.formats if table.subwords or f != "fasttext-bin"]
-            for name in formats:
-                WRITERS[name](table, work.out / files.EXPORTS[name])
+            formats = self._export_vectors(work.out)
         shutil.copyfile(self.prototypes.path / PROTOTYPES, work.out / files.PROTOTYPES)
         about = self._about() | {"formats": formats}
         scores = {"format_version": JSON_VERSION, "summary": self.scores}
-        for name, text in {
+        texts = {
             files.CLASSES: self._class_table,
             files.SCORES: json.dumps(scores, indent=1),
             files.ABOUT: json.dumps(about, indent=1),
             files.CARD: model_card(about, self.scores),
-        }.items():
+        }
+        for name, text in texts.items():
             (work.out / name).write_bytes(text.encode())
         files.write_sums(work.out)
 
+    def _export_vectors(self, folder: Path) -> list[str]:
+        """Write the vectors in each wanted format that suits them, and return those formats."""
+        table = load_folder(self.vectors.path)
+        written = []
+        for name in self.options.formats:
+            if name == "fasttext-bin" and not table.subwords:
+                continue
+            WRITERS[name](table, folder / files.EXPORTS[name])
+            written.append(name)
+        return written
+
     @property
     def _class_table(self) -> str:
-        rows = [
-            (
-                each.id,
-                ", ".join(each.synonyms),
-                each.split,
-                each.definition,
-                each.parent,
-                each.wordnet,
+        rows = []
+        for entry in self.classes:
+            name = ", ".join(entry.synonyms)
+            rows.append(
+                (entry.id, name, entry.split, entry.definition, entry.parent, entry.wordnet)
             )
-            for each in self.classes
-        ]
         return csv_text([CLASS_COLUMNS, *rows])
 
     def _about(self) -> dict[str, Any]:
         """Figures and settings only: a corpus's notices may name files and queries."""
-        vectors, prototypes = self.vectors.manifest, self.prototypes.manifest
-        judged = self.validation and self.validation.manifest
+        vectors = self.vectors.manifest
+        prototypes = self.prototypes.manifest
+        validation = None
+        if self.validation:
+            manifest = self.validation.manifest
+            validation = manifest.settings | {"top1": manifest.facts["top-1"]}
         return self.settings() | {
             "format_version": files.FORMAT_VERSION,
             "vectors": vectors.facts | {"checksum": vectors.checksum, "settings": vectors.settings},
             "prototypes": prototypes.settings | prototypes.facts,
-            "validation": judged and judged.settings | {"top1": judged.facts["top-1"]},
+            "validation": validation,
         }

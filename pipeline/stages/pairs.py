@@ -35,41 +35,50 @@ class PairOptions(Options):
 
 @dataclass(frozen=True)
 class PairsStage(Stage):
+    """Counts how often each two words occur together, one shard of users per part."""
+
     KIND = "pairs"
     REVISION = 1
     DISTRIBUTED = True
 
-    shards: Artifact
+    shards: Artifact  # made by WordsStage
     options: PairOptions
 
     @property
     def window(self) -> int:
+        """How far apart a pair's words may be in running text. It is 0 for tags."""
         return self.options.window if text_kind(self.shards.manifest) == RUNNING_TEXT else 0
 
     def settings(self) -> dict[str, Any]:
-        how = {"window": self.window} if self.window else {"user_filter": self.options.user_filter}
-        return {"min_users": self.options.min_users} | how
+        settings: dict[str, Any] = {"min_users": self.options.min_users}
+        if self.window:
+            settings["window"] = self.window
+        else:
+            settings["user_filter"] = self.options.user_filter
+        return settings
 
     def inputs(self) -> dict[str, str]:
         # Corpora with the same words may differ in what was dropped, which this manifest repeats.
         return {"words": self.shards.manifest.fingerprint}
 
     def plan(self, work: Workspace, outcome: Outcome) -> list[str]:
+        """Write the vocabulary that all parts share, and name a part for each shard."""
         from pipeline.engine.database import database
         from pipeline.pairs.merging import merge_words
 
-        files, min_users = self.shards.files("*/words.parquet"), self.options.min_users
+        files = self.shards.files("*/words.parquet")
+        min_users = self.options.min_users
         with database(work) as db:
-            vocabulary, rare = merge_words(db, files, min_users)
-        if not len(vocabulary):
+            vocabulary, rare_words = merge_words(db, files, min_users)
+        if len(vocabulary) == 0:
             raise InputError(
-                f"none of the corpus's {rare:,} words has {min_users} users; lower --min-users "
-                "(min_users in a config)"
+                f"none of the corpus's {rare_words:,} words has {min_users} users; "
+                "lower --min-users (min_users in a config)"
             )
         pq.write_table(vocabulary, work.out / VOCABULARY)
         outcome.facts |= self.shards.manifest.facts | {"words": len(vocabulary)}
         outcome.dropped.update(self.shards.manifest.dropped)
-        outcome.dropped[f"words with under {min_users} users"] = rare
+        outcome.dropped[f"words with under {min_users} users"] = rare_words
         return [file.parent.name for file in files]
 
     def run_part(self, part: str, work: Workspace, outcome: Outcome) -> None:
@@ -82,9 +91,12 @@ class PairsStage(Stage):
         shard = Shard.load(self.shards.files(f"{part}/*")[0].parent)
         vocabulary = pq.ParquetFile(work.out / VOCABULARY).read()["word"]
         ids = pc.index_in(shard.spellings, vocabulary.cast(shard.spellings.type))
-        ids = ids.fill_null(-1).to_numpy()
-        how = self.options.user_filter, self.window, work.resources.threads_that_fit
-        write_shard_counts(count_pairs(shard, ids, len(vocabulary), *how), work.scratch / part)
+        ids = ids.fill_null(-1).to_numpy()  # -1 for a word outside the vocabulary
+        threads = work.resources.threads_that_fit
+        counts = count_pairs(
+            shard, ids, len(vocabulary), self.options.user_filter, self.window, threads
+        )
+        write_shard_counts(counts, work.scratch / part)
         if self.window:
             write_sentences(shard, ids, work.scratch / f"{part}.sentences")
 
@@ -92,17 +104,21 @@ class PairsStage(Stage):
         from pipeline.engine.database import database
         from pipeline.pairs.merging import merge_counts
 
-        size, once = outcome.facts["words"], self.options.user_filter and not self.window
-        sums = merge_counts(work.scratch, size, once, work.resources.threads_that_fit)
+        once_per_user = self.options.user_filter and not self.window
+        threads = work.resources.threads_that_fit
+        sums = merge_counts(work.scratch, outcome.facts["words"], once_per_user, threads)
         distinct, total = write_counts(sums, work.out / COUNTS)
         if self.window:
             with database(work) as db:
                 merge_sentences(db, sorted(work.scratch.glob("*.sentences")), work.out / SENTENCES)
         if not total:
-            least = self.options.min_users
-            rare = f" of {least} or more users; lower --min-users, and" if least > 1 else ";"
-            raise InputError(
-                f"there are no pairs: no photo has two words{rare} check that each row holds all "
-                "of a photo's tags"
-            )
+            raise InputError(self._no_pairs_message())
         outcome.facts |= {"distinct pairs": distinct, "pairs": total}
+
+    def _no_pairs_message(self) -> str:
+        problem = "there are no pairs: no photo has two words"
+        advice = "check that each row holds all of a photo's tags"
+        min_users = self.options.min_users
+        if min_users > 1:
+            return f"{problem} of {min_users} or more users; lower --min-users, and {advice}"
+        return f"{problem}; {advice}"

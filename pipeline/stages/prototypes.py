@@ -19,18 +19,19 @@ from pipeline.zeroshot.lookup import Vectors, checksums_of
 from pipeline.zeroshot.texts import ClassTexts
 from zsl.datasets.prototypes import save_prototypes
 
-PROTOTYPES, WORD_WEIGHTS = "prototypes.npz", "word-weights.json"
+PROTOTYPES = "prototypes.npz"
+WORD_WEIGHTS = "word-weights.json"
 
 
 def recipe_name(text: str) -> str:
-    """A recipe's parts in their usual order. Either weighting implies `definition`."""
+    """Check a recipe and put its parts in order. Either weighting implies `definition`."""
     parts = {one_of(part.strip(), (*PARTS, BEST), "recipe") for part in text.split("+")}
     if BEST in parts:
         if len(parts) > 1:
             raise InputError(f"the recipe {BEST} is whole; it takes no other part")
         return BEST
     if len(parts & WEIGHTINGS) > 1:
-        parts.discard("definition")
+        parts.discard("definition")  # the unweighted one gives way to a weighted one
     if len(parts & WEIGHTINGS) > 1:
         raise InputError("a definition is weighted by visualness or by attention, not by both")
     return "+".join(part for part in PARTS if part in parts)
@@ -66,7 +67,7 @@ class PrototypeOptions(RecipeOptions):
 
 
 def recipe_settings(recipe: Recipe) -> dict[str, Any]:
-    """What was asked for, before fitting."""
+    """Describe a recipe for a fingerprint: as it was asked for, before any fitting."""
     settings = {name: getattr(recipe, name) for name in recipe.settings()}
     if "visualness" in recipe.parts:
         settings["visualness"] = digest(recipe.visualness.measured)
@@ -75,6 +76,8 @@ def recipe_settings(recipe: Recipe) -> dict[str, Any]:
 
 @dataclass(frozen=True)
 class PrototypesStage(Stage):
+    """Embeds each class's texts and combines them, by a recipe, into one vector per class."""
+
     KIND = "prototypes"
     REVISION = 1
 
@@ -89,17 +92,21 @@ class PrototypesStage(Stage):
             raise InputError("attention is learned from the seen classes' images; give features")
 
     def settings(self) -> dict[str, Any]:
-        return recipe_settings(self.recipe) | ({"seed": self.seed} if self._teacher else {})
+        settings = recipe_settings(self.recipe)
+        if self._training_data:
+            settings["seed"] = self.seed
+        return settings
 
     def inputs(self) -> dict[str, str]:
-        images = self._teacher.checksums() if self._teacher else {}
+        images = self._training_data.checksums() if self._training_data else {}
         return images | {"texts": self.texts.checksum} | checksums_of(self.vectors)
 
     def run_part(self, part: str, work: Workspace, outcome: Outcome) -> None:
-        embedded, recipe = self.texts.embedded(self.vectors), self.recipe
+        embedded = self.texts.embedded(self.vectors)
+        recipe = self.recipe
         self.texts.report_gaps(embedded, recipe, outcome)
-        if self._teacher:
-            recipe = embedded.fit(recipe, self._teacher.load(), self.seed)
+        if self._training_data:
+            recipe = embedded.fit(recipe, self._training_data.load(), self.seed)
         coverage = [name.coverage.value for name in embedded.ingredients.names]
         save_prototypes(
             embedded.prototypes(recipe),
@@ -115,14 +122,19 @@ class PrototypesStage(Stage):
         outcome.counted.update(coverage)
 
     @property
-    def _teacher(self) -> Benchmark | None:
+    def _training_data(self) -> Benchmark | None:
+        """The benchmark, if the recipe has anything to learn from it."""
         return self.benchmark if self.recipe.learns else None
 
 
 def _word_weights(embedded: EmbeddedClasses, recipe: Recipe) -> dict[str, list[tuple[str, float]]]:
+    """List, by class id, each word of the definition with its weight in the prototype."""
     definitions = embedded.ingredients.definitions
-    weights = iter(recipe.word_weights(definitions).round(4).tolist())
-    return {
-        class_id: [(word, next(weights)) for word in sentence.words]
-        for class_id, sentence in zip(embedded.ids, definitions.sentences, strict=True)
-    }
+    weights = recipe.word_weights(definitions).round(4).tolist()  # of all definitions, end to end
+    by_class = {}
+    start = 0
+    for class_id, sentence in zip(embedded.ids, definitions.sentences, strict=True):
+        end = start + len(sentence.words)
+        by_class[class_id] = list(zip(sentence.words, weights[start:end], strict=True))
+        start = end
+    return by_class

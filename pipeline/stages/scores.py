@@ -2,7 +2,6 @@
 
 import json
 from dataclasses import asdict, dataclass, replace
-from itertools import islice
 from pathlib import Path
 from typing import Annotated, Any, NamedTuple
 
@@ -26,7 +25,8 @@ from zsl.models import MODELS
 SCORES = "scores.json"
 JSON_VERSION = 1
 CONFUSIONS_KEPT = 3
-GAPS = {
+# The scores' lists of classes that could not take part in full, each with its warning.
+GAP_NOTICES = {
     "unseen_without_prototype": "unseen classes without a prototype, scored as 0%",
     "unseen_without_images": "unseen classes without images: candidates, but not in the mean",
     "seen_without_prototype": "seen classes without a prototype, left out of training",
@@ -60,7 +60,7 @@ class EvaluateOptions(Options):
 
 
 class Ablation(NamedTuple):
-    """One random draw of so many attributes (thesis figure 3.2)."""
+    """A random subset of the attributes: its size, and which draw it is (thesis figure 3.2)."""
 
     attributes: int
     draw: int
@@ -68,6 +68,8 @@ class Ablation(NamedTuple):
 
 @dataclass(frozen=True)
 class EvaluateStage(Stage):
+    """Fits a model on the seen classes and scores it on the unseen ones."""
+
     KIND = "scores"
     REVISION = 3
 
@@ -81,52 +83,62 @@ class EvaluateStage(Stage):
 
     @property
     def normalise(self) -> bool:
+        """Whether prototypes get unit length. The thesis preset leaves ESZSL's as they are."""
         return not (self.thesis and self.model == "eszsl")
 
     def settings(self) -> dict[str, Any]:
         runs = self.options.runs if MODELS[self.model].STOCHASTIC else 1
-        own = {"model": self.model, "runs": runs, "normalise": self.normalise}
-        shared = self.options.model_dump(include={"seed", "generalised", "errors"})
-        return own | shared | (self.ablation._asdict() if self.ablation else {})
+        settings: dict[str, Any] = {"model": self.model, "runs": runs, "normalise": self.normalise}
+        settings |= self.options.model_dump(include={"seed", "generalised", "errors"})
+        if self.ablation:
+            settings |= self.ablation._asdict()
+        return settings
 
     def inputs(self) -> dict[str, str]:
-        own = {"prototypes": self.prototypes.checksum} if self.prototypes else {}
+        inputs = {}
+        if self.prototypes:
+            inputs["prototypes"] = self.prototypes.checksum
         if self.options.errors:
-            own["synsets"] = digest(self._synsets)
-        return self.benchmark.checksums() | own
+            inputs["synsets"] = digest(self._synsets)
+        return self.benchmark.checksums() | inputs
 
     def run_part(self, part: str, work: Workspace, outcome: Outcome) -> None:
-        options, dataset, prototypes = self.options, self.benchmark.load(), self._prototypes()
+        options = self.options
+        dataset = self.benchmark.load()
+        prototypes = self._prototypes()
         if options.device != "auto":
-            pick_device(options.device)
+            pick_device(options.device)  # refuses a missing device, even if the model needs none
         model = MODELS[self.model](seed=options.seed, device=options.device)
-        how = options.runs, work.progress, options.generalised
-        scores = asdict(evaluate(model, dataset, prototypes, *how))
-        predictions, labels = scores.pop("predictions"), {e.id: e for e in self.benchmark.classes()}
-        seen, unseen = ([dataset.ids[n] for n in own] for own in (dataset.seen, dataset.unseen))
-        marked = [entry for entry in labels.values() if entry.split == "unseen"]
-        flattered = overlap(marked, dataset.backbone)
+        scores = asdict(
+            evaluate(model, dataset, prototypes, options.runs, work.progress, options.generalised)
+        )
+        predictions = scores.pop("predictions")
+
+        entries = {entry.id: entry for entry in self.benchmark.classes()}
+        seen = [dataset.ids[number] for number in dataset.seen]
+        unseen = [dataset.ids[number] for number in dataset.unseen]
+        marked_unseen = [entry for entry in entries.values() if entry.split == "unseen"]
+        overlap_message, known_to_backbone = overlap(marked_unseen, dataset.backbone)
+        errors = None
+        if options.errors:
+            errors = analyse_errors(
+                self._wordnet, self._synsets, seen, unseen, predictions, scores["per_class_top1"]
+            )
         scores |= {
             "backbone": dataset.backbone,
-            "unseen_known_to_backbone": len(flattered[1]),
+            "unseen_known_to_backbone": len(known_to_backbone),
             "attributes": None if self.prototypes else prototypes.vectors.shape[1],
-            "names": {each: labels[each].synonyms[0] for each in unseen},
-            "confusions": {
-                true: dict(islice(((k, v) for k, v in own.items() if k != true), CONFUSIONS_KEPT))
-                for true, own in predictions.items()
-            },
-            "errors": None,
+            "names": {class_id: entries[class_id].synonyms[0] for class_id in unseen},
+            "confusions": _confusions(predictions),
+            "errors": errors,
         }
-        if options.errors:
-            found = predictions, scores["per_class_top1"]
-            scores["errors"] = analyse_errors(self._wordnet, self._synsets, seen, unseen, *found)
         content = {"format_version": JSON_VERSION, "model": self.model} | scores
         (work.out / SCORES).write_text(json.dumps(content, indent=1))
 
         outcome.facts["top-1"] = round(scores["top1"], 1)
-        for key, message in GAPS.items():
-            outcome.notice(message, [labels[class_id].label for class_id in scores[key]])
-        outcome.notice(*flattered)
+        for key, message in GAP_NOTICES.items():
+            outcome.notice(message, [entries[class_id].label for class_id in scores[key]])
+        outcome.notice(overlap_message, known_to_backbone)
 
     @property
     def _wordnet(self) -> WordNet:
@@ -139,13 +151,27 @@ class EvaluateStage(Stage):
     def _prototypes(self) -> Prototypes:
         prototypes = self.benchmark.prototypes(self.prototypes.path if self.prototypes else None)
         if self.ablation:
-            (count, draw), present = self.ablation, prototypes.vectors.shape[1]
+            count = self.ablation.attributes
+            present = prototypes.vectors.shape[1]
             if count > present:
                 raise InputError(f"attribute_counts asks for {count} of only {present} attributes")
-            kept = np.random.default_rng([self.options.seed, draw]).permutation(present)[:count]
+            rng = np.random.default_rng([self.options.seed, self.ablation.draw])
+            kept = rng.permutation(present)[:count]
             prototypes = replace(prototypes, vectors=prototypes.vectors[:, np.sort(kept)])
         return prototypes.normalised() if self.normalise else prototypes
 
 
+def _confusions(predictions: dict[str, dict[str, float]]) -> dict[str, dict[str, float]]:
+    """Keep each class's commonest wrong predictions. They arrive with the commonest first."""
+    confusions = {}
+    for true_class, predicted in predictions.items():
+        wrong = [class_id for class_id in predicted if class_id != true_class]
+        confusions[true_class] = {
+            class_id: predicted[class_id] for class_id in wrong[:CONFUSIONS_KEPT]
+        }
+    return confusions
+
+
 def read_scores(artifact: Artifact) -> dict[str, Any]:
+    """Read the JSON that an EvaluateStage wrote."""
     return json.loads((artifact.path / SCORES).read_text())

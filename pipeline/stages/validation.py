@@ -16,6 +16,8 @@ from zsl.models import MODELS
 
 @dataclass(frozen=True)
 class ValidationStage(Stage):
+    """Scores prototypes on held-out seen classes. Its result is the manifest's facts."""
+
     KIND = "validation"
     REVISION = 1
 
@@ -34,14 +36,18 @@ class ValidationStage(Stage):
         dataset = self.benchmark.load()
         prototypes = self.benchmark.prototypes(self.prototypes.path).of(dataset.ids).normalised()
         training = Training.of(dataset, prototypes.known)
-        pictured = Training.of(dataset, np.ones(len(dataset.ids), bool)).classes
+        every_class = np.ones(len(dataset.ids), bool)
+        with_images = Training.of(dataset, every_class).classes
+
         top1 = 0.0
         if len(training.classes) >= 2 * MIN_CLASSES_PER_SIDE:
-            top1 = training.select(MODELS[self.model](seed=self.seed), prototypes, work.progress)[1]
+            model = MODELS[self.model](seed=self.seed)
+            _, top1 = training.select(model, prototypes, work.progress)
+        # Classes without a prototype count as wrong, or losing words would raise the score.
+        outcome.facts["top-1"] = round(top1 * len(training.classes) / len(with_images), 2)
+
+        # Two scores can be compared only if this digest of what was measured is the same.
         images = [value for key, value in self.benchmark.checksums().items() if key != "classes"]
-        ids = [[dataset.ids[n] for n in numbers] for numbers in (pictured, dataset.validation)]
-        outcome.facts |= {
-            # Classes without a prototype count as wrong, or losing words would raise the score.
-            "top-1": round(top1 * len(training.classes) / len(pictured), 2),
-            "task": digest([images, ids, self.settings()])[:24],
-        }
+        seen_ids = [dataset.ids[number] for number in with_images]
+        validation_ids = [dataset.ids[number] for number in dataset.validation]
+        outcome.facts["task"] = digest([images, [seen_ids, validation_ids], self.settings()])[:24]

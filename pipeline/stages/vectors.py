@@ -66,18 +66,20 @@ class TrainOptions(Options):
     )
 
     def trainer(self, thesis: bool) -> Trainer:
-        """An unfitted trainer with these settings."""
-        given = {
-            name: value for name, value in self.only(TrainOptions).items() if value is not None
-        }
-        model, engine = given.pop("model"), given.pop("engine")
-        if (model, engine) == ("glove", "reference"):
+        """Make an unfitted trainer with these settings."""
+        settings = self.only(TrainOptions)
+        given = {name: value for name, value in settings.items() if value is not None}
+        model = given.pop("model")
+        engine = given.pop("engine")
+        if model == "glove" and engine == "reference":
             given.setdefault("glove_python", os.environ.get("TAGVEC_GLOVE_PYTHON", ""))
         return make_trainer(model, engine, thesis, **given)
 
 
 @dataclass(frozen=True)
 class TrainStage(Stage):
+    """Trains word vectors on pair counts, resuming from a checkpoint if there is one."""
+
     KIND = "vectors"
     REVISION = 2
     RESUMABLE = True
@@ -88,6 +90,7 @@ class TrainStage(Stage):
 
     @property
     def trainer(self) -> Trainer:
+        """An unfitted trainer, with the settings left open chosen for the size of the corpus."""
         return self.options.trainer(self.thesis).suited_to(StoredPairs(self.pairs).size)
 
     def settings(self) -> dict[str, Any]:
@@ -100,12 +103,15 @@ class TrainStage(Stage):
     def run_part(self, part: str, work: Workspace, outcome: Outcome) -> None:
         pairs = StoredPairs(self.pairs)
         trainer = replace(self.trainer, threads=work.resources.threads)
-        checkpoint = (
-            Checkpoint(work.checkpoint.path, work.checkpoint.share) if work.checkpoint else None
-        )
-        memory = work.resources.memory
+        checkpoint = None
+        if work.checkpoint:
+            checkpoint = Checkpoint(work.checkpoint.path, work.checkpoint.share)
         trainer.fit(
-            pairs, work.progress, scratch=work.scratch, checkpoint=checkpoint, memory=memory
+            pairs,
+            work.progress,
+            scratch=work.scratch,
+            checkpoint=checkpoint,
+            memory=work.resources.memory,
         )
         if trainer.resumed_:
             outcome.facts["resumed after epoch"] = trainer.resumed_
@@ -122,7 +128,7 @@ class TrainStage(Stage):
 
 @dataclass(frozen=True)
 class ConvertStage(Stage):
-    """Someone's vector file, in the layout of trained vectors."""
+    """Converts a vector file from another tool to the layout of trained vectors."""
 
     KIND = "vectors"
     REVISION = 1

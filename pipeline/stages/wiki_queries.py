@@ -17,6 +17,8 @@ FORMULA_MARKS = "=+-@ "  # a spreadsheet would run such a cell, and a search ign
 
 @dataclass(frozen=True)
 class WikiQueriesStage(Stage):
+    """Counts the links to each article, one file per part, and keeps the `top` titles."""
+
     KIND = "queries"
     REVISION = 1
 
@@ -34,7 +36,7 @@ class WikiQueriesStage(Stage):
         return checksums(self.files)
 
     def plan(self, work: Workspace, outcome: Outcome) -> list[str]:
-        return list(map(str, range(len(self.files))))
+        return [str(number) for number in range(len(self.files))]
 
     def run_part(self, part: str, work: Workspace, outcome: Outcome) -> None:
         from pipeline.sources.wikipedia.link_ranks import write_links
@@ -46,20 +48,22 @@ class WikiQueriesStage(Stage):
         from pipeline.engine.database import database
         from pipeline.sources.wikipedia.link_ranks import ranked_titles
 
-        rows: dict[str, tuple[str, int]] = {}
+        rows: dict[str, tuple[str, int]] = {}  # a query and its links, by the query's key
         with database(work) as db:
             for title, links in ranked_titles(db, sorted(work.scratch.glob("*.parquet"))):
                 query = as_query(title).lstrip(FORMULA_MARKS)
-                if not any(map(str.isalnum, query)):
+                if not any(character.isalnum() for character in query):
                     outcome.dropped["titles without a word"] += 1
                 elif query_key(query) in rows:
                     outcome.dropped["titles that repeat another's query"] += 1
                 else:
-                    rows[query_key(query)] = query, links
+                    rows[query_key(query)] = (query, links)
                 if len(rows) == self.top:
                     break
         if not rows:
             raise InputError(f"{self.files[0].location} holds no articles")
         with (work.out / QUERIES).open("w", encoding="utf-8", newline="") as file:
-            csv.writer(file, lineterminator="\n").writerows([("query", "links"), *rows.values()])
+            writer = csv.writer(file, lineterminator="\n")
+            writer.writerow(("query", "links"))
+            writer.writerows(rows.values())
         outcome.facts["queries"] = len(rows)

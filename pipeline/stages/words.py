@@ -12,11 +12,14 @@ from pipeline.errors import InputError
 from pipeline.store.artifact import Artifact
 
 PHOTOS_WORTH_A_THREAD = 20_000
+# A user too large for one shard spans several, and is counted under this prefix to count once.
 LARGE_USER = "large user "
 
 
 @dataclass(frozen=True)
 class WordsStage(Stage):
+    """Shards the corpora's records by user, drops repeats and splits each text into words."""
+
     KIND = "words"
     REVISION = 1
     DISTRIBUTED = True
@@ -27,18 +30,8 @@ class WordsStage(Stage):
     share: float = 1
 
     def __post_init__(self) -> None:
-        if len(kinds := {text_kind(each.manifest): str(each.home) for each in self.corpora}) > 1:
-            raise InputError(
-                f"{' and '.join(f'{home} holds {kind}' for kind, home in kinds.items())}, "
-                "which are counted differently; count them apart"
-            )
-        owned = [each for each in self.corpora if each.manifest.facts["records with an owner"]]
-        homes = {each.manifest.settings["owner_key"]: str(each.home) for each in owned}
-        if len(homes) > 1:
-            raise InputError(
-                f"{' and '.join(homes.values())} were imported with different owner keys, so one "
-                f"user would count twice; import them with one --store or one {KEY_VARIABLE}"
-            )
+        _require_one_text_kind(self.corpora)
+        _require_one_owner_key(self.corpora)
 
     def settings(self) -> dict[str, Any]:
         return {"share": self.share} if self.share < 1 else {}
@@ -48,20 +41,26 @@ class WordsStage(Stage):
         return {f"corpus {number}": checksum for number, checksum in enumerate(checksums)}
 
     def plan(self, work: Workspace, outcome: Outcome) -> list[str]:
+        """Split the records into shards that fit in a thread's memory. Each is a part."""
         from pipeline.engine.database import database, literal
         from pipeline.pairs import partition
 
-        files = [literal(file) for corpus in self.corpora for file in corpus.files("*.parquet")]
-        records, threads = self._total("records"), work.resources.threads_that_fit
-        peak = max(
+        files = []
+        for corpus in self.corpora:
+            files += [literal(file) for file in corpus.files("*.parquet")]
+        records = self._total("records")
+        threads = work.resources.threads_that_fit
+        memory_needed = max(
             records * partition.BYTES_PER_PHOTO,
             self._total("bytes of text") * partition.BYTES_PER_TEXT_BYTE,
         )
-        room = work.resources.memory // threads
-        needed = max(1, math.ceil(peak / room), min(threads, records // PHOTOS_WORTH_A_THREAD))
-        shards, out = self.shards or needed, work.scratch / "photos"
+        memory_per_thread = work.resources.memory // threads
+        shards_for_memory = math.ceil(memory_needed / memory_per_thread)
+        shards_for_speed = min(threads, records // PHOTOS_WORTH_A_THREAD)
+        shards = self.shards or max(1, shards_for_memory, shards_for_speed)
+        memory_limit = memory_per_thread if memory_needed > memory_per_thread else None
         with database(work) as db:
-            return partition.partition(db, files, shards, room if peak > room else None, out)
+            return partition.partition(db, files, shards, memory_limit, work.scratch / "photos")
 
     def reads(self, part: str, name: str) -> bool:
         return name.endswith(f"/{part}")
@@ -70,43 +69,59 @@ class WordsStage(Stage):
         from pipeline.pairs.partition import distinct_photos, sole_user
         from pipeline.pairs.shards import tokenise, tokenise_in_order
 
-        photos, sole = distinct_photos(work.scratch / "photos" / part), sole_user(part)
-        owned, distinct = int(photos["owned"].to_numpy().sum()), len(photos)
+        photos = distinct_photos(work.scratch / "photos" / part)
+        distinct = len(photos)
+        owned = int(photos["owned"].to_numpy().sum())
         if self.share < 1:
+            # `lot` is a 64-bit hash of the record, so the sample is the same in every run.
             photos = photos.filter(photos["lot"].to_numpy() < self.share * 2**64)
             outcome.dropped["records outside the share"] += distinct - len(photos)
-        split = tokenise_in_order if self._text == RUNNING_TEXT else tokenise
-        shard = split(photos, outcome.dropped)
+        if self._text == RUNNING_TEXT:
+            shard = tokenise_in_order(photos, outcome.dropped)
+        else:
+            shard = tokenise(photos, outcome.dropped)
         shard.save(work.out / part)
+
+        large_user = sole_user(part)
+        users_key = "users" if large_user is None else f"{LARGE_USER}{large_user}"
         outcome.counted.update(
             {
                 "distinct with an owner": owned,
                 "distinct without": distinct - owned,
                 "photos": len(shard.users),
-                "users" if sole is None else f"{LARGE_USER}{sole}": shard.user_count,
+                users_key: shard.user_count,
             }
         )
 
     def merge(self, work: Workspace, outcome: Outcome) -> None:
         if not outcome.counted["photos"]:
-            raise InputError(
+            message = (
                 "the corpus is empty: no record keeps a word once stop words, numbers, "
                 "file names and over-long records are left out"
-                + "; raise --share"
-                * (self.share < 1)
             )
-        for key in [key for key in outcome.counted if key.startswith(LARGE_USER)]:
-            outcome.counted["users"] += bool(outcome.counted.pop(key))
-        sources = {name for each in self.corpora for name in each.manifest.facts.get("sources", [])}
+            if self.share < 1:
+                message += "; raise --share"
+            raise InputError(message)
+
+        large_users = [key for key in outcome.counted if key.startswith(LARGE_USER)]
+        for key in large_users:
+            shards_with_words = outcome.counted.pop(key)
+            if shards_with_words:
+                outcome.counted["users"] += 1
+
+        sources = set()
+        for corpus in self.corpora:
+            sources.update(corpus.manifest.facts.get("sources", []))
         outcome.facts |= {"text": self._text, "sources": sorted(sources)}
         if self._text == RUNNING_TEXT:
             outcome.facts["paragraphs"] = outcome.counted.pop("photos")
             del outcome.counted["users"]
         owned = self._total("records with an owner")
-        outcome.dropped["repeated photos"] = owned - outcome.counted.pop("distinct with an owner")
-        outcome.dropped["repeated texts without an owner"] = (
-            self._total("records") - owned - outcome.counted.pop("distinct without")
-        )
+        unowned = self._total("records") - owned
+        distinct_owned = outcome.counted.pop("distinct with an owner")
+        distinct_unowned = outcome.counted.pop("distinct without")
+        outcome.dropped["repeated photos"] = owned - distinct_owned
+        outcome.dropped["repeated texts without an owner"] = unowned - distinct_unowned
 
     @property
     def _text(self) -> str:
@@ -114,3 +129,22 @@ class WordsStage(Stage):
 
     def _total(self, fact: str) -> int:
         return sum(corpus.manifest.facts.get(fact, 0) for corpus in self.corpora)
+
+
+def _require_one_text_kind(corpora: Sequence[Artifact]) -> None:
+    homes = {text_kind(corpus.manifest): str(corpus.home) for corpus in corpora}
+    if len(homes) > 1:
+        kinds = " and ".join(f"{home} holds {kind}" for kind, home in homes.items())
+        raise InputError(f"{kinds}, which are counted differently; count them apart")
+
+
+def _require_one_owner_key(corpora: Sequence[Artifact]) -> None:
+    homes = {}
+    for corpus in corpora:
+        if corpus.manifest.facts["records with an owner"]:
+            homes[corpus.manifest.settings["owner_key"]] = str(corpus.home)
+    if len(homes) > 1:
+        raise InputError(
+            f"{' and '.join(homes.values())} were imported with different owner keys, so one "
+            f"user would count twice; import them with one --store or one {KEY_VARIABLE}"
+        )

@@ -17,8 +17,11 @@ def prototypes(world):
 
 
 def change(path, **changes):
+    """Rewrite an .npz file, passing each named array through its function."""
     arrays = dict(np.load(path))
-    np.savez(path, **arrays | {name: how(arrays[name]) for name, how in changes.items()})
+    for name, transform in changes.items():
+        arrays[name] = transform(arrays[name])
+    np.savez(path, **arrays)
 
 
 def edit_classes(old, new):
@@ -27,10 +30,11 @@ def edit_classes(old, new):
 
 
 def write_xlsa17(**overrides):
-    """Without train_loc and val_loc, as some downloads are."""
+    """Write the folder x without train_loc and val_loc, as some downloads are."""
     images = np.load("features.npz")
     labels = np.array([IDS.index(label) for label in images["labels"]])
-    rows, unseen = np.arange(len(labels)) + 1, labels % 6 == 0
+    rows = np.arange(len(labels)) + 1
+    unseen = labels % 6 == 0
     names = np.array([[f"{25 - n:03}.{name}"] for n, name in enumerate(IDS)], object)
     splits = {"trainval_loc": rows[~unseen], "test_unseen_loc": rows[unseen]}
     Path("x").mkdir()
@@ -63,7 +67,9 @@ def test_stochastic_models_run_five_seeds(tagvec):
 
 
 def test_an_unseen_class_without_a_prototype_scores_zero_and_is_named(tagvec):
-    change("p.npz", vectors=lambda vectors: vectors * (np.arange(25) > 1)[:, None])
+    vectors = ATTRIBUTES.copy()
+    vectors[:2] = 0  # red_tiger is unseen and red_horse is seen
+    np.savez("p.npz", ids=IDS, vectors=vectors)
     finished = tagvec(EVALUATE, "--json")
     assert (finished.json()["top1"], finished.json()["top5"]) == (80, 80)
     assert "scored as 0% (1): red_tiger" in finished.err
@@ -85,15 +91,12 @@ def test_only_eszsl_under_the_thesis_preset_sees_lengths(tagvec):
     flags = ["--model eszsl", "--preset thesis", "--model eszsl --preset thesis"]
     before = [scores(each) for each in flags]
     np.savez("p.npz", ids=IDS, vectors=ATTRIBUTES, norms=2.0 ** (np.arange(25) % 7))
-    assert [scores(each) == old for each, old in zip(flags, before, strict=True)] == [
-        True,
-        True,
-        False,
-    ]
+    unchanged = [scores(each) == old for each, old in zip(flags, before, strict=True)]
+    assert unchanged == [True, True, False]
 
 
 @pytest.mark.parametrize(
-    ("spoil", "cause"),
+    ("break_input", "cause"),
     [
         (
             lambda: change("features.npz", features=lambda x: np.where(x == x[7, 0], np.nan, x)),
@@ -125,8 +128,8 @@ def test_only_eszsl_under_the_thesis_preset_sees_lengths(tagvec):
         (lambda: np.savez("p.npz", ids=IDS, vectors=ATTRIBUTES, format_version=2), "newer tagvec"),
     ],
 )
-def test_bad_inputs_name_the_cause(tagvec, spoil, cause):
-    spoil()
+def test_bad_inputs_name_the_cause(tagvec, break_input, cause):
+    break_input()
     assert cause in tagvec.error(EVALUATE)
 
 

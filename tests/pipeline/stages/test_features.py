@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import timm
 import torch
-from PIL import Image
+from PIL import ExifTags, Image
 from torchvision.transforms import TenCrop
 
 from tests.pictures import BACKBONE, cosines, encoded, picture, write_files
@@ -16,23 +16,31 @@ from zsl.features.backbone import Backbone
 from zsl.features.decoding import decode
 
 FEATURES = f"features images --out f.npz --backbone {BACKBONE}"
-NO_GPU = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no CUDA device")
-NO_MPS = pytest.mark.skipif(not torch.backends.mps.is_available(), reason="there is no MPS device")
+NEEDS_CUDA = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no CUDA device")
+NEEDS_MPS = pytest.mark.skipif(
+    not torch.backends.mps.is_available(), reason="there is no MPS device"
+)
 
 
 def extracted(path="f.npz"):
+    """Read the feature vectors, keyed by image path."""
     arrays = np.load(path)
     return dict(zip(arrays["paths"].tolist(), arrays["features"], strict=True))
 
 
 def plain_timm(name, images, crops=1):
+    """Compute the expected features with timm alone."""
     model = timm.create_model(name, pretrained=True, num_classes=0).eval()
     transform = timm.data.create_transform(**timm.data.resolve_model_data_config(model))
     resize, centre, to_tensor, normalise = transform.transforms
-    cut = TenCrop(centre.size) if crops == 10 else lambda image: [centre(image)]
-    batches = ([normalise(to_tensor(crop)) for crop in cut(resize(each))] for each in images)
-    with torch.no_grad():
-        return np.array([model(torch.stack(batch)).mean(dim=0) for batch in batches])
+    rows = []
+    for image in images:
+        resized = resize(image)
+        views = TenCrop(centre.size)(resized) if crops == 10 else [centre(resized)]
+        batch = torch.stack([normalise(to_tensor(view)) for view in views])
+        with torch.no_grad():
+            rows.append(model(batch).mean(dim=0))
+    return np.array(rows)
 
 
 def tar_of(files):
@@ -46,7 +54,7 @@ def tar_of(files):
 
 
 @pytest.mark.parametrize(
-    "device", ["cpu", pytest.param("cuda", marks=NO_GPU), pytest.param("mps", marks=NO_MPS)]
+    "device", ["cpu", pytest.param("cuda", marks=NEEDS_CUDA), pytest.param("mps", marks=NEEDS_MPS)]
 )
 @pytest.mark.parametrize(
     ("name", "crops", "count"), [("resnet50.a1_in1k", 1, 20), (BACKBONE, 10, 3)]
@@ -65,8 +73,9 @@ def test_real_photos_match_plain_timm(tagvec, shared, device, name, crops, count
 
 @pytest.mark.filterwarnings("ignore::PIL.Image.DecompressionBombWarning")
 def test_odd_images_work_and_broken_ones_leave_the_labels_aligned(tagvec):
-    upright, exif = picture(0), Image.Exif()
-    exif[0x0112] = 6
+    upright = picture(0)
+    exif = Image.Exif()
+    exif[ExifTags.Base.Orientation] = 6  # to be shown turned 90 degrees clockwise
     grey = upright.convert("L")
     write_files(
         {
@@ -87,14 +96,14 @@ def test_odd_images_work_and_broken_ones_leave_the_labels_aligned(tagvec):
     )
     Path("images/b/dangling.jpg").symlink_to("nowhere")
     Path("images/b/loop").symlink_to("..")
-    said = tagvec(FEATURES).err
+    stderr = tagvec(FEATURES).err
     rows = extracted()
-    assert np.load("f.npz")["labels"].tolist() == [name[0] for name in rows] == [*"aaaaabbb"]
+    assert np.load("f.npz")["labels"].tolist() == [name[0] for name in rows] == list("aaaaabbb")
     for name in ("a/misnamed.JPEG", "a/rotated.png", "a/deep/no-suffix"):
         np.testing.assert_allclose(rows[name], rows["a/plain.png"], atol=1e-4)
     np.testing.assert_allclose(rows["b/grey16.png"], rows["b/grey.png"], atol=1e-4)
     assert cosines(rows["a/cmyk.jpg"], rows["a/plain.png"]) > 0.99
-    assert "damaged images (1): a/cut.jpg" in said
+    assert "damaged images (1): a/cut.jpg" in stderr
     [home] = Path("tagvec-store/artifacts/features").iterdir()
     assert read_manifest(home)["dropped"] == {
         "damaged images": 1,
@@ -120,23 +129,24 @@ def test_only_unfinished_or_changed_shards_are_extracted(tagvec, monkeypatch):
     write_files(
         {f"{label}/{n}.jpg": encoded(picture([ord(label), n])) for label in "abc" for n in (0, 1)}
     )
-    done, real = [], Backbone.features
+    batch_sizes = []
+    real_features = Backbone.features
 
     def features(self, images):
-        done.append(len(images))
-        if len(done) == 3:
+        batch_sizes.append(len(images))
+        if len(batch_sizes) == 3:
             raise OSError("the power failed")
-        return real(self, images)
+        return real_features(self, images)
 
     monkeypatch.setattr(Backbone, "features", features)
     tagvec.error(FEATURES)
     tagvec(FEATURES)
-    assert done == [2, 2, 2, 2]
+    assert batch_sizes == [2, 2, 2, 2]
     before = extracted()
     write_files({"b/1.jpg": Path("images/a/0.jpg").read_bytes()})
     Path("images").rename("moved")
     tagvec(FEATURES.replace("images", "moved"))
-    assert len(done) == 5
+    assert len(batch_sizes) == 5
     np.testing.assert_allclose(extracted()["b/1.jpg"], before["a/0.jpg"], atol=1e-4)
 
 
@@ -160,16 +170,19 @@ def test_mistakes_name_the_cause(tagvec, files, flags, cause):
 
 def test_transparent_and_deep_images_look_as_they_are_shown():
     grey = np.asarray(picture(0).convert("L"))
-    ink = Image.fromarray(np.dstack([0 * grey] * 3 + [255 - grey]))
-    deep = [Image.fromarray(grey / np.float32(255)), Image.fromarray(grey.astype(np.uint16) * 16)]
-    for content in (encoded(ink, "PNG"), *(encoded(image, "TIFF") for image in deep)):
+    black = np.zeros_like(grey)
+    transparent = Image.fromarray(np.dstack([black, black, black, 255 - grey]))
+    floats = Image.fromarray(grey / np.float32(255))
+    twelve_bits = Image.fromarray(grey.astype(np.uint16) * 16)
+    files = [encoded(transparent, "PNG"), encoded(floats, "TIFF"), encoded(twelve_bits, "TIFF")]
+    for content in files:
         np.testing.assert_allclose(np.asarray(decode(content))[..., 0], grey, atol=1)
 
 
 def test_a_doubtful_layout_is_named(tagvec):
     image = encoded(picture(0))
     write_files({"train/cat/1.jpg": image, "loose.jpg": image, "bad/1.jpg": b"no"})
-    said = tagvec(FEATURES).err
-    assert "subfolders were all given their label (1): train" in said
-    assert "have no label (1): loose.jpg" in said
-    assert "without a readable image (1): bad" in said
+    stderr = tagvec(FEATURES).err
+    assert "subfolders were all given their label (1): train" in stderr
+    assert "have no label (1): loose.jpg" in stderr
+    assert "without a readable image (1): bad" in stderr

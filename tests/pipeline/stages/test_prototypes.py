@@ -21,11 +21,13 @@ def unit(*values):
 
 @pytest.fixture
 def build(tagvec):
+    """A function that builds prototypes, and returns their arrays and the warnings."""
+
     def build(classes, vectors=VECTORS):
         Path("v.txt").write_text(vectors)
         Path("classes.txt").write_text(classes)
-        said = tagvec("prototypes classes.txt --vectors v.txt --out p.npz").err
-        return dict(np.load("p.npz")), said
+        stderr = tagvec("prototypes classes.txt --vectors v.txt --out p.npz").err
+        return dict(np.load("p.npz")), stderr
 
     return build
 
@@ -43,22 +45,23 @@ def build(tagvec):
     ],
 )
 def test_words_are_averaged_then_synonyms(build, name, expected):
-    np.testing.assert_allclose(build(name)[0]["vectors"], [expected], atol=1e-6)
+    arrays, _ = build(name)
+    np.testing.assert_allclose(arrays["vectors"], [expected], atol=1e-6)
 
 
-def test_gaps_and_twins_are_named_and_no_class_is_left_out(build):
-    arrays, said = build("n02012849 crane\nn03126707 crane\narctic tern\nquokka\ngull\n")
+def test_gaps_and_identical_prototypes_are_named_and_no_class_is_left_out(build):
+    arrays, stderr = build("n02012849 crane\nn03126707 crane\narctic tern\nquokka\ngull\n")
     assert arrays["ids"].tolist() == ["n02012849", "n03126707", "arctic tern", "quokka", "gull"]
     assert arrays["coverage"].tolist() == ["known", "known", "partial", "unknown", "known"]
     assert not arrays["vectors"][3].any()
-    assert "no prototype (1): quokka" in said
-    assert "unknown words (1): arctic tern (lacks arctic)" in said
-    assert "identical prototypes (1): crane [n02012849] = crane [n03126707]" in said
+    assert "no prototype (1): quokka" in stderr
+    assert "unknown words (1): arctic tern (lacks arctic)" in stderr
+    assert "identical prototypes (1): crane [n02012849] = crane [n03126707]" in stderr
 
 
 def test_names_are_shown_as_text(build):
-    _, said = build("gull\n[bold]\x1b[2Jquokka\n")
-    assert r"[bold]\x1b[2Jquokka" in said
+    _, stderr = build("gull\n[bold]\x1b[2Jquokka\n")
+    assert r"[bold]\x1b[2Jquokka" in stderr
 
 
 def test_subword_guesses_are_named(tagvec, world):
@@ -66,8 +69,8 @@ def test_subword_guesses_are_named(tagvec, world):
     tagvec("pairs corpus --out pairs")
     tagvec("train pairs --model fasttext --dim 16 --out vectors")
     Path("classes.txt").write_text("tiger\ntigers\n")
-    said = tagvec("prototypes classes.txt --vectors vectors --out p.npz").err
-    assert "guessed from subwords (1): tigers" in said
+    stderr = tagvec("prototypes classes.txt --vectors vectors --out p.npz").err
+    assert "guessed from subwords (1): tigers" in stderr
     tiger, tigers = np.load("p.npz")["vectors"]
     assert tiger @ tigers > 0.8
     nearest = tagvec("neighbours vectors Tigers --top 3 --json").json()["neighbours"]["Tigers"]
