@@ -10,13 +10,13 @@ from tagvec_wiring import (
     AFTER_A_LEVEL,
     CALLS_FLICKR,
     CORPORA,
-    DAG,
+    DAG_DEFAULTS,
     SERVICE,
     announce,
-    asked_list,
     class_list_params,
     flickr_key,
     level,
+    requested_list,
 )
 
 from pipeline.service import class_lists, flickr, steps
@@ -27,18 +27,27 @@ def _schedule(text: str) -> str | None:
     return None if text == "never" else text
 
 
-@dag(schedule=_schedule(SERVICE.schedule), params=class_list_params(), max_active_runs=4, **DAG)
+WATCH_SCHEDULE = _schedule(SERVICE.watch_schedule) if SERVICE.watch else None
+
+
+@dag(
+    schedule=_schedule(SERVICE.schedule),
+    params=class_list_params(),
+    max_active_runs=4,
+    **DAG_DEFAULTS,
+)
 def tagvec_collect() -> None:
     """Collects what the store lacks for a class list: by default, the config's own."""
 
     @task(retries=min(SERVICE.retries, 1))
     def start() -> str:
-        return steps.start(*asked_list())
+        name, class_list, classes = requested_list()
+        return steps.start(name, class_list, classes)
 
     @task(**CALLS_FLICKR)
     def queries(path: str) -> None:
         with flickr_key():
-            flickr.harvest(path)
+            flickr.collect_batch(path)
 
     @task(outlets=[CORPORA], **AFTER_A_LEVEL)
     def gather(job: str) -> None:
@@ -47,18 +56,19 @@ def tagvec_collect() -> None:
         announce(CORPORA, [job])
 
     job = start()
-    harvested = queries.expand(path=task(flickr.plan_queries)(job))
+    batches = task(flickr.plan_queries)(job)
+    collected = queries.expand(path=batches)
     imported = level("files", [job], execution_timeout=timedelta(hours=2))
-    [harvested, imported] >> gather(job)
+    [collected, imported] >> gather(job)
 
 
-@dag(schedule=SERVICE.watch and _schedule(SERVICE.watch_schedule), max_active_runs=1, **DAG)
+@dag(schedule=WATCH_SCHEDULE, max_active_runs=1, **DAG_DEFAULTS)
 def tagvec_watch() -> None:
     """Starts tagvec_collect for each new or changed class list in the watched folder."""
 
     @task
     def scan() -> list[dict[str, Any]]:
-        return class_lists.dropped_lists()[:MAX_BATCHES]
+        return class_lists.runs_for_changed_lists()[:MAX_BATCHES]
 
     TriggerDagRunOperator.partial(
         task_id="trigger",

@@ -1,24 +1,34 @@
 """Airflow DAGs that publish releases."""
 
 from airflow.sdk import dag, task
-from tagvec_wiring import DAG, RELEASES, SCORES, SERVICE, asked_list, class_list_params, jobs
+from tagvec_wiring import (
+    DAG_DEFAULTS,
+    RELEASES,
+    SCORES,
+    SERVICE,
+    class_list_params,
+    requested_list,
+    take_jobs,
+)
 
 from pipeline.service import steps
 
 
-@dag(schedule=[SCORES], **DAG)
+@dag(schedule=[SCORES], **DAG_DEFAULTS)
 def tagvec_publish() -> None:
     """Publishes what is new, and moves `latest` if it is good enough."""
-    task(steps.release, outlets=[RELEASES]).expand(path=jobs(SCORES.name))
+    paths = take_jobs(SCORES.name)
+    task(steps.release, outlets=[RELEASES]).expand(path=paths)
 
 
-@dag(params=class_list_params(), **DAG)
+@dag(params=class_list_params(), **DAG_DEFAULTS)
 def tagvec_quick() -> None:
     """Publishes prototypes for a new class list from the current release, with no training."""
 
     @task(outlets=[RELEASES], retries=min(SERVICE.retries, 1))
     def release() -> str:
-        return steps.quick_release(*asked_list())
+        name, class_list, classes = requested_list()
+        return steps.quick_release(name, class_list, classes)
 
     release()
 

@@ -5,41 +5,44 @@ from tagvec_wiring import (
     AFTER_A_LEVEL,
     CALLS_FLICKR,
     CORPORA,
-    DAG,
+    DAG_DEFAULTS,
     EMBEDDINGS,
     GPU_QUEUE,
     OUTLINE,
     SCORES,
     announce,
     flickr_key,
-    jobs,
     level,
+    take_jobs,
 )
 
 from pipeline.service import flickr, steps
 
 
-@dag(schedule=[CORPORA], **DAG)
+@dag(schedule=[CORPORA], **DAG_DEFAULTS)
 def tagvec_embeddings() -> None:
     """Counts pairs by user shard, trains, measures visualness and builds prototypes."""
 
     @task(queue=GPU_QUEUE, **CALLS_FLICKR)
     def visualness(path: str) -> None:
         with flickr_key():
-            flickr.survey(path)
+            flickr.measure_visualness(path)
 
     @task(outlets=[EMBEDDINGS], **AFTER_A_LEVEL)
     def finish(paths: list[str]) -> None:
         announce(EMBEDDINGS, paths)
 
-    paths = jobs(CORPORA.name)
-    pairs = level("pairs", paths, level("words", paths))
-    vectors = level("vectors", paths, pairs, on_gpu=OUTLINE.trains_on_gpu)
-    measured = visualness.expand(path=task(flickr.plan_words, task_id="plan_visualness")(paths))
-    level("prototypes", paths, [vectors, measured]) >> finish(paths)
+    paths = take_jobs(CORPORA.name)
+    words = level("words", paths)
+    pairs = level("pairs", paths, after=words)
+    vectors = level("vectors", paths, after=pairs, on_gpu=OUTLINE.trains_on_gpu)
+    word_batches = task(flickr.plan_visualness)(paths)
+    measured = visualness.expand(path=word_batches)
+    prototypes = level("prototypes", paths, after=[vectors, measured])
+    prototypes >> finish(paths)
 
 
-@dag(schedule=[EMBEDDINGS], **DAG)
+@dag(schedule=[EMBEDDINGS], **DAG_DEFAULTS)
 def tagvec_evaluate() -> None:
     """Extracts features by image shard, scores each cell of the grid and writes the report."""
 
@@ -48,9 +51,11 @@ def tagvec_evaluate() -> None:
         announce(SCORES, paths)
         return [steps.report(path) for path in paths]
 
-    paths = jobs(EMBEDDINGS.name)
-    fitted = level("fitted_prototypes", paths, level("features", paths, on_gpu=True))
-    level("scores", paths, fitted, on_gpu=OUTLINE.scores_on_gpu) >> report(paths)
+    paths = take_jobs(EMBEDDINGS.name)
+    features = level("features", paths, on_gpu=True)
+    prototypes = level("fitted_prototypes", paths, after=features)
+    scores = level("scores", paths, after=prototypes, on_gpu=OUTLINE.scores_on_gpu)
+    scores >> report(paths)
 
 
 tagvec_embeddings()

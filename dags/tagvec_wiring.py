@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from datetime import timedelta
 from typing import Any
 
@@ -20,9 +20,13 @@ from pipeline.workflows.config import load_outline
 
 OUTLINE = load_outline(config_path())
 SERVICE = OUTLINE.service
-CORPORA, EMBEDDINGS, SCORES, RELEASES = (
-    Asset(f"tagvec_{name}") for name in ("corpora", "embeddings", "scores", "releases")
-)
+
+# Each DAG updates one Asset, which starts the next DAG.
+CORPORA = Asset("tagvec_corpora")
+EMBEDDINGS = Asset("tagvec_embeddings")
+SCORES = Asset("tagvec_scores")
+RELEASES = Asset("tagvec_releases")
+
 GPU_QUEUE = "gpu"
 # The pool has one slot, so the pace of one task is that of all workers and runs.
 CALLS_FLICKR: dict[str, Any] = {"pool": "flickr", "execution_timeout": timedelta(hours=2)}
@@ -31,20 +35,27 @@ AFTER_A_LEVEL: dict[str, Any] = {"trigger_rule": "none_failed"}
 
 
 def _connection(name: str) -> Any:
-    with suppress(AirflowNotFoundException):
+    try:
         return Connection.get(name)
-    return None
+    except AirflowNotFoundException:
+        return None
+
+
+def _alert_url() -> str | None:
+    url = os.environ.get("TAGVEC_ALERT_URL")
+    if url:
+        return url
+    connection = _connection("tagvec_alerts")
+    return connection.password if connection else None
 
 
 def _alert(context: Any) -> None:
-    url = os.environ.get("TAGVEC_ALERT_URL") or getattr(
-        _connection("tagvec_alerts"), "password", None
-    )
+    failed = context["ti"]
     error = context.get("exception") or context.get("reason") or "its worker stopped answering"
-    alert(url, context["ti"].dag_id, context["ti"].task_id, context["ti"].run_id, str(error))
+    alert(_alert_url(), failed.dag_id, failed.task_id, failed.run_id, str(error))
 
 
-DAG: dict[str, Any] = {
+DAG_DEFAULTS: dict[str, Any] = {
     "tags": ["tagvec"],
     "is_paused_upon_creation": False,
     "default_args": {
@@ -57,6 +68,7 @@ DAG: dict[str, Any] = {
 
 
 def class_list_params() -> dict[str, Any]:
+    """Declare the Params by which a run is given a class list."""
     text = ["null", "string"]
     return {
         "name": Param(None, "Of the releases.", type=text, pattern=f"^{NAME.pattern}$"),
@@ -71,9 +83,11 @@ def class_list_params() -> dict[str, Any]:
     }
 
 
-def asked_list() -> tuple[Any, Any, Any]:
+def requested_list() -> tuple[Any, Any, Any]:
+    """Return this run's Params `name`, `class_list` and `classes`, and refuse any other."""
     params = get_current_context()["params"]
-    if unknown := set(params) - set(class_list_params()):
+    unknown = set(params) - set(class_list_params())
+    if unknown:
         raise AirflowFailException(
             f"unknown Params {sorted(unknown)}; use name, class_list, classes"
         )
@@ -82,8 +96,9 @@ def asked_list() -> tuple[Any, Any, Any]:
 
 @contextmanager
 def flickr_key() -> Iterator[None]:
-    """From the Connection `flickr`, if there is one; otherwise the environment's stays."""
-    if connection := _connection("flickr"):
+    """Use the key of the Connection `flickr`, or else the environment's, and mask it in logs."""
+    connection = _connection("flickr")
+    if connection:
         os.environ["FLICKR_API_KEY"] = connection.login or ""
         os.environ["FLICKR_API_SECRET"] = connection.password or ""
     mask_secret(os.environ.get("FLICKR_API_KEY", ""))
@@ -94,12 +109,14 @@ def flickr_key() -> Iterator[None]:
 
 
 def announce(asset: Any, jobs: list[str]) -> None:
+    """Hand jobs to the DAG that follows `asset`, and list them in the Asset's event."""
     handover.offer(asset.name, jobs)
     get_current_context()["outlet_events"][asset].extra = {"jobs": jobs}
 
 
-@task
-def jobs(asset: str) -> list[str]:
+@task(task_id="jobs")
+def take_jobs(asset: str) -> list[str]:
+    """Claim the jobs that the DAG before this one has announced, and return their paths."""
     context = get_current_context()
     found = handover.take(asset, context["run_id"])
     if not found and not context["triggering_asset_events"]:
@@ -108,9 +125,15 @@ def jobs(asset: str) -> list[str]:
 
 
 def level(name: str, paths: Any, after: Any = None, on_gpu: bool = False, **settings: Any) -> Any:
-    """A task that plans, and one mapped over its batches, which is returned."""
-    batches = task(levels.plan, task_id=f"plan_{name}", **AFTER_A_LEVEL)(name, paths)
+    """Add a level's two tasks: `plan_NAME` lists batches, and `NAME` is mapped over them.
+
+    `paths` are the jobs' paths, and `after` the tasks to wait for. Return the mapped task.
+    """
+    plan = task(levels.plan, task_id=f"plan_{name}", **AFTER_A_LEVEL)
+    batches = plan(name, paths)
     if after is not None:
         after >> batches
-    queue = {"queue": GPU_QUEUE} if on_gpu else {}
-    return task(levels.work, task_id=name, **queue, **settings).expand(path=batches)
+    if on_gpu:
+        settings["queue"] = GPU_QUEUE
+    run_batch = task(levels.run_batch, task_id=name, **settings)
+    return run_batch.expand(path=batches)

@@ -20,59 +20,85 @@ SETTLED_SECONDS = 10  # a newer file may still be being written
 
 
 def accept(name: str | None, class_list: str | None, classes: Sequence[str] | None) -> Session:
-    """Check a list and copy it into the store. Without one, the job is for the config's own."""
+    """Check a class list, copy it into the store and start a job for it.
+
+    The list is a file (`class_list`) or its lines (`classes`). Without either, the job uses the
+    config's own list.
+    """
     if class_list and classes:
         raise InputError("give class_list or classes, not both")
     if classes and not name:
         raise InputError("give a name for the releases of these classes")
-    session, job = Session.open(), Job(name=name)
+    session = Session.open()
+    job = Job(name=name)
     if class_list:
-        content, stem = _read(session, class_list), Path(file_name(class_list))
-        job = Job(name=name or name_from(stem.stem), classes=f"classes{stem.suffix[:10]}")
+        content = _read(session, class_list)
+        file = Path(file_name(class_list))
+        job = Job(name=name or name_from(file.stem), classes=f"classes{file.suffix[:10]}")
     elif classes:
-        content, job.classes = "\n".join(classes).encode(), "classes.txt"
+        content = "\n".join(classes).encode()
+        job = Job(name=name, classes="classes.txt")
     if job.classes:
         session.store.write(f"{session.path}/{job.classes}", content)
-    session = session.saved(job)
-    try:
-        _ = session.grid.splits  # a mistake should show before any call to Flickr
-    except InputError as error:
-        raise InputError(
-            str(error).replace(str(session.classes), class_list or "classes")
-        ) from None
+    session = session.save_job(job)
+    _check_classes(session, shown_as=class_list or "classes")
     if job.classes:
         session.store.write(f"{ACCEPTED}/{job.name}", _checksum(content))
     return session
 
 
-def dropped_lists() -> list[dict[str, Any]]:
-    """A run id and Params for each new or changed list in the watched folder."""
+def runs_for_changed_lists() -> list[dict[str, Any]]:
+    """Return a run id and Params for each new or changed list in the watched folder."""
     import fsspec
 
     session = Session.open()
-    runs: dict[str, dict[str, Any]] = {}
-    if not (watched := session.base.service.watch):
+    watched = session.base.service.watch
+    if not watched:
         return []
     fs, folder = fsspec.core.url_to_fs(watched, use_listings_cache=False)
-    for path in sorted(fs.ls(folder, detail=False) if fs.exists(folder) else []):
+    if not fs.exists(folder):
+        return []
+
+    runs = []
+    for name, path in _lists_by_name(fs.ls(folder, detail=False)).items():
+        modified = fs.modified(path).timestamp()
+        if abs(time.time() - modified) < SETTLED_SECONDS:
+            continue
+        accepted = session.store.read(f"{ACCEPTED}/{name}")
+        # A list that is too large is not read here. Its run fails and says why.
+        if fs.size(path) <= MAX_LIST_BYTES and accepted == _checksum(fs.cat_file(path)):
+            continue
+        # The same file gives the same id, so a bad one fails once, not at every look.
+        run_id = f"list-{digest([path, modified])[:16]}"
+        location = f"{watched.rstrip('/')}/{Path(path).name}"
+        runs.append({"trigger_run_id": run_id, "conf": {"name": name, "class_list": location}})
+    return runs
+
+
+def _lists_by_name(paths: Sequence[str]) -> dict[str, str]:
+    """Pick the class lists among a folder's files, keyed by the name of their releases."""
+    lists: dict[str, str] = {}
+    for path in sorted(paths):
         file = Path(path)
         if file.suffix.lower() not in SUFFIXES or file.name.startswith((".", "~")):
             log.info("ignored %r: a class list ends in %s", file.name, ", ".join(SUFFIXES))
             continue
-        changed, name = fs.modified(path).timestamp(), name_from(file.stem)
-        if name in runs:
+        name = name_from(file.stem)
+        if name in lists:
             log.warning("ignored %r: another file has the name %s", file.name, name)
             continue
-        accepted = session.store.read(f"{ACCEPTED}/{name}")
-        is_known = fs.size(path) <= MAX_LIST_BYTES and accepted == _checksum(fs.cat_file(path))
-        runs[name] = {}
-        if not is_known and abs(time.time() - changed) >= SETTLED_SECONDS:
-            runs[name] = {
-                # The same file gives the same id, so a bad one fails once, not at every look.
-                "trigger_run_id": f"list-{digest([path, changed])[:16]}",
-                "conf": {"name": name, "class_list": f"{watched.rstrip('/')}/{file.name}"},
-            }
-    return list(filter(None, runs.values()))
+        lists[name] = path
+    return lists
+
+
+def _check_classes(session: Session, shown_as: str) -> None:
+    """Read the job's classes, so that a mistake shows before any call to Flickr."""
+    try:
+        _ = session.grid.splits
+    except InputError as error:
+        # The message names the worker's copy, which the user has never seen.
+        message = str(error).replace(str(session.classes), shown_as)
+        raise InputError(message) from None
 
 
 def _read(session: Session, location: str) -> bytes:

@@ -11,17 +11,24 @@ from pipeline.store.local import JOBS
 
 
 def offer(asset: str, jobs: Sequence[str]) -> None:
+    """Mark jobs as waiting for the DAG that follows `asset`."""
     store = Session.open().store
     for job in jobs:
         store.write(f"{job}/{asset}.offered", b"")
 
 
 def take(asset: str, run: str) -> list[str]:
-    """The jobs that no other run has taken. A retry gets the same ones again."""
-    store, taken = Session.open().store, []
-    for job in (f"{JOBS}/{name}" for name in store.names(JOBS)):
-        if f"{asset}.offered" in (files := store.names(job)):
-            if f"{asset}.taken" not in files:
-                store.create(f"{job}/{asset}.taken", run.encode())
-            taken += [job] * (store.read(f"{job}/{asset}.taken") == run.encode())
+    """Claim and return the waiting jobs that no other run has. A retry gets the same again."""
+    store = Session.open().store
+    taken = []
+    for name in store.names(JOBS):
+        job = f"{JOBS}/{name}"
+        files = store.names(job)
+        if f"{asset}.offered" not in files:
+            continue
+        marker = f"{job}/{asset}.taken"
+        if f"{asset}.taken" not in files:
+            store.create(marker, run.encode())  # of two runs that try at once, the first wins
+        if store.read(marker) == run.encode():
+            taken.append(job)
     return taken

@@ -1,6 +1,7 @@
 """A job is one class list on its way to a release. Tasks pass on only its path in the store."""
 
 import logging
+import math
 import os
 import secrets
 from collections.abc import Iterator, Sequence
@@ -24,40 +25,53 @@ from pipeline.workflows.publishing import for_release
 
 CONFIG_VARIABLE = "TAGVEC_CONFIG"
 MAX_BATCHES = 1000  # Airflow maps a task over at most 1,024 items
+PROGRESS_LINES = 20  # the most that one stage logs
 
 Item = TypeVar("Item")
 log = logging.getLogger("tagvec")
 
 
 def config_path() -> Path:
-    if not (path := os.environ.get(CONFIG_VARIABLE)):
+    """Return the path of the service's config, which the environment names."""
+    path = os.environ.get(CONFIG_VARIABLE)
+    if not path:
         raise InputError(f"set {CONFIG_VARIABLE} to the path of a TOML config")
     return Path(path).resolve()
 
 
-def batched(items: Sequence[Item], most: int = MAX_BATCHES) -> list[Sequence[Item]]:
-    size = max(1, -(-len(items) // most))
+def chunks(items: Sequence[Item], size: int) -> list[Sequence[Item]]:
+    """Split `items` into runs of `size`. The last may be shorter."""
     return [items[start : start + size] for start in range(0, len(items), size)]
 
 
+def batched(items: Sequence[Item], max_batches: int = MAX_BATCHES) -> list[Sequence[Item]]:
+    """Split `items` into at most `max_batches` batches, each as small as that allows."""
+    return chunks(items, max(1, math.ceil(len(items) / max_batches)))
+
+
 class Job(BaseModel):
+    """What job.json holds, in the job's folder in the store."""
+
     format_version: int = 1
-    name: str | None = None
+    name: str | None = None  # of its releases
     classes: str | None = None  # a file's name in the job's folder; None for the config's own
     files: dict[str, list[SourceFile]] = {}  # by corpus, listed once for all machines
     corpora: dict[str, list[str]] = {}  # their fingerprints, once they are gathered
 
 
 class LogReporter(Reporter):
+    """Reports progress to the task's log."""
+
     @contextmanager
     def running(self, label: str) -> Iterator[Progress]:
         log.info("started %s", label)
-        shown = 0
+        logged_step = 0
 
         def progress(share: float, remaining: str = "") -> None:
-            nonlocal shown
-            if int(share * 20) > shown:
-                shown = int(share * 20)
+            nonlocal logged_step
+            step = int(share * PROGRESS_LINES)
+            if step > logged_step:
+                logged_step = step
                 log.info("%s: %d%% %s", label, share * 100, remaining)
 
         yield progress
@@ -81,21 +95,23 @@ class LogReporter(Reporter):
 class Session:
     """A job as one task sees it."""
 
-    base: Config
+    base: Config  # the service's config, before the job's classes are put in
     runner: SharingRunner
-    path: str
+    path: str  # of the job's folder in the store
 
     @classmethod
     def open(cls, path: str | None = None) -> Self:
-        """Without a path, that of a new job."""
+        """Open the job at `path`. Without a path, choose one for a new job."""
         config = load_config(config_path())
-        plain = runner_for(config, os.environ.get("TAGVEC_STORE"), None)
-        runner = SharingRunner(plain.store, plain.resources, LogReporter())
+        local = runner_for(config, os.environ.get("TAGVEC_STORE"), None)
+        runner = SharingRunner(local.store, local.resources, LogReporter())
         return cls(config, runner, path or f"{JOBS}/{secrets.token_hex(8)}")
 
     @classmethod
     def of_batch(cls, path: str) -> Self:
-        return cls.open(path.rpartition("/")[0])
+        """Open the job that the batch at `path` belongs to."""
+        job_path, _, _ = path.rpartition("/")
+        return cls.open(job_path)
 
     @property
     def store(self) -> Store:
@@ -103,10 +119,12 @@ class Session:
 
     @cached_property
     def job(self) -> Job:
+        """The job as it was stored when this session first read it."""
         return Job.model_validate_json(self.read(f"{self.path}/job.json"))
 
     @cached_property
     def classes(self) -> Path | None:
+        """A local copy of the job's class list, or None if it uses the config's own."""
         if not self.job.classes:
             return None
         path = self.store.local_work() / Path(self.path).name / self.job.classes
@@ -115,12 +133,14 @@ class Session:
 
     @cached_property
     def config(self) -> Config:
+        """The service's config, adapted to the job's classes and name."""
         if self.base.publish.to or self.classes:
             return for_release(self.base, self.classes, self.job.name)
         return self.base
 
     @cached_property
     def grid(self) -> Grid:
+        """The stages that the config asks for, over the job's corpora. It never calls Flickr."""
         corpora = {
             name: [self._corpus(fingerprint) for fingerprint in fingerprints]
             for name, fingerprints in self.job.corpora.items()
@@ -128,22 +148,27 @@ class Session:
         tolerated = self.config.service.tolerated_failures
         return Grid(self.config.offline(), self.runner, corpora, tolerated)
 
-    def saved(self, job: Job) -> Self:
+    def save_job(self, job: Job) -> Self:
+        """Store `job`, and return a fresh session, since this one caches the old job."""
         self.store.write(f"{self.path}/job.json", job.model_dump_json().encode())
         return replace(self)
 
     def save_batches(self, kind: str, batches: Sequence[BaseModel]) -> list[str]:
+        """Store each batch in the job's folder, and return their paths."""
         paths = [f"{self.path}/{kind}-{number}.json" for number in range(len(batches))]
         for path, batch in zip(paths, batches, strict=True):
             self.store.write(path, batch.model_dump_json().encode())
         return paths
 
     def read(self, name: str) -> bytes:
-        if (content := self.store.read(name)) is None:
+        """Read a file that an earlier task has put in the store."""
+        content = self.store.read(name)
+        if content is None:
             raise InputError(f"the store lacks {name}: it was cleaned, or workers' stores differ")
         return content
 
     def _corpus(self, fingerprint: str) -> Artifact:
-        if not (corpus := self.store.find("corpus", fingerprint)):
+        corpus = self.store.find("corpus", fingerprint)
+        if not corpus:
             raise InputError(f"the corpus {fingerprint} was removed; run tagvec_collect again")
         return corpus

@@ -1,7 +1,12 @@
-"""The levels of a grid, each cut into batches for any worker to take."""
+"""The levels of a grid, each cut into batches for any worker to take.
+
+A level is all the stages of one step, such as every training that the config asks for. Each level
+needs only the levels before it.
+"""
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from pathlib import Path
 
 from pydantic import BaseModel
 
@@ -11,28 +16,34 @@ from pipeline.workflows.corpora import import_stage
 from pipeline.workflows.images import shard_stages
 from zsl.features.listing import list_shards
 
-Stages = Iterable[tuple[object, Stage]]
+LabelledStages = Iterable[tuple[object, Stage]]
 
 
 class Batch(BaseModel):
+    """The work of one mapped task."""
+
     level: str
     items: Sequence[tuple[str, str | None]]  # a stage's fingerprint, and one part or all of it
 
 
 def import_stages(session: Session) -> Iterator[tuple[str, Stage]]:
+    """Yield the name and import stage of each corpus that has files."""
     for name, files in session.job.files.items():
         table = session.config.corpora[name]
         yield name, import_stage(session.store, files, table, table.classes)
 
 
-def _image_shards(session: Session) -> Stages:
+def _image_shards(session: Session) -> LabelledStages:
     config = session.config
-    for folder in {each for table in config.datasets.values() for each in table.images or []}:
+    folders: set[Path] = set()
+    for table in config.datasets.values():
+        folders.update(table.images or [])
+    for folder in folders:
         for stage in shard_stages(session.store, list_shards(folder, Counter()), config.features):
             yield folder.name, stage
 
 
-LEVELS: dict[str, Callable[[Session], Stages]] = {
+LEVELS: dict[str, Callable[[Session], LabelledStages]] = {
     "files": import_stages,
     "words": lambda session: session.grid.words_stages(),
     "pairs": lambda session: session.grid.pairs_stages(),
@@ -45,22 +56,34 @@ LEVELS: dict[str, Callable[[Session], Stages]] = {
 
 
 def plan(level: str, paths: Sequence[str]) -> list[str]:
-    """Merge the level below, and return the batches of what this one lacks."""
-    saved, taken = [], set()
-    for session in map(Session.open, paths):
+    """Save batches of what the jobs at `paths` lack at this level, and return their paths.
+
+    Listing a level's stages finishes the level before it, which merges that level's parts.
+    """
+    batch_paths = []
+    planned = set()  # jobs may share a stage, which only the first one gets
+    for path in paths:
+        session = Session.open(path)
         items: list[tuple[str, str | None]] = []
         for _, stage in LEVELS[level](session):
             fingerprint = stage.fingerprint
-            if fingerprint not in taken and not session.store.find(stage.KIND, fingerprint):
-                parts = session.runner.parts_left(stage) if stage.DISTRIBUTED else [None]
-                items += [(fingerprint, part) for part in parts]
-            taken.add(fingerprint)
+            if fingerprint in planned:
+                continue
+            planned.add(fingerprint)
+            if session.store.find(stage.KIND, fingerprint):
+                continue
+            if stage.DISTRIBUTED:
+                items += [(fingerprint, part) for part in session.runner.parts_left(stage)]
+            else:
+                items.append((fingerprint, None))
         groups = batched(items, max(1, MAX_BATCHES // len(paths)))
-        saved += session.save_batches(level, [Batch(level=level, items=each) for each in groups])
-    return saved
+        batches = [Batch(level=level, items=group) for group in groups]
+        batch_paths += session.save_batches(level, batches)
+    return batch_paths
 
 
-def work(path: str) -> None:
+def run_batch(path: str) -> None:
+    """Run the stages and parts of the batch at `path`."""
     session = Session.of_batch(path)
     batch = Batch.model_validate_json(session.read(path))
     stages = {stage.fingerprint: (label, stage) for label, stage in LEVELS[batch.level](session)}

@@ -13,19 +13,25 @@ from pipeline.workflows.publishing import Published, for_quick_release, publish
 
 
 def start(name: str | None, class_list: str | None, classes: Sequence[str] | None) -> str:
+    """Create a job for a class list, list the files to import, and return the job's path."""
     session = accept(name, class_list, classes)
     files = {
         corpus: source_files(table.files, session.store)
         for corpus, table in session.config.corpora.items()
         if table.files
     }
-    return session.saved(session.job.model_copy(update={"files": files})).path
+    session.save_job(session.job.model_copy(update={"files": files}))
+    return session.path
 
 
 def gather(path: str) -> bool:
-    """Pin the job's corpora, unless its call budget has left too many queries for later."""
+    """Finish the job's corpora and record their fingerprints in it.
+
+    Return False instead if the call budget has left too many queries for a later run.
+    """
     session = Session.open(path)
-    runner, config = session.runner, session.config.offline()
+    runner = session.runner
+    config = session.config.offline()
     corpora = {name: [runner.run(stage, name)] for name, stage in import_stages(session)}
     for name, table in config.corpora.items():
         if table.collect:
@@ -35,31 +41,41 @@ def gather(path: str) -> bool:
                 log.warning("%s: %s", name, collected.shortfall)
                 return False
             corpora.setdefault(name, []).append(collected.corpus)
-    pinned = {name: [each.manifest.fingerprint for each in own] for name, own in corpora.items()}
-    session.saved(session.job.model_copy(update={"corpora": pinned, "files": {}}))
+    fingerprints = {}
+    for name, artifacts in corpora.items():
+        fingerprints[name] = [artifact.manifest.fingerprint for artifact in artifacts]
+    session.save_job(session.job.model_copy(update={"corpora": fingerprints, "files": {}}))
     return True
 
 
 def report(path: str) -> str:
+    """Write the report of the job's scores to the store, and return where it is."""
     session = Session.open(path)
-    return session.grid.run().keep_report(session.store, session.config.publish.name or "results")
+    name = session.config.publish.name or "results"
+    return session.grid.run().keep_report(session.store, name)
 
 
 def release(path: str) -> str | None:
+    """Publish the job's release, if the config names a target, and return where it is."""
     session = Session.open(path)
     if not session.config.publish.to:
         log.warning("nothing is published, since the config has no [publish] with 'to'")
         return None
-    return _told(publish(session.grid))
+    published = publish(session.grid)
+    _log_verdict(published)
+    return published.location
 
 
 def quick_release(name: str | None, class_list: str | None, classes: Sequence[str] | None) -> str:
+    """Publish a class list with the current release's vectors, and return where it is."""
     session = accept(name, class_list, classes)
     config, base = for_quick_release(session.base, session.classes, session.job.name)
     # Words that have no visualness yet get the neutral one, which takes no time.
-    return _told(publish(Grid(config.offline(), session.runner, tolerated=1), base))
-
-
-def _told(published: Published) -> str:
-    log.info("%s: %s", published.location, published.verdict)
+    grid = Grid(config.offline(), session.runner, tolerated=1)
+    published = publish(grid, base)
+    _log_verdict(published)
     return published.location
+
+
+def _log_verdict(published: Published) -> None:
+    log.info("%s: %s", published.location, published.verdict)

@@ -1,4 +1,4 @@
-"""One story on a real cluster; each test goes on from the one before it."""
+"""The service on a real cluster. Each test goes on from the state that the one before left."""
 
 import json
 import threading
@@ -20,7 +20,9 @@ from tests.support import ANIMALS, COLOURS, read_counts
 
 pytestmark = [pytest.mark.service, pytest.mark.slow]
 KEY = "5ec7e7c0ffee0123456789abcdef0123"
-STORE, RELEASES, WATCH = (f"s3://tagvec/{name}" for name in ("store", "releases", "lists"))
+STORE = "s3://tagvec/store"
+RELEASES = "s3://tagvec/releases"
+WATCH = "s3://tagvec/lists"
 
 
 @pytest.fixture(scope="module")
@@ -54,15 +56,19 @@ def artifacts():
 
 
 def versions(tagvec, name):
-    return [
-        each["version"]
-        for each in tagvec("releases --json", RELEASES).json()["lists"][name]["releases"]
-    ]
+    lists = tagvec("releases --json", RELEASES).json()["lists"]
+    return [release["version"] for release in lists[name]["releases"]]
+
+
+def has_started_the_first_import(stack, worker):
+    return any("map_index=0" in str(log) for log in stack.task_logs(worker, "files"))
 
 
 def test_the_scheduled_run_survives_a_killed_worker(cluster, tagvec, monkeypatch):
-    stack, web = cluster.stack, cluster.web
-    asked, stalled, released = [], threading.Event(), threading.Event()
+    stack = cluster.stack
+    asked = []
+    stalled = threading.Event()
+    released = threading.Event()
 
     def stall_the_first_import(path):
         asked.append(path)
@@ -70,23 +76,22 @@ def test_the_scheduled_run_survives_a_killed_worker(cluster, tagvec, monkeypatch
             stalled.set()
             released.wait(300)
 
-    web.before = stall_the_first_import
+    cluster.web.before = stall_the_first_import
     stack.spawn("scheduler", START, "scheduler")
     assert stalled.wait(240), stack.errors()
-    [victim] = [
-        w for w in WORKERS if any("map_index=0" in str(log) for log in stack.task_logs(w, "files"))
-    ]
-    stack.kill(victim)
+    [busy_worker] = [worker for worker in WORKERS if has_started_the_first_import(stack, worker)]
+    stack.kill(busy_worker)
     released.set()
-    stack.start_worker(victim)
+    stack.start_worker(busy_worker)
     stack.wait_for("publish", 1)
 
     [run] = stack.runs("collect")
     assert run["run_type"] == "scheduled"
-    tasks = stack.get(f"dags/tagvec_collect/dagRuns/{run['dag_run_id']}/taskInstances")[
-        "task_instances"
-    ]
-    assert [t["try_number"] for t in tasks if (t["task_id"], t["map_index"]) == ("files", 0)] == [2]
+    reply = stack.get(f"dags/tagvec_collect/dagRuns/{run['dag_run_id']}/taskInstances")
+    tries = {
+        (task["task_id"], task["map_index"]): task["try_number"] for task in reply["task_instances"]
+    }
+    assert tries["files", 0] == 2
     assert all(
         stack.task_logs(worker, "words") + stack.task_logs(worker, "pairs") for worker in WORKERS
     )
@@ -100,23 +105,24 @@ def test_the_scheduled_run_survives_a_killed_worker(cluster, tagvec, monkeypatch
 
     monkeypatch.setenv("FLICKR_API_KEY", KEY)
     monkeypatch.setenv("FLICKR_API_SECRET", "feedface")
-    Path("local.toml").write_text(
-        cluster.config.read_text()
-        .partition("shards")[0]
-        .replace("words.txt", str(cluster.config.with_name("words.txt")))
-    )
+    up_to_pairs, _, _ = cluster.config.read_text().partition("shards")
+    words = cluster.config.with_name("words.txt")
+    Path("local.toml").write_text(up_to_pairs.replace("words.txt", str(words)))
     tagvec("run local.toml")
-    [[local], [shared]] = (open_store(store).all("pairs") for store in (None, STORE))
+    [local] = open_store(None).all("pairs")
+    [shared] = open_store(STORE).all("pairs")
     assert read_counts(shared.path) == read_counts(local.path)
     assert shared.manifest.facts == local.manifest.facts
     assert not open_store(STORE).names("work")
 
 
 def test_a_run_with_nothing_new_does_nothing(cluster, tagvec):
-    before, calls = artifacts(), len(cluster.flickr.calls)
+    before = artifacts()
+    calls = len(cluster.flickr.calls)
     assert cluster.stack.trigger("collect").ok
     cluster.stack.wait_for("publish", 2)
-    assert (artifacts(), len(cluster.flickr.calls)) == (before, calls)
+    assert artifacts() == before
+    assert len(cluster.flickr.calls) == calls
     assert versions(tagvec, "animals") == [1]
 
 
@@ -129,8 +135,9 @@ def test_quick_mode_trains_nothing(cluster):
     assert artifacts()["vectors"] == trained
 
 
-def test_a_dropped_list_with_ten_more_classes_queries_only_those(cluster, tagvec):
-    fs, names = s3fs.S3FileSystem(skip_instance_cache=True), COLOURS + ANIMALS + world.MORE
+def test_a_watched_list_with_ten_more_classes_queries_only_those(cluster, tagvec):
+    fs = s3fs.S3FileSystem(skip_instance_cache=True)
+    names = COLOURS + ANIMALS + world.MORE
     fs.pipe(f"{WATCH}/more.txt", "\n".join(names).encode())
     cluster.flickr.calls.clear()
     threading.Event().wait(11)  # until the file counts as settled
@@ -169,6 +176,5 @@ def test_every_dag_has_succeeded_and_a_failure_alerts(cluster):
 @pytest.mark.parametrize("role", ["api-server", "scheduler", "dag-processor", "worker"])
 def test_the_health_checks_pass(cluster, role):
     home = WORKERS[0] if role == "worker" else role
-    assert cluster.stack.spawn("health", START, "health", role, home=home).wait() == 0, (
-        cluster.stack.log("health")
-    )
+    check = cluster.stack.spawn("health", START, "health", role, home=home)
+    assert check.wait() == 0, cluster.stack.log("health")

@@ -15,10 +15,12 @@ from airflow.dag_processing.dagbag import DagBag
 sys.path.append(sys.argv[1])
 bag = DagBag(sys.argv[1])
 assert not bag.import_errors, bag.import_errors
-tasks = {
-    f"{dag.dag_id}.{t.task_id}": [t.queue, t.pool, t.execution_timeout.total_seconds() / 3600]
-    for dag in bag.dags.values() for t in dag.tasks
-}
+tasks = {}
+for dag in bag.dags.values():
+    for task in dag.tasks:
+        name = f"{dag.dag_id}.{task.task_id}".removeprefix("tagvec_")
+        hours = task.execution_timeout.total_seconds() / 3600
+        tasks[name] = {"queue": task.queue, "pool": task.pool, "hours": hours}
 open("tasks.json", "w").write(json.dumps(tasks))
 """
 
@@ -58,12 +60,11 @@ def test_queues_pools_and_timeouts(tmp_path, device):
     Path("c.toml").write_text(f'[embeddings.glove]\ndevice = "{device}"')
     environment = os.environ | {"AIRFLOW_HOME": str(tmp_path), "TAGVEC_CONFIG": "c.toml"}
     subprocess.run([sys.executable, "-c", LOAD_DAGS, ROOT / "dags"], env=environment, check=True)
-    tasks = {
-        name.partition("_")[2]: t for name, t in json.loads(Path("tasks.json").read_text()).items()
-    }
+    tasks = json.loads(Path("tasks.json").read_text())
     on_gpu = {"embeddings.visualness", "evaluate.features"}
-    on_gpu |= {"embeddings.vectors"} if device == "cuda" else set()
-    assert {name for name, (queue, _, _) in tasks.items() if queue == "gpu"} == on_gpu
-    in_pool = {name for name, (_, pool, _) in tasks.items() if pool == "flickr"}
+    if device == "cuda":
+        on_gpu.add("embeddings.vectors")
+    assert {name for name, task in tasks.items() if task["queue"] == "gpu"} == on_gpu
+    in_pool = {name for name, task in tasks.items() if task["pool"] == "flickr"}
     assert in_pool == {"collect.queries", "embeddings.visualness"}
-    assert max(tasks[name][2] for name in [*in_pool, "collect.files"]) <= 2
+    assert max(tasks[name]["hours"] for name in [*in_pool, "collect.files"]) <= 2

@@ -22,43 +22,44 @@ def server(tmp_path, web, monkeypatch):
     with FlickrServer(world.photos()) as server:
         web.files |= world.archives()
         config = world.write_config(tmp_path, server, web, "out", "lists")
-        for name, value in (
-            ("TAGVEC_CONFIG", config),
-            ("FLICKR_API_KEY", KEY),
-            ("FLICKR_API_SECRET", "x"),
-        ):
-            monkeypatch.setenv(name, str(value))
+        monkeypatch.setenv("TAGVEC_CONFIG", str(config))
+        monkeypatch.setenv("FLICKR_API_KEY", KEY)
+        monkeypatch.setenv("FLICKR_API_SECRET", "x")
         yield server
 
 
-def edit(old, new):
+def edit_config(old, new):
     path = Path("tagvec.toml")
     assert old in path.read_text()
     path.write_text(path.read_text().replace(old, new))
 
 
 def run_level(name, job):
+    """Plan and run a level, and return how many batches it had."""
     batches = levels.plan(name, [job])
     for batch in batches:
-        levels.work(batch)
+        levels.run_batch(batch)
     return len(batches)
 
 
 def collect():
+    """Do tagvec_collect's work. Return the job, or None if queries are left for later."""
     job = steps.start(None, None, None)
     for batch in flickr.plan_queries(job):
-        flickr.harvest(batch)
+        flickr.collect_batch(batch)
     run_level("files", job)
-    return steps.gather(job) and job
+    return job if steps.gather(job) else None
 
 
 def test_120000_queries_fit_the_mapping_limit_and_the_hour():
-    queries, options = [f"q{n}" for n in range(120_000)], CollectOptions()
+    queries = [f"q{n}" for n in range(120_000)]
+    options = CollectOptions()
     batches = flickr.query_batches(Plan(0, queries, [], options), "corpus")
     assert len(batches) <= 1000
     assert [text for batch in batches for text in batch.texts] == queries
     assert max(len(batch.texts) for batch in batches) * 10 <= options.calls_per_hour
-    assert flickr.Ledger().allowance(options.calls_per_hour, None) == options.calls_per_hour
+    allowed = flickr.CollectionState().calls_allowed(options.calls_per_hour, None)
+    assert allowed == options.calls_per_hour
     assert len(batched(queries[:90_001])) <= 1000
 
 
@@ -67,28 +68,29 @@ def test_repeated_and_missing_parts_change_no_count(server, tagvec):
     for name in ("words", "pairs"):
         first, *others = levels.plan(name, [job])
         for batch in (*others, others[0]):
-            levels.work(batch)
+            levels.run_batch(batch)
         assert levels.plan(name, [job]) == [first]
     levels.plan("vectors", [job])
     Path("local.toml").write_text(Path("tagvec.toml").read_text().partition("shards")[0])
     tagvec("run local.toml --store local")
-    [[shared], [local]] = (open_store(store).all("pairs") for store in (None, "local"))
+    [shared] = open_store(None).all("pairs")
+    [local] = open_store("local").all("pairs")
     assert read_counts(shared.path) == read_counts(local.path)
     assert shared.manifest.dropped == local.manifest.dropped
 
 
 def test_failed_queries_are_tolerated_up_to_the_set_share(server):
-    server.fault = lambda form: form["text"] == "whale" and "code 3"
+    server.fault = lambda form: "code 3" if form["text"] == "whale" else None
     with pytest.raises(ValueError, match="1 of 10 queries failed, such as 'whale'"):
         collect()
-    edit("[service]", "[service]\ntolerated_failures = 0.1")
+    edit_config("[service]", "[service]\ntolerated_failures = 0.1")
     assert collect()
     assert server.queries.count("whale") == 2
     assert server.queries.count("tiger") == 1
 
 
 def test_a_call_budget_spreads_a_harvest_over_runs(server):
-    edit("shards = 4", "max_calls = 6")
+    edit_config("shards = 4", "max_calls = 6")
     assert not collect()
     assert len(server.calls) == 6
     assert collect()
@@ -98,34 +100,29 @@ def test_a_call_budget_spreads_a_harvest_over_runs(server):
 def test_images_and_visualness_are_spread_too(server, monkeypatch):
     monkeypatch.setattr("zsl.features.listing.MIN_SHARD", 4)
     names = COLOURS + ANIMALS[:1]
-    write_files(
-        {
-            f"{name}/{n}.jpg": encoded(picture(n + 9 * k))
-            for k, name in enumerate(names)
-            for n in range(2)
-        }
-    )
-    rows = [
-        f"{name},{'seen' if k < 4 else 'unseen'},spotted striped" for k, name in enumerate(names)
-    ]
-    Path("pictured.csv").write_text("\n".join(["name,split,definition", *rows]))
+    rows = ["name,split,definition"]
+    for k, name in enumerate(names):
+        write_files({f"{name}/{n}.jpg": encoded(picture(n + 9 * k)) for n in range(2)})
+        split = "seen" if k < 4 else "unseen"
+        rows.append(f"{name},{split},spotted striped")
+    Path("image-classes.csv").write_text("\n".join(rows))
     for k, word in enumerate(("spotted", "striped")):
         server.add_images(word, [encoded(picture(n + 5 * k)) for n in range(5)])
-    edit(
+    edit_config(
         'features = "features.npz"\nclasses = "classes.tsv"',
-        'images = "images"\nclasses = "pictured.csv"',
+        'images = "images"\nclasses = "image-classes.csv"',
     )
-    edit("threads = 1", 'threads = 1\nrecipes = ["name+visualness"]')
-    edit(
+    edit_config("threads = 1", 'threads = 1\nrecipes = ["name+visualness"]')
+    edit_config(
         "[publish]",
         f'[features]\nbackbone = "{BACKBONE}"\n'
         f'[visualness]\nendpoint = "{server.url}"\ncalls_per_hour = 360000\n[publish]',
     )
     job = collect()
-    for batch in flickr.plan_words([job]):
-        flickr.survey(batch)
+    for batch in flickr.plan_visualness([job]):
+        flickr.measure_visualness(batch)
     assert len(server.downloads) == 10
-    assert not flickr.plan_words([job])
+    assert not flickr.plan_visualness([job])
     counts = {name: run_level(name, job) for name in list(levels.LEVELS)[1:]}
     assert counts == {
         "words": 4,
@@ -136,22 +133,21 @@ def test_images_and_visualness_are_spread_too(server, monkeypatch):
         "fitted_prototypes": 3,
         "scores": 3,
     }
-    assert (
-        pipeline.load_release(steps.release(job)).about["prototypes"]["recipe"] == "name+visualness"
-    )
+    release = pipeline.load_release(steps.release(job))
+    assert release.about["prototypes"]["recipe"] == "name+visualness"
 
 
 def test_only_new_or_changed_lists_in_the_watched_folder_start_a_run(server):
     write_files({"Sea birds.txt": b"gull\n", "~$Sea birds.txt": b"x", "notes.pdf": b"x"}, "lists")
-    assert not class_lists.dropped_lists()  # it may still be being written
+    assert not class_lists.runs_for_changed_lists()  # it may still be being written
     os.utime("lists/Sea birds.txt", (1, 1))
-    [run] = class_lists.dropped_lists()
+    [run] = class_lists.runs_for_changed_lists()
     assert run["conf"]["name"] == "Sea-birds"
     steps.start(**run["conf"], classes=None)
-    assert not class_lists.dropped_lists()
+    assert not class_lists.runs_for_changed_lists()
     Path("lists/Sea birds.txt").write_text("gull\ngull\n")
     os.utime("lists/Sea birds.txt", (2, 2))
-    [changed] = class_lists.dropped_lists()
+    [changed] = class_lists.runs_for_changed_lists()
     assert changed["trigger_run_id"] != run["trigger_run_id"]
     with pytest.raises(ValueError, match=r"lists/Sea birds\.txt, line 2"):
         steps.start(**changed["conf"], classes=None)

@@ -49,15 +49,17 @@ def photos():
 
 
 def archives():
+    """Return two web archives that share one page, keyed by their path on the server."""
     pages = [page(*(f"{colour} {animal} outdoors" for animal in ANIMALS)) for colour in COLOURS]
-    halves = pages[:3], pages[2:]
-    return {
-        f"/{number}.warc.gz": gzip.compress(b"".join(warc_record(response(each)) for each in half))
-        for number, half in enumerate(halves)
-    }
+    files = {}
+    for number, own_pages in enumerate([pages[:3], pages[2:]]):
+        records = [warc_record(response(each)) for each in own_pages]
+        files[f"/{number}.warc.gz"] = gzip.compress(b"".join(records))
+    return files
 
 
 def write_config(folder: Path, flickr, web, releases, watch):
+    """Write the config and the files that it names, and return its path."""
     folder.mkdir(exist_ok=True, parents=True)
     write_world(folder)
     (folder / "words.txt").write_text("\n".join(COLOURS + ANIMALS))
