@@ -70,7 +70,8 @@ class ModelStage(Stage):
 
         outcome.facts |= {"classes": len(training.classes), "images": len(training.samples)}
         outcome.facts |= recipe.settings()
-        without_images = {dataset.ids[n] for n in np.flatnonzero(dataset.samples.counts == 0)}
+        image_counts = zip(dataset.ids, dataset.samples.counts, strict=True)
+        without_images = {class_id for class_id, count in image_counts if count == 0}
         labels = [entry.label for entry in self.texts.classes if entry.id in without_images]
         outcome.notice("classes without images, left out of training", labels)
         message, known_to_backbone = overlap(self.texts.classes, dataset.backbone, "held-out")
