@@ -16,6 +16,7 @@ import pipeline
 from pipeline.cli import app
 
 RECORD = Path(__file__).with_name("interface.json")
+LEFT_TO_STAGE = "left to the stage"
 
 
 def commands():
@@ -47,13 +48,15 @@ def flag(option):
 
 def default_of(option):
     """The flag's own default or, if it leaves that to its stage, the one that its help states."""
+    if option.secondary_opts and option.default is None:
+        return LEFT_TO_STAGE
     if option.is_flag:
         return bool(option.default)
     if isinstance(option.default, str | int | float | Path):
         text = str(option.default)
     elif isinstance(option.show_default, str):
         text = option.show_default
-    elif stated := re.search(r"\[default: ([^\] ]+)\]", option.help or ""):
+    elif stated := re.search(r"\[default: (\w[^\] ]*)\]", option.help or ""):
         text = stated[1]
     else:
         return None

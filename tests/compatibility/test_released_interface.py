@@ -32,6 +32,9 @@ def test_a_command_takes_its_arguments_and_flags(commands, name):
         old = then["flags"].get(spelling, {})
         assert old.get("required") or not new.get("required"), spelling
         for aspect in ("values", "repeatable", "negates", "default"):
+            # Such a default shows only in the result, so test_released_files.py checks it.
+            if new.get(aspect) == interface.LEFT_TO_STAGE:
+                continue
             if old.get(aspect) is not None:
                 assert new.get(aspect) == old[aspect], f"{spelling}: {aspect}"
 
