@@ -100,6 +100,7 @@ def test_a_model_refuses_other_vectors_recipes_and_backbones(tagvec):
     assert "weights.npz is missing or changed" in tagvec.error(CLASSIFY)
 
 
+@pytest.mark.downloads_model
 def test_folders_are_matched_to_names_however_they_are_spelled(tagvec):
     folders = ["Red_Horse", "red-eagle", "blue tiger", "greentiger", "other"]
     write_files({f"{each}/0.jpg": encoded(picture(n)) for n, each in enumerate([*folders, "."])})
@@ -114,6 +115,7 @@ def test_folders_are_matched_to_names_however_they_are_spelled(tagvec):
 
 
 @pytest.mark.slow
+@pytest.mark.downloads_model
 def test_the_documented_commands_label_unseen_classes(tagvec, shared):
     """From real photos in folders, and two lists of plain names."""
     folders = sorted((shared / "images").iterdir())

@@ -204,6 +204,7 @@ def test_the_multi_prototype_model_gets_each_classs_words(tagvec, defined):
 
 
 @pytest.mark.slow
+@pytest.mark.downloads_model
 def test_an_encoder_reads_words_in_their_context(tagvec):
     from sentence_transformers import SentenceTransformer
 
