@@ -11,10 +11,14 @@ from pipeline.engine.stage import Outcome
 from pipeline.errors import InputError
 from pipeline.files.columns import Columns
 
+# The limit on one web page or Wikipedia article. Common Crawl cuts pages at 5 MiB.
+MAX_PAGE_BYTES = 8 << 20
+PAGE_TOO_LARGE = f"pages over {MAX_PAGE_BYTES >> 20} MiB"
+
 
 @dataclass(frozen=True)
 class Reading:
-    """One file being read."""
+    """One file being read: its path, the import's settings, and the counts so far."""
 
     path: Path
     outcome: Outcome
@@ -34,19 +38,25 @@ class Reading:
         self.drop(reason)
 
     def drop(self, reason: str, count: int = 1) -> None:
+        """Count records that are left out, under their reason."""
         self.outcome.dropped[reason] += count
 
     def notice(self, message: str, detail: str = "") -> None:
-        self.outcome.notice(message, [self.path.name + f" ({detail})" * bool(detail)])
+        """Add this file to those that a warning names."""
+        name = f"{self.path.name} ({detail})" if detail else self.path.name
+        self.outcome.notice(message, [name])
 
     def damaged(self, detail: str) -> None:
+        """Count and report an archive whose end cannot be read."""
         self.drop("damaged ends of archives")
         self.notice("archives cut short or damaged, of which the earlier records were kept", detail)
 
 
 @dataclass(frozen=True)
 class Source:
+    """A file format: the function that reads it, and what its records are like."""
+
     read: Callable[[Reading], Iterator[pa.Table]]  # records whose owners are not hashed yet
-    text: str = TAG_SETS
-    deduplicated: bool = False
+    text: str = TAG_SETS  # the kind of text, which decides how pairs are counted
+    deduplicated: bool = False  # whether the import drops repeated texts
     has_owners: bool = True

@@ -1,5 +1,6 @@
 """Telling a file's format from its start."""
 
+import codecs
 import re
 
 from pipeline.errors import InputError
@@ -9,42 +10,56 @@ from pipeline.sources.base import Reading
 from pipeline.sources.formats.yfcc import SQLITE_MAGIC, layout_of
 from pipeline.sources.web.warc import RECORD_START
 
+ZIP_MAGIC = b"PK\x03\x04"  # also .xlsx and .ods
+XLS_MAGIC = b"\xd0\xcf\x11\xe0"
+PARQUET_MAGIC = b"PAR1"
 JSON_START = re.compile(rb'\{\s*["}]|\[\s*[{\]]|jsonFlickrApi\(')
+WIKIPEDIA_ROOT = re.compile(rb"<mediawiki\s")
+FLICKR_XML_START = re.compile(rb"(<\?xml[^>]*>\s*)?<rsp\s")
 
 
 def detect_format(reading: Reading) -> str:
+    """Return the name of the file's format, which is a key of `registry.FORMATS`."""
     path = reading.path
-    start = first_bytes(path).removeprefix(b"\xef\xbb\xbf").lstrip()
-    first_line, second_line, *_ = [*filter(bytes.strip, start.splitlines()), b"", b""]
-    if start.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
+    suffixes = {suffix.lower() for suffix in path.suffixes}
+    start = first_bytes(path).removeprefix(codecs.BOM_UTF8).lstrip()
+    lines = [line for line in start.splitlines() if line.strip()]
+    first_line = lines[0] if lines else b""
+
+    if start.startswith((ZIP_MAGIC, XLS_MAGIC)):
         raise InputError(f"{path} is a workbook or zip archive; save the table as 'CSV UTF-8'")
-    if start.startswith(b"PAR1"):
+    if start.startswith(PARQUET_MAGIC):
         return "parquet"
-    if RECORD_START.match(start) or {".warc", ".wat"} & set(map(str.lower, path.suffixes)):
+    if RECORD_START.match(start) or ".warc" in suffixes or ".wat" in suffixes:
         return "warc"
     if start.startswith(SQLITE_MAGIC) or layout_of(first_line):
         return "yfcc100m"
-    if re.search(rb"<mediawiki\s", start[:1000].replace(b"\0", b"")):  # it may be UTF-16
+    if WIKIPEDIA_ROOT.search(start[:1000].replace(b"\0", b"")):  # it may be UTF-16
         return "wikipedia"
-    if re.match(rb"(<\?xml[^>]*>\s*)?<rsp\s", start):
+    if FLICKR_XML_START.match(start):
         return "flickr-xml"
-    if (
-        start.startswith(b"{")
-        and (second_line.startswith(b"{") or first_line.endswith(b"}"))
-        and second_line
-    ):
+    if _is_json_lines(lines):
         return "jsonl"
     if JSON_START.match(start):
         return "json"
-    return "captions" if _holds_captions(reading, first_line) else "csv"
+    if ".txt" in suffixes and _holds_captions(reading, first_line):
+        reading.notice("text files with no header, read as one caption per line")
+        return "captions"
+    return "csv"
+
+
+def _is_json_lines(lines: list[bytes]) -> bool:
+    """Whether the first line is an object of its own, and more lines follow."""
+    if len(lines) < 2 or not lines[0].startswith(b"{"):
+        return False
+    return lines[0].endswith(b"}") or lines[1].startswith(b"{")
 
 
 def _holds_captions(reading: Reading, first_line: bytes) -> bool:
-    """Spreadsheets save tab-separated tables as .txt too."""
-    if ".txt" not in map(str.lower, reading.path.suffixes) or b"\t" in first_line.strip():
+    """Whether a .txt file is plain lines of text. Spreadsheets save tables as .txt too."""
+    if b"\t" in first_line.strip():
         return False
     header = find_header(reading.path, reading.columns)
-    if reading.columns.chosen or not header or reading.columns.locate(header.cells):
+    if reading.columns.chosen or not header:
         return False
-    reading.notice("text files with no header, read as one caption per line")
-    return True
+    return not reading.columns.locate(header.cells)

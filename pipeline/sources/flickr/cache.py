@@ -21,37 +21,46 @@ from pipeline.store.local import Store
 from pipeline.store.manifest import digest
 
 CACHE = "state/flickr/1"  # the number is the format version
-EVERYTHING = 10**9  # what an entry covers if Flickr had no more
+ANY_LIMIT = 10**9  # what an entry covers if Flickr had no more
 
 
 @dataclass(frozen=True)
 class Entry:
-    query: str  # hashed
+    """One stored answer to a query, as its file's name describes it."""
+
+    query: str  # its `query_hash`
     fetched: int  # Unix time
     covers: int  # the highest limit that it answers
     checksum: str
 
     @property
     def name(self) -> str:
+        """The name of the entry's file."""
         return f"{self.query}-{self.fetched}-{self.covers}-{self.checksum}.parquet"
 
 
-def hashed(query: str) -> str:
+def query_hash(query: str) -> str:
+    """Return the hash that stands for a query in file names."""
     return digest(query_key(query))[:24]
 
 
 class QueryCache:
+    """The stored photos of every query that was collected."""
+
     def __init__(self, store: Store, scope: str) -> None:
         self.store = store
         self.scope = scope
 
     @classmethod
     def of(cls, store: Store, endpoint: str, key: OwnerKey) -> "QueryCache":
-        """Each endpoint and owner key has its own, so test answers never pass for Flickr's."""
-        return cls(store, f"{digest(endpoint.rstrip('/'))[:12]}-{key.id}")
+        """Open the cache of one endpoint and one owner key."""
+        # They are kept apart so that a test server's answers never pass for Flickr's.
+        endpoint_hash = digest(endpoint.rstrip("/"))[:12]
+        return cls(store, scope=f"{endpoint_hash}-{key.id}")
 
     @cached_property
     def entries(self) -> defaultdict[str, list[Entry]]:
+        """The stored entries, by the hash of their query."""
         entries = defaultdict(list)
         for name in self.store.names(f"{CACHE}/{self.scope}"):
             if name.endswith(".parquet"):
@@ -60,10 +69,13 @@ class QueryCache:
         return entries
 
     def find(self, query: str, limit: int) -> Entry | None:
-        usable = [entry for entry in self.entries.get(hashed(query), []) if entry.covers >= limit]
+        """Return the newest entry that answers a query up to `limit` photos, if any does."""
+        stored = self.entries.get(query_hash(query), [])
+        usable = [entry for entry in stored if entry.covers >= limit]
         return max(usable, key=lambda entry: entry.fetched, default=None)
 
     def read(self, entry: Entry) -> pa.Table:
+        """Return an entry's records. A damaged entry is deleted, and raises an error."""
         name = self._path(entry)
         content = self.store.read(name)
         if content is None or _checksum(content) != entry.checksum:

@@ -8,62 +8,84 @@ from typing import Any
 
 import flickrapi
 import requests
-from tenacity import Retrying, retry_if_exception_type, stop_after_attempt, wait_exponential
+from tenacity import (
+    RetryCallState,
+    Retrying,
+    retry_if_exception_type,
+    stop_after_attempt,
+    wait_exponential,
+)
 
 from pipeline.errors import InputError
-from pipeline.sources.flickr.errors import QueryError, RefusedError, TransientError
+from pipeline.sources.flickr.errors import (
+    TRANSIENT_STATUSES,
+    QueryError,
+    RefusedError,
+    TransientError,
+)
 from pipeline.sources.flickr.quota import Quota
 from pipeline.sources.flickr.replies import photos_in
 
 CREDENTIALS = ("FLICKR_API_KEY", "FLICKR_API_SECRET")
 ATTEMPTS = 8
+MAX_MESSAGE_LENGTH = 200
+# Codes are Flickr's own, in the body of a reply; statuses are HTTP's.
 TRANSIENT_CODES = frozenset([0, 10, 105, 106, 201])
 BAD_CREDENTIAL_CODES = frozenset([96, 97, 98, 99, 100])
 REFUSING_STATUSES = frozenset([401, 403, 404, 405])
+# These log the API key.
 LEAKING_LOGGERS = ("flickrapi", "requests_oauthlib", "oauthlib")
 
 
 class Client:
+    """Searches Flickr within a quota, with the credentials from the environment."""
+
     def __init__(
-        self, endpoint: str, timeout: float, quota: Quota, retrying: Callable[[str, int], None]
+        self, endpoint: str, timeout: float, quota: Quota, on_retry: Callable[[str, int], None]
     ) -> None:
-        """`retrying` hears what went wrong, and in which attempt."""
-        self._credentials = [os.environ.get(name, "").strip() for name in CREDENTIALS]
-        if not all(self._credentials):
+        """`on_retry` is called with the problem and the number of each attempt that is retried."""
+        key, secret = (os.environ.get(name, "").strip() for name in CREDENTIALS)
+        if not key or not secret:
             raise InputError(
                 f"set {' and '.join(CREDENTIALS)}; without a key, "
                 "`tagvec import --classes` takes the same photos from YFCC100M"
             )
         for name in LEAKING_LOGGERS:
             logger = logging.getLogger(name)
-            logger.handlers, logger.propagate = [logging.NullHandler()], False
+            logger.handlers = [logging.NullHandler()]
+            logger.propagate = False
         self._api = flickrapi.FlickrAPI(
-            *self._credentials, format="parsed-json", store_token=False, timeout=timeout
+            key, secret, format="parsed-json", store_token=False, timeout=timeout
         )
         self._api.REST_URL = endpoint
+        self._credentials = (key, secret)
         self._quota = quota
-        self._retrying = retrying
+        self._on_retry = on_retry
 
     def search(self, text: str, **parameters: Any) -> dict[str, Any]:
-        """A reply that lists photos."""
-        attempts = Retrying(
+        """Search by relevance, and return a reply that lists photos."""
+
+        def report(state: RetryCallState) -> None:
+            error = state.outcome.exception() if state.outcome else None
+            self._on_retry(f"{text}: {error}", state.attempt_number)
+
+        first_wait = min(max(2 * self._quota.interval, 0.05), 2)  # seconds
+        retrying = Retrying(
             retry=retry_if_exception_type(TransientError),
             stop=stop_after_attempt(ATTEMPTS),
-            wait=wait_exponential(min(max(2 * self._quota.interval, 0.05), 2)),
+            wait=wait_exponential(multiplier=first_wait),
             sleep=self._quota.sleep,
-            before_sleep=lambda state: self._retrying(
-                f"{text}: {state.outcome and state.outcome.exception()}", state.attempt_number
-            ),
+            before_sleep=report,
             reraise=True,
         )
-        return attempts(self._call, text=text, sort="relevance", media="photos", **parameters)
+        return retrying(self._call, text=text, sort="relevance", media="photos", **parameters)
 
     def _call(self, **parameters: Any) -> dict[str, Any]:
         self._quota.take()
         try:
             reply = self._api.photos.search(**parameters)
         except flickrapi.FlickrError as error:
-            raise self._classified(error) from None
+            raise self._translate(error) from None
         except requests.Timeout:
             raise TransientError("no answer in time") from None
         except requests.RequestException as error:
@@ -74,18 +96,29 @@ class Client:
             raise TransientError("a reply that lists no photos")
         return reply
 
-    def _classified(self, error: flickrapi.FlickrError) -> Exception:
-        message = str(error).removeprefix("Error: ")
+    def _translate(self, error: flickrapi.FlickrError) -> Exception:
+        """The error of ours that says what to do next."""
+        if error.code is None:
+            # flickrapi keeps an HTTP status only in its message.
+            status = re.search(r"Status code (\d+)", str(error))
+            return _status_error(int(status[1]) if status else 500)
+        message = self._redact(str(error).removeprefix("Error: "))[:MAX_MESSAGE_LENGTH]
+        if error.code in BAD_CREDENTIAL_CODES:
+            return RefusedError(f"Flickr refused {' or '.join(CREDENTIALS)}: error {message}")
+        if error.code in TRANSIENT_CODES:
+            return TransientError(f"error {message}")
+        return QueryError(f"error {message}")
+
+    def _redact(self, message: str) -> str:
+        """Hide the key and the secret, wherever they are not part of a longer word."""
         for secret in self._credentials:
             message = re.sub(rf"(?<![^\W_]){re.escape(secret)}(?![^\W_])", "***", message)
-        if error.code in BAD_CREDENTIAL_CODES:
-            return RefusedError(f"Flickr refused {' or '.join(CREDENTIALS)}: error {message[:200]}")
-        if error.code is not None:
-            kind = TransientError if error.code in TRANSIENT_CODES else QueryError
-            return kind(f"error {message[:200]}")
-        # flickrapi keeps an HTTP status only in its message.
-        status = int(found[1]) if (found := re.search(r"Status code (\d+)", str(error))) else 500
-        if status in REFUSING_STATUSES:
-            return RefusedError(f"Flickr answered HTTP {status}; check the key and the endpoint")
-        kind = TransientError if status in (408, 429) or status >= 500 else QueryError
-        return kind(f"HTTP {status}")
+        return message
+
+
+def _status_error(status: int) -> Exception:
+    if status in REFUSING_STATUSES:
+        return RefusedError(f"Flickr answered HTTP {status}; check the key and the endpoint")
+    if status in TRANSIENT_STATUSES or status >= 500:
+        return TransientError(f"HTTP {status}")
+    return QueryError(f"HTTP {status}")

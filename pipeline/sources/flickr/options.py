@@ -23,7 +23,7 @@ class FlickrOptions(Options):
 
     @field_validator("endpoint")
     @classmethod
-    def _on_the_web(cls, endpoint: str) -> str:
+    def _check_endpoint(cls, endpoint: str) -> str:
         address = urlsplit(endpoint)
         if address.scheme not in ("http", "https") or not address.hostname or address.port == 0:
             raise ValueError("give an http:// or https:// address")
@@ -31,9 +31,10 @@ class FlickrOptions(Options):
 
     @field_validator("calls_per_hour")
     @classmethod
-    def _within_flickrs_limit(cls, rate: int, info: ValidationInfo) -> int:
+    def _check_rate(cls, rate: int, info: ValidationInfo) -> int:
         host = urlsplit(info.data.get("endpoint", "")).hostname
-        if rate > FLICKR_CALLS_PER_HOUR and f".{host}".endswith(".flickr.com"):
+        is_flickr = f".{host}".endswith(".flickr.com")
+        if is_flickr and rate > FLICKR_CALLS_PER_HOUR:
             raise ValueError(f"Flickr disables keys that pass {FLICKR_CALLS_PER_HOUR:,} an hour")
         return rate
 

@@ -11,6 +11,7 @@ from pipeline.sources.flickr.search import PER_PAGE
 
 
 def duration(seconds: float) -> str:
+    """Write a length of time as "2 h 5 min" or "5 min 30 s"."""
     minutes, seconds = divmod(math.ceil(seconds), 60)
     hours, minutes = divmod(minutes, 60)
     return f"{hours:,} h {minutes} min" if hours else f"{minutes} min {seconds} s"
@@ -18,37 +19,48 @@ def duration(seconds: float) -> str:
 
 @dataclass(frozen=True)
 class Plan:
-    fresh: int
-    missing: list[str]
-    stale: list[str]  # oldest first
+    """The queries that a run has to send to Flickr."""
+
+    fresh: int  # how many queries are stored and recent enough
+    missing: list[str]  # not stored, or only up to a lower limit
+    stale: list[str]  # stored too long ago; oldest first
     options: CollectOptions
 
     @classmethod
     def of(cls, queries: Sequence[str], cache: QueryCache, options: CollectOptions) -> "Plan":
-        entries = {query: cache.find(query, options.limit) for query in queries}
-        fetched = {query: entry.fetched for query, entry in entries.items() if entry}
+        """Sort queries into fresh, missing and stale ones, by what the cache holds."""
+        missing = []
+        fetched = {}
+        for query in queries:
+            entry = cache.find(query, options.limit)
+            if entry is None:
+                missing.append(query)
+            else:
+                fetched[query] = entry.fetched
         oldest_fresh = time.time() - options.max_age * 86_400
-        stale = [query for query, when in fetched.items() if when < oldest_fresh]
-        missing = [query for query in queries if query not in fetched]
-        return cls(
-            len(fetched) - len(stale), missing, sorted(stale, key=fetched.__getitem__), options
-        )
+        stale = [query for query in fetched if fetched[query] < oldest_fresh]
+        stale.sort(key=lambda query: fetched[query])
+        return cls(fresh=len(fetched) - len(stale), missing=missing, stale=stale, options=options)
 
     @property
     def queries(self) -> list[str]:
+        """The queries to send, in order."""
         return self.missing + self.stale
 
     @property
     def calls_per_query(self) -> int:
-        """If every query has enough photos, and nothing is retried."""
+        """The calls that a query takes if it has enough photos and nothing is retried."""
         return math.ceil(self.options.limit / PER_PAGE)
 
     @property
     def calls(self) -> int:
+        """The calls that the whole plan is expected to take."""
         return len(self.queries) * self.calls_per_query
 
     def cost(self, calls: int) -> str:
-        return f"{calls:,} calls left, {duration(calls * 3600 / self.options.calls_per_hour)} left"
+        """Describe a number of remaining calls, and the time that they take."""
+        seconds = calls * 3600 / self.options.calls_per_hour
+        return f"{calls:,} calls left, {duration(seconds)} left"
 
     def __str__(self) -> str:
         total = self.fresh + len(self.queries)
@@ -58,5 +70,6 @@ class Plan:
             f"at {self.options.calls_per_hour:,} calls an hour"
         )
         budget = self.options.max_calls
-        is_limited = budget is not None and budget < self.calls
-        return f"{text}; this run stops after {budget:,}" if is_limited else text
+        if budget is not None and budget < self.calls:
+            text += f"; this run stops after {budget:,}"
+        return text

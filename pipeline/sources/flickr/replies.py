@@ -5,34 +5,44 @@ from typing import Any, NamedTuple
 
 from pipeline.corpus.schema import Record
 
+MAX_DIGITS = 18  # what surely fits in 64 bits
+
 
 class Photo(NamedTuple):
+    """A search result: its record, and when it was uploaded."""
+
     record: Record
     uploaded: int  # Unix time, or 0 if the reply does not say
 
 
 @dataclass(frozen=True)
 class Page:
+    """One page of search results."""
+
     photos: list[Photo]
-    pages: int
-    total: int
+    pages: int  # how many pages Flickr says that the search has
+    total: int  # and how many photos
 
 
 def is_reply(content: dict[str, Any]) -> bool:
+    """Whether a JSON object is a reply of the API, and not a single photo."""
     return content.get("stat") in ("ok", "fail") or photos_in(content) is not None
 
 
 def photos_in(reply: dict[str, Any]) -> list[dict[str, Any]] | None:
-    """None if the reply is not a list of photos."""
+    """Return the photos that a reply lists, or None if it is another kind of reply."""
     listing = reply.get("photos") or reply.get("photoset")
-    photos = listing.get("photo") if isinstance(listing, dict) else None
-    if isinstance(photos, list) and all(isinstance(photo, dict) for photo in photos):
-        # An album names its owner once.
-        return [{"owner": listing.get("owner")} | photo for photo in photos]  # type: ignore[union-attr]
-    return None
+    if not isinstance(listing, dict):
+        return None
+    photos = listing.get("photo")
+    if not isinstance(photos, list) or not all(isinstance(photo, dict) for photo in photos):
+        return None
+    # An album names its owner once.
+    return [{"owner": listing.get("owner")} | photo for photo in photos]
 
 
 def photo_values(photo: dict[str, Any]) -> dict[str, Any]:
+    """Return a photo's raw values, under the fields of a record."""
     tags = photo.get("tags")
     return {
         "id": photo.get("id"),
@@ -43,6 +53,9 @@ def photo_values(photo: dict[str, Any]) -> dict[str, Any]:
     }
 
 
-def counter(value: object) -> int:
-    """Flickr has sent its counters as numbers, as strings and as empty strings."""
-    return int(text) if (text := str(value)).isdecimal() and len(text) < 19 else 0
+def parse_count(value: object) -> int:
+    """Read a number that Flickr may send as a number or a string. Anything else is 0."""
+    text = str(value)
+    if text.isdecimal() and len(text) <= MAX_DIGITS:
+        return int(text)
+    return 0

@@ -8,18 +8,21 @@ import pyarrow as pa
 
 from pipeline.errors import InputError
 from pipeline.sources.base import Reading
-from pipeline.sources.formats.json_files import reply_rows, whole_file
-from pipeline.sources.formats.tables import tables_of
+from pipeline.sources.formats.json_files import read_document, reply_rows
+from pipeline.sources.formats.tables import rows_to_tables
 
 
 def read_xml_reply(reading: Reading) -> Iterator[pa.Table]:
+    """Read one XML reply, by giving it the shape of a JSON reply."""
     try:
-        root = ElementTree.fromstring(whole_file(reading).strip())
+        root = ElementTree.fromstring(read_document(reading).strip())
     except (ElementTree.ParseError, ValueError, LookupError) as error:
         raise InputError(f"{reading.path} is not readable XML: {error}") from None
     reply: dict[str, Any] = {"stat": root.get("stat")}
-    if (failure := root.find("err")) is not None:
+    failure = root.find("err")
+    if failure is not None:
         reply |= {"code": failure.get("code"), "message": failure.get("msg")}
-    if (photos := root.find("photos")) is not None:
+    photos = root.find("photos")
+    if photos is not None:
         reply["photos"] = {"photo": [photo.attrib for photo in photos]}
-    return tables_of(reply_rows(reply, "line 1", reading), reading)
+    return rows_to_tables(reply_rows(reply, "line 1", reading), reading)

@@ -1,5 +1,6 @@
 """YFCC100M: tab-separated in 23 or 25 columns, or a SQLite database. Its text is form-encoded."""
 
+import codecs
 import sqlite3
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -14,11 +15,16 @@ from pipeline.errors import InputError
 from pipeline.files.archives import DamagedError, first_bytes, read_chunks
 from pipeline.files.text import MAX_LINE_LENGTH
 from pipeline.sources.base import Reading
+from pipeline.sources.formats.form_encoding import decode_utf8, unquote_plus
 
 SQLITE_MAGIC = b"SQLite format 3\0"
 BYTES_AT_ONCE = 8 << 20
 ROWS_AT_ONCE = 10_000
-HEX_DIGITS = np.array([b"0123456789abcdef".find(bytes([n]).lower()) for n in range(256)], np.int16)
+
+# The values of the column `marker`.
+PHOTO = b"0"
+VIDEO = b"1"
+HEADER = b"marker"
 
 
 class Layout(NamedTuple):
@@ -30,153 +36,161 @@ class Layout(NamedTuple):
     usertags: int
     marker: int
 
+    @property
+    def width(self) -> int:
+        """The number of columns; the marker is the last."""
+        return self.marker + 1
 
-LAYOUTS = {23: Layout(0, 1, 6, 8, 22), 25: Layout(1, 3, 8, 10, 24)}
+
+LAYOUTS = {  # by the number of columns
+    23: Layout(photoid=0, uid=1, title=6, usertags=8, marker=22),
+    25: Layout(photoid=1, uid=3, title=8, usertags=10, marker=24),
+}
 
 
 def layout_of(line: bytes) -> Layout | None:
-    cells = line.rstrip(b"\r").split(b"\t")
+    """Return the layout of a YFCC100M row or header, or None for any other line."""
+    cells = _cells(line)
     layout = LAYOUTS.get(len(cells))
-    if layout and (cells[layout.photoid].isdigit() or cells[layout.usertags] == b"usertags"):
-        return layout if cells[layout.marker] in (b"0", b"1", b"marker") else None
+    if layout is None or cells[layout.marker] not in (PHOTO, VIDEO, HEADER):
+        return None
+    if cells[layout.photoid].isdigit() or cells[layout.usertags] == b"usertags":
+        return layout
     return None
 
 
 def read_yfcc(reading: Reading) -> Iterator[pa.Table]:
-    """Each block is read on a second thread, while the caller stores the one before."""
-    tables = _tables(reading)
+    """Read YFCC100M's photos. A second thread reads a block while the caller stores the last."""
+    tables = _photo_tables(reading)
     with ThreadPoolExecutor(1) as reader:
-        coming = reader.submit(next, tables, None)
-        while (table := coming.result()) is not None:
-            coming = reader.submit(next, tables, None)
+        table = reader.submit(next, tables, None).result()
+        while table is not None:
+            next_table = reader.submit(next, tables, None)
             yield table
+            table = next_table.result()
 
 
-def _tables(reading: Reading) -> Iterator[pa.Table]:
+def _photo_tables(reading: Reading) -> Iterator[pa.Table]:
     import pyarrow.compute as pc
 
     is_database = first_bytes(reading.path).startswith(SQLITE_MAGIC)
-    for rows in _database_rows(reading) if is_database else _text_rows(reading):
+    blocks = _database_rows(reading) if is_database else _text_rows(reading)
+    for rows in blocks:
         markers = rows["marker"]
-        reading.drop("videos", pc.sum(pc.equal(markers, b"1"), min_count=0).as_py())
-        yield _records(rows.filter(pc.invert(pc.is_in(markers, pa.array([b"1", b"marker"])))))
-
-
-def unquote_plus(texts: pa.BinaryArray) -> pa.StringArray:
-    """As urllib's function of that name, on all the bytes of a column at once."""
-    if not len(texts):
-        return texts.cast(pa.string())
-    offsets = np.frombuffer(texts.buffers()[1], np.int32, len(texts) + 1, 4 * texts.offset)
-    data = np.frombuffer(texts.buffers()[2] or b"", np.uint8)[offsets[0] : offsets[-1]].copy()
-    offsets = offsets - offsets[0]
-    data -= (data == ord("+")).view(np.uint8) * np.uint8(ord("+") - ord(" "))
-
-    escapes = np.flatnonzero(data == ord("%"))
-    following = np.searchsorted(offsets, escapes, "right")  # the number of the next text
-    high, low = (HEX_DIGITS[data.take(escapes + n, mode="clip")] for n in (1, 2))
-    valid = (high >= 0) & (low >= 0) & (escapes + 2 < offsets[following])
-    escapes = escapes[valid]
-    data[escapes] = (16 * high + low)[valid]
-    kept = np.ones(len(data), bool)
-    kept[escapes + 1] = kept[escapes + 2] = False
-    offsets -= 2 * np.bincount(following[valid], minlength=len(offsets)).cumsum(dtype=np.int32)
-
-    buffers = [None, pa.py_buffer(offsets), pa.py_buffer(data[kept])]
-    return _as_text(pa.Array.from_buffers(pa.binary(), len(texts), buffers))
-
-
-def _as_text(texts: pa.BinaryArray) -> pa.StringArray:
-    try:
-        return texts.cast(pa.string())
-    except pa.ArrowInvalid:
-        return pa.array([text.decode(errors="replace") for text in texts.to_pylist()], pa.string())
+        reading.drop("videos", pc.sum(pc.equal(markers, VIDEO), min_count=0).as_py())
+        is_photo = pc.invert(pc.is_in(markers, pa.array([VIDEO, HEADER])))
+        yield _records(rows.filter(is_photo))
 
 
 def _records(rows: pa.Table) -> pa.Table:
-    import pyarrow.compute as pc
-
-    def or_null(texts: pa.Array) -> pa.Array:
-        return pc.if_else(pc.equal(texts, ""), None, texts)
-
-    ids, owners, titles, cells = (column.combine_chunks() for column in rows.columns[:4])
-    split = pc.split_pattern(cells, b",")  # before decoding, since a tag may hold an encoded comma
-    tags = split.flatten()
-    filled = pc.binary_length(tags).to_numpy() > 0
-    starts = np.concatenate([[0], np.cumsum(filled)])[split.offsets.to_numpy()]
-    columns = [
-        _as_text(ids),
-        or_null(_as_text(owners)),
-        or_null(unquote_plus(titles)),
-        pa.ListArray.from_arrays(starts.astype(np.int32), unquote_plus(tags.filter(filled))),
-        pa.nulls(len(rows), pa.string()),
-        pa.repeat("yfcc100m", len(rows)),
-    ]
+    """Decode a table of raw bytes into a table of records."""
+    columns = {
+        "id": decode_utf8(rows["photoid"].combine_chunks()),
+        "owner": _null_if_empty(decode_utf8(rows["uid"].combine_chunks())),
+        "title": _null_if_empty(unquote_plus(rows["title"].combine_chunks())),
+        "tags": _tag_lists(rows["usertags"].combine_chunks()),
+        "query": pa.nulls(len(rows), pa.string()),
+        "source": pa.repeat("yfcc100m", len(rows)),
+    }
     return pa.table(columns, schema=SCHEMA)
 
 
+def _null_if_empty(texts: pa.StringArray) -> pa.StringArray:
+    import pyarrow.compute as pc
+
+    return pc.if_else(pc.equal(texts, ""), None, texts)
+
+
+def _tag_lists(cells: pa.BinaryArray) -> pa.ListArray:
+    """Split cells of comma-separated tags, and leave out empty tags."""
+    import pyarrow.compute as pc
+
+    lists = pc.split_pattern(cells, b",")  # before decoding, since a tag may hold an encoded comma
+    tags = lists.flatten()
+    is_kept = pc.binary_length(tags).to_numpy() > 0
+    kept_before = np.concatenate([[0], np.cumsum(is_kept)])
+    offsets = kept_before[lists.offsets.to_numpy()].astype(np.int32)
+    return pa.ListArray.from_arrays(offsets, unquote_plus(tags.filter(is_kept)))
+
+
 def _text_rows(reading: Reading) -> Iterator[pa.Table]:
-    layout, first_line = None, 1
+    layout = None
+    first_line = 1
     try:
-        for block in _whole_lines(reading):
-            lines = int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n")))
-            if block.isspace():
-                first_line += lines
-                continue
-            layout = layout or layout_of(
-                block.removeprefix(b"\xef\xbb\xbf").lstrip().partition(b"\n")[0]
-            )
-            if not layout:
-                raise InputError(f"{reading.path} does not start with YFCC100M's 23 or 25 columns")
-            yield _parse(block, layout, first_line, reading)
-            first_line += lines
+        for block in _blocks_of_lines(reading):
+            if not block.isspace():
+                if layout is None:
+                    layout = _first_layout(block, reading)
+                yield _parse(block, layout, first_line, reading)
+            first_line += int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n")))
     except DamagedError as error:
         reading.damaged(f"after line {first_line - 1}: {error}")
 
 
-def _whole_lines(reading: Reading) -> Iterator[bytes]:
-    waiting = bytearray()
+def _first_layout(block: bytes, reading: Reading) -> Layout:
+    line, _, _ = block.removeprefix(codecs.BOM_UTF8).lstrip().partition(b"\n")
+    layout = layout_of(line)
+    if layout is None:
+        raise InputError(f"{reading.path} does not start with YFCC100M's 23 or 25 columns")
+    return layout
+
+
+def _blocks_of_lines(reading: Reading) -> Iterator[bytes]:
+    """The file in blocks of about `BYTES_AT_ONCE` that end where a line does."""
+    buffer = bytearray()
     try:
         for chunk in read_chunks(reading.path, reading.progress):
-            waiting += chunk
-            end = waiting.rfind(b"\n") + 1
-            if len(waiting) - end > MAX_LINE_LENGTH:
+            buffer += chunk
+            end = buffer.rfind(b"\n") + 1
+            if len(buffer) - end > MAX_LINE_LENGTH:
                 raise InputError(f"{reading.path} has a line of over {MAX_LINE_LENGTH:,} bytes")
             if end >= BYTES_AT_ONCE:
-                yield bytes(memoryview(waiting)[:end])
-                del waiting[:end]
+                yield bytes(memoryview(buffer)[:end])
+                del buffer[:end]
     except DamagedError:
-        if end := waiting.rfind(b"\n") + 1:
-            yield bytes(waiting[:end])
+        end = buffer.rfind(b"\n") + 1
+        if end > 0:
+            yield bytes(buffer[:end])
         raise
-    if waiting:
-        yield bytes(waiting)
+    if buffer:
+        yield bytes(buffer)
 
 
 def _parse(block: bytes, layout: Layout, first_line: int, reading: Reading) -> pa.Table:
     from pyarrow import csv
 
-    width, wanted = layout.marker + 1, [str(position) for position in layout]
+    names = [str(index) for index in range(layout.width)]
+    wanted = [names[index] for index in layout]
+    types = dict.fromkeys(wanted, pa.binary())
     try:
-        return csv.read_csv(
+        table = csv.read_csv(
             pa.py_buffer(block),
-            csv.ReadOptions(
-                column_names=list(map(str, range(width))), block_size=2 * MAX_LINE_LENGTH
-            ),
+            csv.ReadOptions(column_names=names, block_size=2 * MAX_LINE_LENGTH),
             csv.ParseOptions(delimiter="\t", quote_char=False),
-            csv.ConvertOptions(
-                include_columns=wanted, column_types=dict.fromkeys(wanted, pa.binary())
-            ),
-        ).rename_columns(Layout._fields)
-    except pa.ArrowInvalid:  # Arrow does not say which line
-        rows = []
-        for number, line in enumerate(block.split(b"\n"), first_line):
-            cells = line.rstrip(b"\r").split(b"\t")
-            if len(cells) == width:
-                rows.append([cells[position] for position in layout])
-            elif line.strip():
-                detail = f"{len(cells)} instead of {width}"
-                reading.reject(f"line {number}", "the wrong number of cells", detail)
-        return _table(rows)
+            csv.ConvertOptions(include_columns=wanted, column_types=types),
+        )
+    except pa.ArrowInvalid:  # Arrow does not say which line is bad
+        return _parse_line_by_line(block, layout, first_line, reading)
+    return table.rename_columns(Layout._fields)
+
+
+def _parse_line_by_line(
+    block: bytes, layout: Layout, first_line: int, reading: Reading
+) -> pa.Table:
+    width = layout.width
+    rows = []
+    for number, line in enumerate(block.split(b"\n"), first_line):
+        cells = _cells(line)
+        if len(cells) == width:
+            rows.append([cells[index] for index in layout])
+        elif line.strip():
+            detail = f"{len(cells)} instead of {width}"
+            reading.reject(f"line {number}", "the wrong number of cells", detail)
+    return _table(rows)
+
+
+def _cells(line: bytes) -> list[bytes]:
+    return line.rstrip(b"\r").split(b"\t")
 
 
 def _database_rows(reading: Reading) -> Iterator[pa.Table]:
@@ -193,5 +207,7 @@ def _database_rows(reading: Reading) -> Iterator[pa.Table]:
 
 
 def _table(rows: list[list[bytes]]) -> pa.Table:
-    names = enumerate(Layout._fields)
-    return pa.table({name: pa.array([row[at] for row in rows], pa.binary()) for at, name in names})
+    columns = {}
+    for index, name in enumerate(Layout._fields):
+        columns[name] = pa.array([row[index] for row in rows], pa.binary())
+    return pa.table(columns)

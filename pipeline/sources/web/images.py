@@ -11,25 +11,29 @@ import pyarrow as pa
 from pipeline.corpus.schema import Record, to_tables
 from pipeline.errors import InputError
 from pipeline.files.archives import DamagedError, read_chunks
-from pipeline.sources.base import Reading
+from pipeline.sources.base import PAGE_TOO_LARGE, Reading
 from pipeline.sources.web.markup import image_texts
-from pipeline.sources.web.pages import TOO_LARGE, NoPageError, page_text
+from pipeline.sources.web.pages import NoPageError, page_text
 from pipeline.sources.web.warc import WarcReader, WarcRecord
 
 ID_FIELDS = (b"warc-trec-id", b"clueweb22-id", b"warc-record-id")
-WAT_PAGE = ("Envelope", "Payload-Metadata", "HTTP-Response-Metadata", "HTML-Metadata")
+MAX_ID_LENGTH = 200
+# The keys that lead from a WAT record to the description of its page.
+WAT_PAGE_PATH = ("Envelope", "Payload-Metadata", "HTTP-Response-Metadata", "HTML-Metadata")
 HOST = re.compile(rb"<?\w+://(?:[^/@]*@)?(?:www\.)?([^/:?#>\s]+)")
 
 Images = list[tuple[str, str]]  # each one's alt and title
 
 
 def read_web_archive(reading: Reading) -> Iterator[pa.Table]:
+    """Read the texts of the images in a WARC or WAT file."""
     return to_tables(_records(reading))
 
 
 def _records(reading: Reading) -> Iterator[Record]:
     archive = WarcReader(read_chunks(reading.path, reading.progress))
-    number = repaired = 0
+    number = 0
+    repaired = 0
     try:
         for number, record in enumerate(archive, start=1):
             try:
@@ -37,10 +41,12 @@ def _records(reading: Reading) -> Iterator[Record]:
             except NoPageError as reason:
                 reading.drop(str(reason))
                 continue
-            if images is not None:
-                repaired += record.repaired
-                reading.outcome.counted.update(pages=1, images=len(images))
-                yield from _image_records(images, record, f"{reading.id_prefix}-{number}", reading)
+            if images is None:
+                continue
+            if record.repaired:
+                repaired += 1
+            reading.outcome.counted.update(pages=1, images=len(images))
+            yield from _image_records(images, record, f"{reading.id_prefix}-{number}", reading)
     except DamagedError as error:
         if not archive.found_any:
             raise InputError(f"{reading.path} is not a readable WARC file: {error}") from None
@@ -49,13 +55,14 @@ def _records(reading: Reading) -> Iterator[Record]:
         reading.notice(
             "archives whose wrong or missing lengths were repaired", f"{repaired:,} pages"
         )
-    if stretches := archive.unreadable_stretches:
+    stretches = archive.unreadable_stretches
+    if stretches:
         reading.drop("unreadable stretches between records", stretches)
         reading.notice("archives with unreadable stretches", f"{stretches:,}")
 
 
 def _images(record: WarcRecord) -> Images | None:
-    """None for a record that does not stand for a page, such as a request."""
+    """The images of a page, or None for a record that is no page, such as a request."""
     kind = record.fields.get(b"warc-type", b"response").lower()
     if kind in (b"response", b"resource"):
         return list(image_texts(page_text(record)))
@@ -69,41 +76,66 @@ def _images(record: WarcRecord) -> Images | None:
 
 
 def _images_in_wat(record: WarcRecord) -> Images | None:
+    """The images that a WAT record lists, or None if it describes no HTML page."""
     if record.oversized:
-        raise NoPageError(TOO_LARGE)
+        raise NoPageError(PAGE_TOO_LARGE)
     try:
         page = json.loads(record.content.decode(errors="replace"), strict=False)
     except (ValueError, RecursionError):
         raise NoPageError("WAT records that are not JSON") from None
-    for level in WAT_PAGE:
-        page = page.get(level) if isinstance(page, dict) else None
+    for key in WAT_PAGE_PATH:
+        page = page.get(key) if isinstance(page, dict) else None
     if not isinstance(page, dict):
         return None
     links = page.get("Links")
+    if not isinstance(links, list):
+        return []
     return [
         (_wat_text(link.get("alt")), _wat_text(link.get("title")))
-        for link in (links if isinstance(links, list) else [])
+        for link in links
         if isinstance(link, dict) and link.get("path") == "IMG@/src"
     ]
 
 
 def _wat_text(value: Any) -> str:
-    """Older WAT files leave entities escaped."""
-    return html.unescape(value).encode(errors="replace").decode() if isinstance(value, str) else ""
+    if not isinstance(value, str):
+        return ""
+    text = html.unescape(value)  # older WAT files leave entities escaped
+    return text.encode(errors="replace").decode()  # JSON can hold half of an emoji
 
 
 def _image_records(
     images: Images, page: WarcRecord, default_id: str, reading: Reading
 ) -> Iterator[Record]:
-    names = (
-        page.fields[name].decode(errors="replace") for name in ID_FIELDS if name in page.fields
-    )
-    page_id = next(names, default_id).strip("<>")[:200]
-    host = reading.host_as_owner and HOST.match(page.fields.get(b"warc-target-uri", b"").lower())
-    owner = host[1].decode(errors="replace") if host else None
-    for number, texts in enumerate(images, start=1):
-        distinct = list(dict.fromkeys(filter(None, (" ".join(text.split()) for text in texts))))
-        if distinct:
-            yield Record(f"{page_id}#{number}", owner, distinct[0], distinct[1:], None, "web")
+    """A record for each image with text. Its first text is the title, and a second one a tag."""
+    page_id = _page_id(page, default_id).strip("<>")[:MAX_ID_LENGTH]
+    owner = _host(page) if reading.host_as_owner else None
+    for number, alt_and_title in enumerate(images, start=1):
+        texts = []
+        for raw_text in alt_and_title:
+            text = " ".join(raw_text.split())
+            if text and text not in texts:
+                texts.append(text)
+        if texts:
+            yield Record(
+                id=f"{page_id}#{number}",
+                owner=owner,
+                title=texts[0],
+                tags=texts[1:],
+                query=None,
+                source="web",
+            )
         else:
             reading.drop("images without text")
+
+
+def _page_id(page: WarcRecord, default_id: str) -> str:
+    for name in ID_FIELDS:
+        if name in page.fields:
+            return page.fields[name].decode(errors="replace")
+    return default_id
+
+
+def _host(page: WarcRecord) -> str | None:
+    match = HOST.match(page.fields.get(b"warc-target-uri", b"").lower())
+    return match[1].decode(errors="replace") if match else None

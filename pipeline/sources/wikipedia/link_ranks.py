@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -10,7 +11,7 @@ from duckdb import DuckDBPyConnection
 
 from pipeline.engine.database import literal
 from pipeline.sources.base import Reading
-from pipeline.sources.wikipedia.dump import Dump
+from pipeline.sources.wikipedia.dump import Dump, Page
 from pipeline.sources.wikipedia.wikitext import linked_pages, page_key
 
 PAGES_AT_ONCE = 2000
@@ -18,6 +19,8 @@ MAX_REDIRECTS = 10  # a longer chain is a loop
 SCHEMA = pa.schema(
     [("title", pa.string()), ("redirect", pa.string()), ("links", pa.list_(pa.string()))]
 )
+# `names` maps every title, through its redirects, to an article. `links` holds each pair of a
+# linking and a linked article once.
 RANKING = """
     WITH RECURSIVE pages AS NOT MATERIALIZED (FROM read_parquet($files, hive_partitioning = false)),
     articles AS (SELECT DISTINCT title FROM pages WHERE redirect IS NULL),
@@ -40,21 +43,24 @@ RANKING = """
 
 
 def write_links(reading: Reading, path: Path) -> None:
-    rows = (
-        {
-            "title": page_key(page.title),
-            "redirect": page.redirect and page_key(page.redirect),
-            "links": [] if page.redirect else list(linked_pages(page.text)),
-        }
-        for page in Dump(reading)
-    )
+    """Write a Parquet file with each page of a dump, and the titles that it links to."""
+    rows = (_link_row(page) for page in Dump(reading))
     with pq.ParquetWriter(path, SCHEMA) as writer:
         while batch := list(islice(rows, PAGES_AT_ONCE)):
             writer.write_table(pa.Table.from_pylist(batch, SCHEMA))
-            reading.outcome.counted["articles"] += sum(not row["redirect"] for row in batch)
+            articles = [row for row in batch if not row["redirect"]]
+            reading.outcome.counted["articles"] += len(articles)
+
+
+def _link_row(page: Page) -> dict[str, Any]:
+    title = page_key(page.title)
+    if page.redirect:
+        return {"title": title, "redirect": page_key(page.redirect), "links": []}
+    return {"title": title, "redirect": None, "links": list(linked_pages(page.text))}
 
 
 def ranked_titles(db: DuckDBPyConnection, files: list[Path]) -> Iterator[tuple[str, int]]:
+    """Yield each article in files from `write_links` with its links, most linked first."""
     db.execute(RANKING, {"files": [literal(file) for file in files], "hops": MAX_REDIRECTS})
     while rows := db.fetchmany(PAGES_AT_ONCE):
         yield from rows

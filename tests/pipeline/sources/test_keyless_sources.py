@@ -12,7 +12,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pipeline.sources.formats import yfcc
+from pipeline.sources.formats import form_encoding
 from tests.support import read_corpus, read_manifest, write_jsonl
 
 YFCC_NAMES = """photoid uid unickname datetaken dateuploaded capturedevice title description
@@ -76,7 +76,7 @@ def test_a_bad_yfcc_line_is_named(tagvec):
 @given(st.lists(st.text("%+a9Cf3Gé", max_size=12)), st.integers(0, 2))
 def test_unquoting_columns_equals_urllib(texts, skipped):
     column = pa.array([text.encode() for text in texts], pa.binary())[skipped:]
-    assert yfcc.unquote_plus(column).to_pylist() == list(map(unquote_plus, texts[skipped:]))
+    assert form_encoding.unquote_plus(column).to_pylist() == list(map(unquote_plus, texts[skipped:]))
 
 
 def test_real_replies_and_captions(tagvec, shared):

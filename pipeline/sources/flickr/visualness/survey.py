@@ -3,6 +3,7 @@
 import hashlib
 from collections import Counter
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
@@ -14,7 +15,7 @@ from pipeline.sources.flickr.errors import QueryError, StoppedError, TransientEr
 from pipeline.sources.flickr.options import VisualnessOptions
 from pipeline.sources.flickr.plan import duration
 from pipeline.sources.flickr.quota import Quota
-from pipeline.sources.flickr.replies import counter, photos_in
+from pipeline.sources.flickr.replies import parse_count, photos_in
 from pipeline.sources.flickr.visualness.cache import Draft, ScoreCache
 from pipeline.sources.flickr.visualness.downloader import Downloader, ThrottledError, UnusableError
 from pipeline.sources.flickr.visualness.table import Score
@@ -22,11 +23,13 @@ from zsl.features.backbone import Backbone
 from zsl.features.decoding import BrokenImageError, decode
 
 SIZES = ("url_m", "url_z", "url_n", "url_c", "url_s")  # nearest to 500 pixels first
-DOWNLOADS_PER_DRAFT = 10
-OUTAGE_WORDS = 5  # this many given up in a row, and the host is taken to be down
+DOWNLOADS_PER_DRAFT = 10  # how often a word's draft is saved
+OUTAGE_WORDS = 5  # after this many fail in a row, the host is taken to be down
 
 
 class Survey:
+    """One run that downloads words' photos, and stores each word's visualness."""
+
     def __init__(
         self,
         cache: ScoreCache,
@@ -34,62 +37,84 @@ class Survey:
         load_backbone: Callable[[], Backbone],
         reporter: Reporter,
     ) -> None:
-        store, endpoint = cache.store, options.endpoint
+        store = cache.store
+        endpoint = options.endpoint
         calls = Quota.shared(store, endpoint, options.calls_per_hour)
         self.downloads = Quota.shared(
             store, f"{endpoint} images", options.pace, options.max_downloads
         )
         self.dropped: Counter[str] = Counter()
-        self.failures: dict[str, str] = {}
-        self._cache, self._options, self._reporter = cache, options, reporter
-        self._client = Client(endpoint, options.timeout, calls, lambda problem, attempt: None)
+        self.failures: dict[str, str] = {}  # the cause, by word
+        self._cache = cache
+        self._options = options
+        self._reporter = reporter
+        self._client = Client(
+            endpoint, options.timeout, calls, on_retry=lambda problem, attempt: None
+        )
         self._downloader = Downloader(endpoint, options.timeout, self.downloads)
-        self._key, self._forgotten = owner_key(store), forgotten_owners(store)
+        self._key = owner_key(store)
+        self._forgotten = forgotten_owners(store)
         self._backbone = load_backbone()
 
     def run(self, words: list[str], progress: Progress) -> None:
-        given_up = 0
-        for done, word in enumerate(words, start=1):
-            if self.downloads.spent == self.downloads.max_calls or given_up == OUTAGE_WORDS:
+        """Score words until all are done, the budget is spent, or the host is down."""
+        failures_in_a_row = 0
+        for number, word in enumerate(words, start=1):
+            if self.downloads.spent == self.downloads.max_calls:
                 return
+            later_downloads = (len(words) - number) * self._options.limit
             try:
-                self._measure(word, (len(words) - done) * self._options.limit, progress)
-                given_up = 0
+                self._score_word(word, later_downloads, progress)
             except StoppedError:
                 return
             except QueryError as error:
                 self.failures[word] = str(error)
                 self._reporter.warn(f"the word {word!r} failed: {error}")
-                given_up = OUTAGE_WORDS if isinstance(error, ThrottledError) else given_up + 1
+                failures_in_a_row += 1
+                if isinstance(error, ThrottledError) or failures_in_a_row == OUTAGE_WORDS:
+                    return
+            else:
+                failures_in_a_row = 0
 
-    def _measure(self, word: str, later_downloads: int, progress: Progress) -> None:
-        draft = self._cache.draft(word) or self._search(word)
+    def _score_word(self, word: str, later_downloads: int, progress: Progress) -> None:
+        draft = self._cache.load_draft(word) or self._search(word)
         host_works = bool(draft.rows)
         try:
             while draft.urls:
-                left, spent = len(draft.urls) + later_downloads, self.downloads.spent
+                left = len(draft.urls) + later_downloads
+                spent = self.downloads.spent
                 time_left = duration(left * self.downloads.interval)
                 progress(spent / (spent + left), f"{left:,} downloads left, {time_left} left")
                 if len(draft.urls) % DOWNLOADS_PER_DRAFT == 0:
-                    self._cache.keep(word, draft)
-                host_works = self._fetch(draft, host_works)
+                    self._cache.save_draft(word, draft)
+                host_works = self._fetch_next_photo(draft, host_works)
         except BaseException:
-            self._cache.keep(word, draft)
+            self._cache.save_draft(word, draft)
             raise
+        self._save_score(word, draft)
+
+    def _save_score(self, word: str, draft: Draft) -> None:
         # One picture at several addresses is a placeholder, whatever it is called.
         copies = Counter(draft.checksums)
-        rows = [row for row, c in zip(draft.rows, draft.checksums, strict=True) if copies[c] == 1]
+        rows = [
+            row
+            for row, checksum in zip(draft.rows, draft.checksums, strict=True)
+            if copies[checksum] == 1
+        ]
         draft.dropped["identical photos"] += len(draft.rows) - len(rows)
         self.dropped.update(draft.dropped)
-        self._cache.finish(word, Score(visualness_of(np.array(rows)) if rows else None, len(rows)))
+        visualness = visualness_of(np.array(rows)) if rows else None
+        self._cache.save_score(word, Score(visualness, images=len(rows)))
 
-    def _fetch(self, draft: Draft, host_works: bool) -> bool:
-        """Take the next photo. One that fails just after another came is given up; two in a row
-        fail the word. Returns whether the host answered.
+    def _fetch_next_photo(self, draft: Draft, host_works: bool) -> bool:
+        """Add the next photo's features to the draft, and return whether the host answered.
+
+        A photo that fails just after another one came is dropped. Two in a row fail the word.
         """
         try:
             content = self._downloader.get(draft.urls[0])
-            [row] = self._backbone.features([self._backbone.prepare(decode(content))])
+            image = self._backbone.prepare(decode(content))
+            [row] = self._backbone.features([image])
             draft.rows.append(row)
             draft.checksums.append(hashlib.sha256(content).hexdigest())
         except (UnusableError, BrokenImageError) as reason:
@@ -105,13 +130,16 @@ class Survey:
         return True
 
     def _search(self, word: str) -> Draft:
+        """Start a draft with the addresses of the word's most relevant photos."""
         reply = self._client.search(word, extras=",".join(SIZES), per_page=self._options.limit)
         photos = (photos_in(reply) or [])[: self._options.limit]
-        if not photos and (total := counter(reply.get("photos", {}).get("total"))):
-            raise QueryError(f"{total:,} photos were announced, and none was sent")
-        draft = Draft([])
+        if not photos:
+            total = parse_count(reply.get("photos", {}).get("total"))
+            if total > 0:
+                raise QueryError(f"{total:,} photos were announced, and none was sent")
+        draft = Draft(urls=[])
         for photo in photos:
-            url = next((str(photo[size]) for size in SIZES if photo.get(size)), None)
+            url = _best_url(photo)
             if self._key.hash(str(photo["owner"])) in self._forgotten:
                 draft.dropped["photos of forgotten owners"] += 1
             elif url is None:
@@ -119,3 +147,10 @@ class Survey:
             elif url not in draft.urls:
                 draft.urls.append(url)
         return draft
+
+
+def _best_url(photo: dict[str, Any]) -> str | None:
+    for size in SIZES:
+        if photo.get(size):
+            return str(photo[size])
+    return None

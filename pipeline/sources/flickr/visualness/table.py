@@ -1,7 +1,7 @@
 """The table of visualness scores: `word, visualness, images, neutral`."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
@@ -22,57 +22,76 @@ COLUMNS = Columns(
 
 
 class Score(NamedTuple):
+    """A word's visualness, and the number of images that it was measured on."""
+
     visualness: float | None  # None without any image
     images: int
 
 
 def trusted(scores: Mapping[str, Score], min_images: int) -> Visualness:
-    return Visualness(
-        {
-            word: round(score.visualness, 4)
-            for word, score in sorted(scores.items())
-            if score.visualness is not None and score.images >= min_images
-        }
-    )
+    """Keep the scores that were measured on at least `min_images` images."""
+    measured = {}
+    for word, score in sorted(scores.items()):
+        if score.visualness is not None and score.images >= min_images:
+            measured[word] = round(score.visualness, 4)
+    return Visualness(measured)
 
 
 def as_csv(scores: Mapping[str, Score], visualness: Visualness) -> str:
-    """Most visual first."""
-    rows = [
-        (word, round(value, 4), score.images, "no" if word in visualness.measured else "yes")
-        for (word, score), value in zip(scores.items(), visualness.of(scores).tolist(), strict=True)
-    ]
+    """Return the text of the table, with the most visual word first."""
+    rows = []
+    for word, value in zip(scores, visualness.of(scores).tolist(), strict=True):
+        neutral = "no" if word in visualness.measured else "yes"
+        rows.append((word, round(value, 4), scores[word].images, neutral))
     rows.sort(key=lambda row: (-row[1], row[0]))
     return csv_text([("word", "visualness", "images", "neutral"), *rows])
 
 
 def read_visualness(path: Path) -> Visualness:
+    """Read the measured scores of a table, leaving out the words marked as neutral."""
+    measured: dict[str, float] = {}
+    for place, row in _rows(path):
+        if row.get("neutral", "").lower() in ("yes", "true", "1"):
+            continue
+        word = joined(row["word"])
+        score = _number(row["visualness"], place)
+        if _is_total_row(word, score, measured):
+            continue
+        if word not in measured:
+            measured[word] = score
+        elif measured[word] != score:
+            raise InputError(f"{place}: {word!r} already has the score {measured[word]:g}")
+    if not measured:
+        raise InputError(f"{path} has no word with a measured visualness")
+    return Visualness(measured)
+
+
+def _rows(path: Path) -> Iterator[tuple[str, dict[str, str]]]:
+    """Where each row is, and its cells by column. Missing cells are empty."""
     header = find_header(path, COLUMNS)
     if header is None:
         raise InputError(f"{path} is empty")
     for column in ("word", "visualness"):
         COLUMNS.check(header.cells, [column], path)
     positions = COLUMNS.locate(header.cells)
-    measured: dict[str, float] = {}
     for line, cells in read_rows(path, header.separator, header.line):
-        if problem := overflow(header, cells):
-            raise InputError(f"{path}, line {line}: {problem}")
-        row = {name: cells[at] if at < len(cells) else "" for name, at in positions.items()}
-        is_neutral = row.get("neutral", "").lower() in ("yes", "true", "1")
-        if not is_neutral and cells[: len(header.cells)] != header.cells:
-            word, place = joined(row["word"]), f"{path}, line {line}"
-            score = _number(row["visualness"], place)
-            if (
-                word in ("total", "sum")
-                and len(measured) > 1
-                and math.isclose(score, sum(measured.values()), abs_tol=0.01)
-            ):
-                continue  # a spreadsheet's last row
-            if measured.setdefault(word, score) != score:
-                raise InputError(f"{place}: {word!r} already has the score {measured[word]:g}")
-    if not measured:
-        raise InputError(f"{path} has no word with a measured visualness")
-    return Visualness(measured)
+        place = f"{path}, line {line}"
+        problem = overflow(header, cells)
+        if problem:
+            raise InputError(f"{place}: {problem}")
+        if cells[: len(header.cells)] == header.cells:  # files joined end to end repeat the header
+            continue
+        row = {}
+        for name, index in positions.items():
+            row[name] = cells[index] if index < len(cells) else ""
+        yield place, row
+
+
+def _is_total_row(word: str, score: float, measured: dict[str, float]) -> bool:
+    """Whether a row is a spreadsheet's sum of the rows above it."""
+    if word not in ("total", "sum") or len(measured) < 2:
+        return False
+    return math.isclose(score, sum(measured.values()), abs_tol=0.01)
 
 
 def _number(text: str, place: str) -> float:
