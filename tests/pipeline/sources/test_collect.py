@@ -1,5 +1,8 @@
+"""`tagvec collect`, against a local stand-in for Flickr's API."""
+
 import itertools
 import logging
+import math
 import os
 import random
 import subprocess
@@ -28,11 +31,12 @@ def classes(own_folder):
 
 
 @pytest.fixture
-def impatient(monkeypatch):
+def few_attempts(monkeypatch):
     monkeypatch.setattr(client, "ATTEMPTS", 3)
 
 
 def ask_for(*names):
+    """Write the class list that `COLLECT` reads."""
     Path("classes.txt").write_text("\n".join(names), "utf-8")
 
 
@@ -42,12 +46,14 @@ def photos_per_query(folder="corpus"):
     return Counter(record["query"] for record in records)
 
 
-def start(*arguments):
+def start_process(*arguments):
+    """Run tagvec in a process of its own."""
     command = [sys.executable, "-m", "pipeline", *" ".join(arguments).split()]
     return subprocess.Popen(command, env=os.environ | {"PYTHONPATH": str(ROOT)})
 
 
 def days_later(monkeypatch, days):
+    """Move the clock forward."""
     now = time.time
     monkeypatch.setattr(time, "time", lambda: now() + days * 86_400)
 
@@ -55,13 +61,20 @@ def days_later(monkeypatch, days):
 def test_each_synonym_is_one_query_by_relevance(tagvec, flickr):
     ask_for("tiger, Panthera_tigris", "TIGER, -horse", "n01614925")
     finished = tagvec(COLLECT, flickr.flags, "--limit 600")
-    assert Counter(flickr.queries) == {"tiger": 2, "horse": 2} | dict.fromkeys(
-        ["Panthera tigris", "bald eagle", "American eagle", "Haliaeetus leucocephalus"], 1
-    )
+    assert Counter(flickr.queries) == {
+        "tiger": 2,
+        "horse": 2,
+        "Panthera tigris": 1,
+        "bald eagle": 1,
+        "American eagle": 1,
+        "Haliaeetus leucocephalus": 1,
+    }
     assert photos_per_query() == {"tiger": 600, "horse": 600}
     best = {photo["id"] for word in ("tiger", "horse") for photo in flickr.matches(word)[:600]}
     assert {record["id"] for record in read_corpus()} == best
-    assert all("@" not in r["owner"] and len(r["tags"]) == 4 for r in read_corpus())
+    for record in read_corpus():
+        assert "@" not in record["owner"]
+        assert len(record["tags"]) == 4
     assert "queries that found no photo (4)" in finished.err
 
 
@@ -71,7 +84,8 @@ def test_a_large_query_gets_past_the_cap(tagvec, flickr, size, calls):
     ask_for("whale")
     tagvec(COLLECT, flickr.flags)
     assert photos_per_query() == {"whale": min(size, 5000)}
-    assert {p["id"] for p in flickr.matches("whale")[:4000]} <= {r["id"] for r in read_corpus()}
+    most_relevant = {photo["id"] for photo in flickr.matches("whale")[:4000]}
+    assert most_relevant <= {record["id"] for record in read_corpus()}
     assert len(flickr.calls) <= calls
 
 
@@ -83,25 +97,24 @@ def test_faults_and_a_kill_change_nothing(tagvec, flickr, monkeypatch):
     clean_calls = len(flickr.calls)
     flickr.calls.clear()
 
-    faults, seen, served = itertools.cycle(FAULTS), Counter(), Counter()
+    faults = itertools.cycle(FAULTS)
+    seen = Counter()
+    served = Counter()
 
     def fault(form):
         """Every page fails twice. The run is killed halfway through the large query."""
         request = tuple(sorted(form.items()))
         seen[request] += 1
-        if (form["text"], form["page"], seen[request]) == (
-            "whale",
-            "6",
-            1,
-        ) and doomed.poll() is None:
-            doomed.kill()
+        is_halfway = form["text"] == "whale" and form["page"] == "6"
+        if is_halfway and seen[request] == 1 and process.poll() is None:
+            process.kill()
         name = next(faults) if seen[request] <= 2 else None
         served[name] += 1
         return name
 
     flickr.fault = fault
-    doomed = start(COLLECT, flickr.flags, "--timeout 0.5")
-    assert doomed.wait() == -9
+    process = start_process(COLLECT, flickr.flags, "--timeout 0.5")
+    assert process.wait() == -9
     assert not Path("corpus").exists()
     tagvec(COLLECT, flickr.flags, "--timeout 0.5")
 
@@ -131,7 +144,8 @@ def test_a_stored_query_answers_lower_limits_and_higher_ones_if_it_was_exhausted
     tagvec(COLLECT, flickr.flags, "--limit 100")
     flickr.calls.clear()
     tagvec(COLLECT, flickr.flags, "--limit 30")
-    assert (flickr.calls, set(photos_per_query().values())) == ([], {30})
+    assert flickr.calls == []
+    assert set(photos_per_query().values()) == {30}
     tagvec(COLLECT, flickr.flags, "--limit 400")
     assert sorted(flickr.queries) == ["horse", "tiger"]
 
@@ -167,16 +181,18 @@ def test_a_budget_below_one_query_still_gets_there(tagvec, flickr):
 
 
 @pytest.mark.parametrize(("fault", "calls"), [("code 3", 1), ("400", 1), ("503", 3), ("html", 3)])
-def test_a_failed_query_is_named_and_asked_again(tagvec, flickr, impatient, fault, calls):
+def test_a_failed_query_is_named_and_asked_again(tagvec, flickr, few_attempts, fault, calls):
     flickr.fault = lambda form: fault if form["text"] == "horse" else None
     assert "queries that failed (1): 'horse'" in tagvec.error(COLLECT, flickr.flags)
     assert flickr.queries.count("horse") == calls
     assert photos_per_query() == {"tiger": 1300, "eagle": 60}
     assert read_manifest()["notices"][0]["names"] == ["horse"]
 
-    flickr.fault, flickr.calls = lambda form: None, []
+    flickr.fault = lambda form: None
+    flickr.calls.clear()
     tagvec(COLLECT, flickr.flags)
-    assert (set(flickr.queries), photos_per_query()["horse"]) == ({"horse"}, 700)
+    assert set(flickr.queries) == {"horse"}
+    assert photos_per_query()["horse"] == 700
 
 
 def test_a_failed_refresh_keeps_the_old_photos(tagvec, flickr):
@@ -187,7 +203,7 @@ def test_a_failed_refresh_keeps_the_old_photos(tagvec, flickr):
     assert len(read_corpus()) == 2060
 
 
-def test_an_outage_stops_the_run(tagvec, flickr, impatient):
+def test_an_outage_stops_the_run(tagvec, flickr, few_attempts):
     ask_for(*(f"bird{number}" for number in range(100)))
     flickr.fault = lambda form: "503"
     assert "incomplete" in tagvec.error(COLLECT, flickr.flags)
@@ -207,22 +223,23 @@ def test_the_key_appears_nowhere(tagvec, flickr, caplog):
         caplog.set_level(logging.DEBUG, name)
     faults = iter(["429", "code 105", "html", "reset"])
     flickr.fault = lambda form: next(faults, None)
-    said = tagvec(COLLECT, flickr.flags, "--verbose").err
-    assert "HTTP 429; trying again" in said
-    for flickr.fault in (lambda form: "code 3", lambda form: "code 100"):
+    stderr = tagvec(COLLECT, flickr.flags, "--verbose").err
+    assert "HTTP 429; trying again" in stderr
+    for fault in (lambda form: "code 3", lambda form: "code 100"):
+        flickr.fault = fault
         error = tagvec.error(COLLECT, flickr.flags, "--verbose --max-age 0")
         assert "not for ***" in error
     assert "POST" in caplog.text
     written = b"".join(path.read_bytes() for path in Path().rglob("*") if path.is_file())
     for secret in (flickr.key, os.environ["FLICKR_API_SECRET"]):
-        assert secret not in said + error + caplog.text
+        assert secret not in stderr + error + caplog.text
         assert secret.encode() not in written
 
 
 def test_the_rate_holds_across_processes(flickr):
     flags = f"--endpoint {flickr.url} --calls-per-hour 18000"
     Path("more.txt").write_text("a1\na2\na3\na4\na5")
-    runs = [start(COLLECT, flags), start("collect more.txt --out more", flags)]
+    runs = [start_process(COLLECT, flags), start_process("collect more.txt --out more", flags)]
     assert [run.wait() for run in runs] == [0, 0]
     times = [call["time"] for call in flickr.calls]
     assert len(times) == 11
@@ -257,26 +274,34 @@ def test_bad_flags(tagvec, flags, cause):
 def test_nothing_found_is_an_empty_corpus(tagvec, flickr):
     ask_for("unicorn")
     tagvec(COLLECT, flickr.flags)
-    assert (read_corpus(), len(flickr.calls)) == ([], 1)
+    assert read_corpus() == []
+    assert len(flickr.calls) == 1
     assert "the corpus is empty" in tagvec.error("pairs corpus --out pairs")
 
 
 def test_a_server_that_only_repeats_ends(tagvec, flickr):
     flickr.add(generated({"whale": 9000}))
     search = flickr.search
-    flickr.search = lambda form, repeat: search(
-        {key: value for key, value in form.items() if "upload_date" not in key}, repeat
-    )
+
+    def search_ignoring_dates(form, repeat):
+        undated = {key: value for key, value in form.items() if "upload_date" not in key}
+        return search(undated, repeat)
+
+    flickr.search = search_ignoring_dates
     ask_for("whale")
     tagvec(COLLECT, flickr.flags)
-    assert (len(read_corpus()), len(flickr.calls)) == (4000, 10)
+    assert len(read_corpus()) == 4000
+    assert len(flickr.calls) == 10
 
 
 def test_totals_that_are_too_low_lose_nothing(tagvec, flickr):
     flickr.add(generated({"whale": 4500}))
-    flickr.edit = lambda listing, form: listing.update(
-        total=(total := max(int(listing["total"] or 0) - 750, 0)), pages=-(-total // 500)
-    )
+
+    def understate(listing, form):
+        total = max(int(listing["total"] or 0) - 750, 0)
+        listing.update(total=total, pages=math.ceil(total / 500))
+
+    flickr.edit = understate
     ask_for("whale", "tiger")
     tagvec(COLLECT, flickr.flags)
     assert photos_per_query() == {"whale": 4500, "tiger": 1300}
@@ -313,10 +338,10 @@ def test_any_listing_gives_its_limit_or_all(size, limit, seconds, dated, reranke
             random.Random(first + last).shuffle(found)
         start = 500 * (min(request.page, 8) - 1)
         photos = [
-            Photo(Record(str(number), None, None, [], None, ""), uploads[number] * dated)
+            Photo(Record(str(number), None, None, [], None, ""), uploads[number] if dated else 0)
             for number in found[start : start + 500]
         ]
-        return Page(photos, -(-len(found) // 500), len(found))
+        return Page(photos, math.ceil(len(found) / 500), len(found))
 
     assert len({photo.record.id for photo in Search(fetch).first(limit)}) == min(size, limit)
 
@@ -345,7 +370,6 @@ def test_real_photos(tagvec, flickr, shared):
 
 
 def test_a_raised_limit_keeps_the_old_photos_until_it_is_reached(tagvec, flickr):
-    collect = f"collect classes.txt --out corpus {flickr.flags}"
-    tagvec(collect, "--limit 100")
-    tagvec.error(collect, "--limit 1000 --max-calls 1")
+    tagvec(COLLECT, flickr.flags, "--limit 100")
+    tagvec.error(COLLECT, flickr.flags, "--limit 1000 --max-calls 1")
     assert len(read_corpus()) == 260

@@ -1,3 +1,5 @@
+"""`tagvec import` on tables, however they were saved."""
+
 import gzip
 import json
 from pathlib import Path
@@ -7,7 +9,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from pipeline.corpus.owners import OwnerKey
-from tests.support import read_corpus, write_jsonl
+from tests.support import read_corpus, read_manifest, write_jsonl
 
 RECORDS = [
     {"id": "1", "owner": "ann@N00", "title": 'A "red" fox, café', "tags": ["fox", "snow"]},
@@ -39,17 +41,17 @@ SAME_TABLE = {
 
 @pytest.fixture
 def imported(tagvec, monkeypatch):
+    """A function that imports files under a fixed owner key, and returns the records."""
     monkeypatch.setenv("TAGVEC_OWNER_KEY", "a key")
 
-    def imported(*arguments):
+    def run(*arguments):
         tagvec("import", *arguments, "--out corpus")
-        return [
-            row
-            for file in sorted(Path("corpus").glob("*.parquet"))
-            for row in pq.read_table(file).to_pylist()
-        ]
+        rows = []
+        for file in sorted(Path("corpus").glob("*.parquet")):
+            rows.extend(pq.read_table(file).to_pylist())
+        return rows
 
-    return imported
+    return run
 
 
 EXPECTED = [
@@ -83,7 +85,8 @@ def test_a_quoted_cell_may_span_lines(imported):
 def test_half_an_emoji_is_no_fault(imported):
     Path("t.jsonl").write_text('{"title": "fox \\ud83d", "tags": [2011, null, ""]}')
     [row] = imported("t.jsonl")
-    assert (row["title"], row["tags"]) == ("fox ?", ["2011"])
+    assert row["title"] == "fox ?"
+    assert row["tags"] == ["2011"]
 
 
 def test_columns_can_be_named(imported, tagvec):
@@ -95,8 +98,8 @@ def test_columns_can_be_named(imported, tagvec):
 def test_owners_and_the_key_are_stored_nowhere(tagvec, monkeypatch):
     monkeypatch.setenv("TAGVEC_OWNER_KEY", "top-secret")
     Path("t.csv").write_text(CSV)
-    said = tagvec("import t.csv --out corpus").err
-    stored = said + Path("corpus/manifest.json").read_text()
+    stderr = tagvec("import t.csv --out corpus").err
+    stored = stderr + Path("corpus/manifest.json").read_text()
     stored += str(pq.read_table("corpus/part-00000.parquet").to_pylist())
     assert "ann@N00" not in stored
     assert "top-secret" not in stored
@@ -105,9 +108,9 @@ def test_owners_and_the_key_are_stored_nowhere(tagvec, monkeypatch):
 
 def test_missing_owners_and_cells_are_pointed_out(tagvec):
     Path("t.csv").write_text("title,tags\nfox,red\ngull\n")
-    said = tagvec("import t.csv --out corpus").err
-    assert "no record has an owner" in said
-    assert "line 3" in said
+    stderr = tagvec("import t.csv --out corpus").err
+    assert "no record has an owner" in stderr
+    assert "line 3" in stderr
 
 
 @pytest.mark.parametrize(
@@ -149,13 +152,14 @@ def test_a_cut_archive_is_an_error(tagvec):
 def test_bad_rows_can_be_skipped_and_are_counted(imported):
     Path("t.jsonl").write_text('{"title": "fox"}\nnonsense\n[]\n{"tags": [["a"]]}\n')
     assert [row["title"] for row in imported("t.jsonl --skip-bad-rows")] == ["fox"]
-    dropped = json.loads(Path("corpus/manifest.json").read_text())["dropped"]
+    dropped = read_manifest()["dropped"]
     assert dropped == {"not a JSON object": 2, "a value is not text": 1}
 
 
 def test_one_owner_in_two_spellings_and_a_tag_column_that_was_missed(tagvec):
     owners = ["42", "42.0", "Jos\u00e9", "Jose\u0301"]
-    Path("t.csv").write_text("owner,title,labels\n" + "".join(f"{o},fox,red\n" for o in owners))
+    rows = "".join(f"{owner},fox,red\n" for owner in owners)
+    Path("t.csv").write_text("owner,title,labels\n" + rows)
     assert "files without tags" in tagvec("import t.csv --out corpus").err
     assert len({record["owner"] for record in read_corpus()}) == 2
     assert "without tags" not in tagvec("import t.csv --out corpus --column tags=labels").err

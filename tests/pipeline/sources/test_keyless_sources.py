@@ -23,10 +23,12 @@ REPLY = {"photos": {"page": 1, "total": "1", "photo": [PHOTO]}, "stat": "ok"}
 
 
 def contents():
+    """The id, title and tags of each imported record."""
     return [(record["id"], record["title"], record["tags"]) for record in read_corpus()]
 
 
 def yfcc_row(**values):
+    """The 23 cells of a photo, with these values in place of the defaults."""
     values = {"photoid": "1", "uid": "1@N00", "marker": "0"} | values
     return [values.get(name, "") for name in YFCC_NAMES]
 
@@ -35,13 +37,15 @@ def yfcc_row(**values):
 def test_real_yfcc_equals_a_plain_loop(tagvec, shared, width, places):
     path = shared / f"formats/yfcc100m_{width}col.tsv"
     rows = [line.split("\t") for line in path.read_text().splitlines()]
-    photos = [[row[place] for place in places] for row in rows if row[-1] == "0"]
+    expected = []
+    for row in rows:
+        if row[-1] == "0":  # a photo, not a video
+            photo_id, title, cell = (row[place] for place in places)
+            tags = [unquote_plus(tag) for tag in cell.split(",") if tag]
+            expected.append((photo_id, unquote_plus(title) or None, tags))
     tagvec("import", path, "--out corpus")
-    assert contents() == [
-        (number, unquote_plus(title) or None, [unquote_plus(tag) for tag in tags.split(",") if tag])
-        for number, title, tags in photos
-    ]
-    assert read_manifest()["dropped"].get("videos", 0) == len(rows) - len(photos)
+    assert contents() == expected
+    assert read_manifest()["dropped"].get("videos", 0) == len(rows) - len(expected)
 
 
 @pytest.mark.parametrize("name", ["yfcc100m_dataset-0", "wide.tsv", "dataset-0.bz2", "dataset.sql"])
@@ -56,9 +60,10 @@ def test_yfcc_in_every_form(tagvec, name):
     content = "".join("\t".join(row) + "\n" for row in rows).encode()
     if name.endswith(".sql"):
         with closing(sqlite3.connect(name, isolation_level=None)) as database:
-            columns = ", ".join(f"{name} NUMERIC" for name in YFCC_NAMES)
+            columns = ", ".join(f"{column} NUMERIC" for column in YFCC_NAMES)
             database.execute(f"CREATE TABLE yfcc100m_dataset ({columns})")
-            database.executemany(f"INSERT INTO yfcc100m_dataset VALUES (?{', ?' * 22})", rows)
+            placeholders = ", ".join("?" for _ in YFCC_NAMES)
+            database.executemany(f"INSERT INTO yfcc100m_dataset VALUES ({placeholders})", rows)
     else:
         Path(name).write_bytes(bz2.compress(content) if name.endswith("bz2") else content)
     tagvec("import", name, "--out corpus")
@@ -76,14 +81,18 @@ def test_a_bad_yfcc_line_is_named(tagvec):
 @given(st.lists(st.text("%+a9Cf3Gé", max_size=12)), st.integers(0, 2))
 def test_unquoting_columns_equals_urllib(texts, skipped):
     column = pa.array([text.encode() for text in texts], pa.binary())[skipped:]
-    assert form_encoding.unquote_plus(column).to_pylist() == list(map(unquote_plus, texts[skipped:]))
+    assert form_encoding.unquote_plus(column).to_pylist() == list(
+        map(unquote_plus, texts[skipped:])
+    )
 
 
 def test_real_replies_and_captions(tagvec, shared):
     formats = shared / "formats"
     photos = json.loads((formats / "flickr_search.json").read_text())["photos"]["photo"]
     tagvec("import", formats / "flickr_search.json", formats / "flickr_empty.json", "--out corpus")
-    assert contents() == [(p["id"], p["title"].strip() or None, p["tags"].split()) for p in photos]
+    assert contents() == [
+        (photo["id"], photo["title"].strip() or None, photo["tags"].split()) for photo in photos
+    ]
     tagvec("import", formats / "flickr_empty.json", "--out corpus")
     assert contents() == []
     error = tagvec.error("import", formats / "flickr_error_100.json", "--out corpus")
@@ -135,6 +144,5 @@ def test_classes_keep_the_records_that_mention_one(tagvec):
     assert queries == ["ivory gull"] * 3 + ["Panthera tigris", "café"]
     assert read_manifest()["dropped"] == {"records that mention no class": 2}
     Path("c.csv").write_text("unicorn")
-    assert "7 records that mention no class" in tagvec.error(
-        "import p.jsonl --classes c.csv --out x"
-    )
+    error = tagvec.error("import p.jsonl --classes c.csv --out x")
+    assert "7 records that mention no class" in error

@@ -1,5 +1,6 @@
+"""Importing the texts of images from WARC and WAT files, sound or damaged."""
+
 import gzip
-import io
 import random
 import zipfile
 import zlib
@@ -21,11 +22,24 @@ from tests.support import read_corpus, read_counts, read_manifest
 
 
 def texts():
-    return sorted(text for record in read_corpus() for text in [record["title"], *record["tags"]])
+    """Every title and tag in the imported corpus, sorted."""
+    found = []
+    for record in read_corpus():
+        found.append(record["title"])
+        found.extend(record["tags"])
+    return sorted(found)
+
+
+def chunked(body):
+    """The body in HTTP's chunked transfer encoding, as two chunks."""
+    head, tail = body[:-3], body[-3:]
+    return b"%x\r\n%s\r\n3\r\n%s\r\n0\r\n\r\n" % (len(head), head, tail)
 
 
 @pytest.fixture
 def imported(tagvec):
+    """A function that imports WARC records as one archive, and returns its texts."""
+
     def run(*records, name="a.warc.gz", flags=""):
         Path(name).write_bytes(b"".join(map(gzip.compress, records)))
         tagvec("import", name, "--out corpus", flags)
@@ -35,7 +49,8 @@ def imported(tagvec):
 
 
 def test_the_real_archive_equals_an_independent_count(tagvec, shared):
-    expected, images = set(), []
+    expected = set()
+    images = []
 
     class Parser(HTMLParser):
         def handle_starttag(self, tag, attributes):
@@ -68,12 +83,13 @@ def test_alt_and_title_of_images_only(imported):
     }
 
 
-PIECES = [
-    *("<img", "<IMG ", "<image ", "<imgs ", "<a ", "<p>", "</p>", "<span ", "<b>", "<!--", "-->"),
-    *("<script>", "</script>", "<style ", "</STYLE>", "<textarea>", "</textarea>", "< "),
-    *(" alt=", " ALT = ", " title=", " src=", " alt", "'", '"', ">", "/>", " ", "\n"),
-    *("cat", "é", "&amp;", "&#233;", "<img alt=fox>", '<img title="a>b" alt=\'c"d\'>'),
-]
+TAGS = ["<img", "<IMG ", "<image ", "<imgs ", "<a ", "<p>", "</p>", "<span ", "<b>", "< "]
+COMMENTS = ["<!--", "-->"]
+RAW_TEXT_TAGS = ["<script>", "</script>", "<style ", "</STYLE>", "<textarea>", "</textarea>"]
+ATTRIBUTES = [" alt=", " ALT = ", " title=", " src=", " alt", "'", '"', ">", "/>", " ", "\n"]
+TEXTS = ["cat", "é", "&amp;", "&#233;"]
+WHOLE_IMAGES = ["<img alt=fox>", '<img title="a>b" alt=\'c"d\'>']
+PIECES = TAGS + COMMENTS + RAW_TEXT_TAGS + ATTRIBUTES + TEXTS + WHOLE_IMAGES
 
 
 @settings(max_examples=1000)
@@ -99,12 +115,16 @@ def test_images_are_those_that_an_html5_parser_finds(markup):
     ],
 )
 def test_declared_charsets(imported, declared, charset, codec, text):
-    head = {
-        "meta": f"<meta charset={charset}>",
-        "http-equiv": f'<META HTTP-EQUIV="Content-Type" CONTENT="text/html; charset={charset}">',
-    }.get(declared, "")
-    header = "Content-Type: text/html" + f'; charset="{charset}"' * (declared == "http")
-    assert imported(warc_record(response((head + page(text)).encode(codec), header))) == [text]
+    head = ""
+    header = "Content-Type: text/html"
+    if declared == "http":
+        header += f'; charset="{charset}"'
+    elif declared == "meta":
+        head = f"<meta charset={charset}>"
+    else:
+        head = f'<META HTTP-EQUIV="Content-Type" CONTENT="text/html; charset={charset}">'
+    body = (head + page(text)).encode(codec)
+    assert imported(warc_record(response(body, header))) == [text]
 
 
 @pytest.mark.parametrize(
@@ -115,10 +135,7 @@ def test_declared_charsets(imported, declared, charset, codec, text):
         ("Content-Encoding: deflate", zlib.compress),
         ("Content-Encoding: deflate", lambda body: zlib.compress(body)[2:]),
         ("Transfer-Encoding: chunked", bytes),
-        (
-            "Transfer-Encoding: chunked",
-            lambda b: b"%x\r\n%s\r\n3\r\n%s\r\n0\r\n\r\n" % (len(b) - 3, b[:-3], b[-3:]),
-        ),
+        ("Transfer-Encoding: chunked", chunked),
         ("Content-Type: text/html; charset=no-such-charset", bytes),
     ],
 )
@@ -205,7 +222,9 @@ def test_a_truncated_archive_keeps_its_good_records(tagvec, packing):
 def test_records_survive_any_lengths_and_chunks(pages, end, chunk):
     bodies = [b"<html>%-30d%s</html>" % (n, noise) for n, (noise, _) in enumerate(pages)]
     errors = [error for _, error in pages]
-    records = [warc_record(b, end=end, error=e) for b, e in zip(bodies, errors, strict=True)]
+    records = [
+        warc_record(body, end=end, error=error) for body, error in zip(bodies, errors, strict=True)
+    ]
     data = b"".join(records)
     # A length that ends just where a later record does is that of a page which quotes it.
     for number, error in enumerate(errors):
@@ -240,23 +259,21 @@ def test_hosts_can_be_owners(tagvec, imported):
 
 def test_paths_globs_urls_and_processes_agree(tagvec, web, monkeypatch):
     Path("crawl/deep").mkdir(parents=True)
-    with zipfile.ZipFile(buffer := io.BytesIO(), "w") as archive:
+    with zipfile.ZipFile("all.zip", "w") as archive:
         for n in range(3):
             content = gzip.compress(warc_record(response(page(f"cat {n}", "logo"))) + b"WARC/1")
             Path(f"crawl/deep/{n}.warc.gz").write_bytes(content)
             archive.writestr(f"{n}.warc.gz", content)
             web.files[f"/{n}.warc.gz"] = content
-    Path("all.zip").write_bytes(buffer.getvalue())
     monkeypatch.setattr(locations, "PARALLEL_FROM_BYTES", 0)
-    for number, source in enumerate(
-        [
-            "crawl/**/*.gz --threads 1",
-            "crawl/deep/?.warc.gz --threads 3",
-            f"{Path('crawl/deep').resolve().as_uri()}/*.gz --threads 1",
-            "zip://*.gz::all.zip --threads 1",
-            " ".join(f"{web.url}/{n}.warc.gz" for n in range(3)),
-        ]
-    ):
+    sources = [
+        "crawl/**/*.gz --threads 1",
+        "crawl/deep/?.warc.gz --threads 3",
+        f"{Path('crawl/deep').resolve().as_uri()}/*.gz --threads 1",
+        "zip://*.gz::all.zip --threads 1",
+        " ".join(f"{web.url}/{n}.warc.gz" for n in range(3)),
+    ]
+    for number, source in enumerate(sources):
         tagvec("import", source, f"--out corpus --store store{number}")
         assert texts() == ["cat 0", "cat 1", "cat 2", "logo"]
         assert read_manifest()["dropped"] == {"damaged ends of archives": 3, "repeated texts": 2}

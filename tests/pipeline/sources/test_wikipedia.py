@@ -1,3 +1,5 @@
+"""Wikipedia dumps: ranking their titles, and importing their running text."""
+
 import bz2
 import csv
 import re
@@ -33,6 +35,7 @@ LINKED = {
 
 
 def ranking():
+    """Each title in q.csv, with the number of links to it."""
     with Path("q.csv").open(encoding="utf-8") as file:
         return [(row["query"], int(row["links"])) for row in csv.DictReader(file)]
 
@@ -45,8 +48,9 @@ def test_pages_rank_by_the_articles_that_link_to_them(tagvec, encoding):
 
 
 def test_the_top_of_a_dump_in_parts_is_collected(tagvec, flickr):
-    for number in range(2):
-        Path(f"d{number}.xml").write_text(dump(dict(list(LINKED.items())[number::2])))
+    pages = list(LINKED.items())
+    Path("d0.xml").write_text(dump(dict(pages[0::2])))
+    Path("d1.xml").write_text(dump(dict(pages[1::2])))
     tagvec("wiki-queries d?.xml --top 4 --out q.csv")
     tagvec("collect q.csv --out corpus --limit 10", flickr.flags)
     assert sorted(flickr.queries) == ["1+1", "Lion", "Paris, Texas", "Tiger"]
@@ -64,7 +68,9 @@ def test_the_real_dump(tagvec, shared):
     assert {title for title, _ in ranking()} == set(articles)
     best, links = ranking()[0]
     link = re.compile(rf"\[\[{best}[|#\]]", re.IGNORECASE)
-    assert links == sum(bool(link.search(t)) for name, t in articles.items() if name != best) > 3
+    linking = [title for title, text in articles.items() if title != best and link.search(text)]
+    assert links == len(linking)
+    assert links > 3
 
     tagvec("import", path, "--out corpus")
     assert read_manifest()["facts"]["articles"] == len(articles)
@@ -101,20 +107,24 @@ def test_a_truncated_dump_keeps_its_pages(tagvec):
 def test_running_text_equals_a_brute_force_count(tagvec, seed, window, shards):
     rng = np.random.default_rng(seed)
     words = ["the", *(f"w{letter}" for letter in "abcdfghi")]
-    lines = {" ".join([*rng.choice(words, rng.integers(1, 30)), f"rare{n}"]) for n in range(12)}
+    lines = set()
+    for number in range(12):
+        common = rng.choice(words, rng.integers(1, 30))
+        lines.add(" ".join([*common, f"rare{number}"]))
     Path("d.xml").write_text(dump({"A": "\n".join(sorted(lines))}))
     tagvec("import d.xml --out corpus")
     tagvec(f"pairs corpus --out pairs --min-users 2 --window {window} --shards {shards}")
 
     used = Counter(word for line in lines for word in set(line.split()))
-    kept = [[word for word in line.split() if used[word] > 1 and word != "the"] for line in lines]
-    expected = Counter(
-        tuple(sorted((a, b)))
-        for line in kept
-        for at, a in enumerate(line)
-        for b in line[at + 1 : at + 1 + window]
-        if a != b
-    )
+    kept = []
+    for line in lines:
+        kept.append([word for word in line.split() if used[word] > 1 and word != "the"])
+    expected = Counter()
+    for line in kept:
+        for index, word in enumerate(line):
+            for neighbour in line[index + 1 : index + 1 + window]:
+                if word != neighbour:
+                    expected[tuple(sorted((word, neighbour)))] += 1
     assert read_counts(Path("pairs"))[0] == expected
     pairs = StoredPairs(open_artifact(Path("pairs"), "pairs"))
     sentences = [[pairs.words[word] for word in line] for line in pairs.sentences()]
@@ -126,8 +136,9 @@ def test_a_long_paragraph_reaches_the_stock_trainers_whole(tagvec):
     tagvec("import d.xml --out corpus")
     tagvec("pairs corpus --out pairs --min-users 1")
     with temporary_pair_file(StoredPairs(open_artifact(Path("pairs"), "pairs")), 0) as path:
-        lines = [line.split() for line in path.read_text().splitlines()]
-    assert (sum(map(len, lines)), max(map(len, lines))) == (10_050, 1000)
+        lengths = [len(line.split()) for line in path.read_text().splitlines()]
+    assert sum(lengths) == 10_050
+    assert max(lengths) == 1000
 
 
 @pytest.mark.parametrize("engine", ["native", "reference"])
