@@ -97,6 +97,7 @@ def test_a_call_budget_spreads_a_harvest_over_runs(server):
     assert len(server.calls) == 10
 
 
+@pytest.mark.downloads_model
 def test_images_and_visualness_are_spread_too(server, monkeypatch):
     monkeypatch.setattr("zsl.features.listing.MIN_SHARD", 4)
     names = COLOURS + ANIMALS[:1]

@@ -59,6 +59,7 @@ def tar_of(files):
 @pytest.mark.parametrize(
     ("name", "crops", "count"), [("resnet50.a1_in1k", 1, 20), (BACKBONE, 10, 3)]
 )
+@pytest.mark.downloads_model
 def test_real_photos_match_plain_timm(tagvec, shared, device, name, crops, count):
     photos = sorted((shared / "images").glob("*/*"))[::7][:count]
     write_files({f"{photo.parent.name}/{photo.name}": photo.read_bytes() for photo in photos})
@@ -72,6 +73,7 @@ def test_real_photos_match_plain_timm(tagvec, shared, device, name, crops, count
 
 
 @pytest.mark.filterwarnings("ignore::PIL.Image.DecompressionBombWarning")
+@pytest.mark.downloads_model
 def test_odd_images_work_and_broken_ones_leave_the_labels_aligned(tagvec):
     upright = picture(0)
     exif = Image.Exif()
@@ -114,6 +116,7 @@ def test_odd_images_work_and_broken_ones_leave_the_labels_aligned(tagvec):
     }
 
 
+@pytest.mark.downloads_model
 def test_tar_files_equal_folders_and_a_cut_one_keeps_its_start(tagvec):
     files = {f"{number}.JPEG": encoded(picture(number)) for number in range(3)}
     write_files({f"n01/{name}": content for name, content in files.items()})
@@ -124,6 +127,7 @@ def test_tar_files_equal_folders_and_a_cut_one_keeps_its_start(tagvec):
     np.testing.assert_allclose(arrays["features"][3:], arrays["features"][[0, 1, 2, 0]], atol=1e-4)
 
 
+@pytest.mark.downloads_model
 def test_only_unfinished_or_changed_shards_are_extracted(tagvec, monkeypatch):
     monkeypatch.setattr(listing, "MIN_SHARD", 2)
     write_files(
@@ -163,6 +167,7 @@ def test_only_unfinished_or_changed_shards_are_extracted(tagvec, monkeypatch):
         ({"a/x.jpg": b""}, "--crops 5", "--crops: Input should be 1 or 10"),
     ],
 )
+@pytest.mark.downloads_model
 def test_mistakes_name_the_cause(tagvec, files, flags, cause):
     write_files(files)
     assert cause in tagvec.error(FEATURES, flags)
@@ -179,6 +184,7 @@ def test_transparent_and_deep_images_look_as_they_are_shown():
         np.testing.assert_allclose(np.asarray(decode(content))[..., 0], grey, atol=1)
 
 
+@pytest.mark.downloads_model
 def test_a_doubtful_layout_is_named(tagvec):
     image = encoded(picture(0))
     write_files({"train/cat/1.jpg": image, "loose.jpg": image, "bad/1.jpg": b"no"})
