@@ -21,7 +21,7 @@ from pipeline.store.artifact import Artifact
 from pipeline.store.local import JOBS, Store
 from pipeline.workflows.config import Config, load_config
 from pipeline.workflows.grid import Grid, runner_for
-from pipeline.workflows.publishing import for_release
+from pipeline.workflows.release_configs import for_release
 
 CONFIG_VARIABLE = "TAGVEC_CONFIG"
 MAX_BATCHES = 1000  # Airflow maps a task over at most 1,024 items

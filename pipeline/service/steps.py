@@ -9,7 +9,8 @@ from pipeline.service.jobs import Session, log
 from pipeline.service.levels import import_stages
 from pipeline.workflows.corpora import collect_corpus
 from pipeline.workflows.grid import Grid
-from pipeline.workflows.publishing import Published, for_quick_release, publish
+from pipeline.workflows.publishing import Published, publish
+from pipeline.workflows.release_configs import for_quick_release
 
 
 def start(name: str | None, class_list: str | None, classes: Sequence[str] | None) -> str:
