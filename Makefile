@@ -23,7 +23,7 @@ test-all:
 test-slow: .venv/dev-installed
 	$(PARALLEL_PYTEST) -m 'slow and not service' $(ARGS)
 
-# Needs PostgreSQL, Redis and SeaweedFS; docs/development.md says where from.
+# Needs PostgreSQL, Redis and SeaweedFS; docs/how-to/develop.md says where from.
 test-service: .venv/dev-installed
 	$(BIN)/pytest tests/service -m service $(ARGS)
 

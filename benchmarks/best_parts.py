@@ -11,7 +11,7 @@ from unittest.mock import patch
 
 from benchmarks.measure import DATA, parser_for
 from benchmarks.training_speed import DATASETS
-from pipeline.report.text import aligned
+from pipeline.report.text import format_table
 from pipeline.stages.prototypes import PROTOTYPES
 from pipeline.workflows.config import Config
 from pipeline.workflows.grid import Grid, runner_for
@@ -30,15 +30,17 @@ class Variant:
     """A huge shrinkage is no whitening, and a tiny sharpness is a linear kernel."""
 
     whitened: bool = False
-    rooted: bool = False
+    power_normalise: bool = False
     curved: bool = False
 
     def top1(self, task: Task) -> float:
         model = whitened_kernel.WhitenedKernelRidge
         grid = {} if self.whitened else {"shrinkage": [1e6]}
         grid |= {} if self.curved else {"sharpness": [0.01]}
-        roots = whitened_kernel.rooted if self.rooted else lambda features: features
-        with patch.dict(model.GRID, grid), patch.object(whitened_kernel, "rooted", roots):
+        roots = (
+            whitened_kernel.power_normalise if self.power_normalise else lambda features: features
+        )
+        with patch.dict(model.GRID, grid), patch.object(whitened_kernel, "power_normalise", roots):
             return evaluate(model(), *task).top1
 
 
@@ -51,8 +53,8 @@ ROWS = [
     ("+ the recipe best", "best", ridge),
     ("+ centring, class means, cosine", "best", Variant().top1),
     ("+ whitening", "best", Variant(whitened=True).top1),
-    ("+ square roots", "best", Variant(whitened=True, rooted=True).top1),
-    ("+ the kernel", "best", Variant(whitened=True, rooted=True, curved=True).top1),
+    ("+ square roots", "best", Variant(whitened=True, power_normalise=True).top1),
+    ("+ the kernel", "best", Variant(whitened=True, power_normalise=True, curved=True).top1),
 ]
 
 
@@ -87,7 +89,7 @@ def main() -> None:
         for name, recipe, top1 in ROWS:
             means = (fmean(map(top1, found[dataset, recipe])) for dataset in table[0][1:])
             table.append([name, *(f"{mean:.1f}" for mean in means)])
-    print(aligned(table))
+    print(format_table(table))
 
 
 if __name__ == "__main__":

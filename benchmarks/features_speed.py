@@ -16,7 +16,7 @@ from tempfile import TemporaryDirectory
 import numpy as np
 
 from benchmarks.measure import DATA, parser_for, tagvec, timed, verdict
-from zsl.arrays import unit_rows
+from zsl.arrays import normalise_rows
 
 TARGETS = {"cpu": 1.3, "cuda": 2}
 PLAIN_LOOP = """
@@ -55,7 +55,7 @@ def main() -> None:
         own = tagvec(folder, "features", "images", "--out=own.npz", *flags)
         plain, ours = np.load(folder / "plain.npy"), np.load(folder / "own.npz")["features"]
 
-    cosine = (unit_rows(plain) * unit_rows(ours)).sum(axis=1).min()
+    cosine = (normalise_rows(plain) * normalise_rows(ours)).sum(axis=1).min()
     print(f"{len(ours):,} images, {name}, {device}, {threads} threads; lowest cosine {cosine:.6f}")
     print(f"plain timm: {peer:.1f} s\ntagvec: {own}")
     sys.exit(not (verdict(peer, own.seconds, TARGETS[device]) and cosine > 0.999))

@@ -10,7 +10,7 @@ from tempfile import TemporaryDirectory
 
 from benchmarks.measure import parser_for, sample_pairs, tagvec
 from benchmarks.training_speed import DATASETS, PEERS, quality
-from pipeline.report.text import aligned
+from pipeline.report.text import format_table
 
 
 def main() -> None:
@@ -41,7 +41,7 @@ def main() -> None:
                 cells = [f"{score:.1f}" for score in scores]
                 loss = facts["losses"][-1]
                 table.append([model, device, f"{seconds:.1f}", f"{loss:.4g}", *cells])
-    print(aligned(table))
+    print(format_table(table))
 
 
 if __name__ == "__main__":

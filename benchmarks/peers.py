@@ -21,7 +21,9 @@ PAIR_FILE = Path("../pairs.txt")
 def main(model: str, folder: str, settings: str) -> None:
     """Train the stock `model`, write `vectors.bin`, and print the seconds that training took."""
     pairs = StoredPairs(open_artifact(Path(folder), "pairs"))
-    trainer: Any = make_trainer(model, "reference", **json.loads(settings)).suited_to(pairs.size)
+    trainer: Any = make_trainer(model, "reference", **json.loads(settings)).with_automatic_settings(
+        pairs.size
+    )
     if model == "glove":
         vectors, seconds = trainer.train_on_counts(pairs)
     else:

@@ -14,7 +14,7 @@ from typing import Any
 from benchmarks.measure import parser_for, sample_corpus, sample_shard, tagvec
 from benchmarks.synthetic import Synthetic, generate
 from embeddings.trainers import TRAINERS
-from pipeline.report.text import aligned
+from pipeline.report.text import format_table
 
 MAX_MEGABYTES = 1500
 MAX_GROWTH = 1.3
@@ -51,7 +51,7 @@ def main() -> None:
             paces.append(cost.seconds / facts["pairs"] * 1e9)
             figures = *(facts[key] for key in FACTS), cost.seconds, paces[-1], cost.megabytes
             counting.append([name, *(f"{figure:,.0f}" for figure in figures)])
-        print(aligned(counting), flush=True)
+        print(format_table(counting), flush=True)
         for model in given.models:
             cost = tagvec(run, "train", "pairs", "--model", model, "--epochs=1", "--out=v", *flags)
             settings = manifest(run / "v")["settings"]
@@ -61,7 +61,7 @@ def main() -> None:
             training.append([model, *(f"{figure:,.0f}" for figure in (*cost, own))])
             for folder in ("store", "v"):
                 shutil.rmtree(run / folder)
-    print(aligned(training))
+    print(format_table(training))
     sys.exit(max(excesses) > MAX_MEGABYTES or max(paces[3:]) > MAX_GROWTH * paces[2])
 
 

@@ -17,7 +17,7 @@ import pyarrow.compute as pc
 
 from benchmarks.measure import parser_for, sample_shard
 from embeddings.arrays import Integers
-from pipeline.corpus.schema import SCHEMA, census, write_tables
+from pipeline.corpus.schema import SCHEMA, record_counts, write_tables
 from pipeline.engine.runner import Runner
 from pipeline.engine.stage import Outcome, Resources, Stage, Workspace
 from pipeline.pairs.shards import Shard
@@ -79,7 +79,7 @@ class Synthetic(Stage):
         table = pa.table(columns).cast(SCHEMA)
         pieces = (table[start : start + ROWS_PER_TABLE] for start in range(0, size, ROWS_PER_TABLE))
         write_tables(pieces, work.out / f"part-{first // PHOTOS_PER_FILE:05}.parquet")
-        outcome.counted.update(census(table))
+        outcome.counted.update(record_counts(table))
 
     def _respelled(self, users: Integers, words: Integers, rng: np.random.Generator) -> pa.Array:
         """A user's word changes in the same way on all their photos."""

@@ -20,7 +20,7 @@ from typing import Any
 from benchmarks.measure import DATA, Cost, parser_for, python, sample_pairs, tagvec
 from embeddings.trainers.reference.pair_file import write_pair_file
 from pipeline.pairs.files import StoredPairs
-from pipeline.report.text import aligned
+from pipeline.report.text import format_table
 from pipeline.store.artifact import open_artifact
 from pipeline.workflows.config import Config
 from pipeline.workflows.grid import run_grid, runner_for
@@ -112,7 +112,7 @@ def main() -> None:
                 if too_slow or less_accurate:
                     targets_met = False
             table.append(table_row(f"tagvec {model}", own, ratio, scores))
-    print(f"{settings}\n{aligned(table)}")
+    print(f"{settings}\n{format_table(table)}")
     sys.exit(0 if targets_met else 1)
 
 

@@ -9,7 +9,7 @@ Floats = NDArray[np.floating[Any]]
 Integers = NDArray[np.integer[Any]]
 
 
-def unit_rows(matrix: Floats) -> Floats:
+def normalise_rows(matrix: Floats) -> Floats:
     """Scale each row to length 1. Rows of zeros stay zeros."""
     lengths = np.linalg.norm(matrix, axis=-1, keepdims=True)
     return matrix / np.where(lengths > 0, lengths, 1)

@@ -9,7 +9,7 @@ class DatasetError(ValueError):
     """Features, classes or prototypes are unusable; the message says why, in one line."""
 
 
-def some_of(names: Iterable[object]) -> str:
+def quote_first_few(names: Iterable[object]) -> str:
     """The first few names, for a message."""
     quoted = [repr(str(name)) for name in names]
     more = f" and {len(quoted) - NAMES_SHOWN:,} more" if len(quoted) > NAMES_SHOWN else ""

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from embeddings.arrays import Floats, Integers
-from embeddings.recipes.ingredients import Definitions
+from embeddings.recipes.class_vectors import Definitions
 
 EPOCHS = 50
 LEARNING_RATE = 0.01  # Adam's, for word vectors whose values have a root mean square of 1

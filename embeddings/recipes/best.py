@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from embeddings.arrays import Floats, unit_rows
-from embeddings.recipes.ingredients import Ingredients
-from embeddings.recipes.recipe import Judge, Recipe
+from embeddings.arrays import Floats, normalise_rows
+from embeddings.recipes.class_vectors import ClassVectors
+from embeddings.recipes.recipe import Recipe, RecipeValidation
 
 BEST = "best"
 MU = 0.4  # the definition's share against the name
@@ -44,56 +44,58 @@ class BestRecipe(Recipe):
             settings[f"weight_{number}"] = weight
         return settings
 
-    def fit(self, ingredients: Ingredients, judge: Judge) -> "BestRecipe":
+    def fit(self, class_vectors: ClassVectors, validation: RecipeValidation) -> "BestRecipe":
         """Lower each space's weight in turn, for as long as that helps."""
-        spaces = self._prototypes_by_space(ingredients)
+        spaces = self._prototypes_by_space(class_vectors)
         if len(spaces) == 1:
             return self
         weights = np.ones(len(spaces))
-        best_accuracy = judge.accuracy(_concatenate(spaces, weights))
+        best_accuracy = validation.accuracy(_concatenate(spaces, weights))
         for space in range(len(spaces)):
             for weight in LOWER_WEIGHTS:
                 candidate = weights.copy()
                 candidate[space] = weight
-                accuracy = judge.accuracy(_concatenate(spaces, candidate))
+                accuracy = validation.accuracy(_concatenate(spaces, candidate))
                 if accuracy <= best_accuracy:
                     break
                 best_accuracy = accuracy
                 weights = candidate
         return replace(self, weights=tuple(weights.tolist()))
 
-    def transform(self, ingredients: Ingredients) -> Floats:
-        spaces = self._prototypes_by_space(ingredients)
+    def transform(self, class_vectors: ClassVectors) -> Floats:
+        spaces = self._prototypes_by_space(class_vectors)
         weights = np.array(self.weights) if self.weights else np.ones(len(spaces))
         return _concatenate(spaces, weights)
 
-    def words(self, ingredients: Ingredients) -> None:
+    def words(self, class_vectors: ClassVectors) -> None:
         """Return None, since no word lies in the space of these prototypes."""
 
     @property
     def _grid(self) -> dict[str, tuple[float, ...]]:
         return {"mu": (MU,)}
 
-    def _prototypes_by_space(self, ingredients: Ingredients) -> list[Floats]:
+    def _prototypes_by_space(self, class_vectors: ClassVectors) -> list[Floats]:
         """One matrix of unit-length prototypes for each space of the lexicon."""
         mu = self.settings()["mu"]
-        boundaries = np.cumsum(ingredients.lexicon.widths)[:-1]
+        boundaries = np.cumsum(class_vectors.lexicon.widths)[:-1]
 
         def normalise(vectors: Floats) -> Floats:
             """Scale each space's part of each row to length 1."""
-            return np.hstack([unit_rows(part) for part in np.split(vectors, boundaries, axis=1)])
+            return np.hstack(
+                [normalise_rows(part) for part in np.split(vectors, boundaries, axis=1)]
+            )
 
-        def name_and_definition(classes: Ingredients) -> Floats:
+        def name_and_definition(classes: ClassVectors) -> Floats:
             definitions = normalise(classes.definitions.sentence_vectors())
             names = normalise(classes.name_vectors)
             return normalise(mu * definitions + (1 - mu) * names)
 
-        ancestors = np.zeros_like(ingredients.name_vectors)
-        generation = ingredients
+        ancestors = np.zeros_like(class_vectors.name_vectors)
+        generation = class_vectors
         for depth in range(ANCESTORS):
             generation = generation.parents
             ancestors += DECAY**depth * name_and_definition(generation)
-        own = name_and_definition(ingredients)
+        own = name_and_definition(class_vectors)
         mixed = (1 - ANCESTORS_SHARE) * own + ANCESTORS_SHARE * normalise(ancestors)
         return np.split(normalise(mixed), boundaries, axis=1)
 

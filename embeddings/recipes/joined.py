@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from embeddings.arrays import unit_rows
+from embeddings.arrays import normalise_rows
 from embeddings.recipes.lexicon import Coverage, Lexicon, Name, Sentence
 from embeddings.recipes.text import ClassText, Phrase
 
@@ -41,7 +41,7 @@ def _join_names(names: Sequence[Name]) -> Name:
     """Join one class's names, and report the coverage of the lexicon that knows it best."""
     best = min(names, key=lambda name: (list(Coverage).index(name.coverage), len(name.missing)))
     unknown_to = [number for number, name in enumerate(names, start=1) if not name.vector.any()]
-    vector = np.hstack([unit_rows(name.vector) for name in names])
+    vector = np.hstack([normalise_rows(name.vector) for name in names])
     return Name(vector, best.coverage, best.missing, tuple(unknown_to))
 
 
@@ -51,11 +51,11 @@ def _join_sentences(phrase: Phrase, sentences: Sequence[Sentence]) -> Sentence:
     words = tuple(word for word in phrase.words if word in known)
     matrices = []
     for sentence in sentences:
-        vectors = unit_rows(sentence.vectors)
+        vectors = normalise_rows(sentence.vectors)
         matrix = np.zeros((len(words), len(sentence.whole)), vectors.dtype)
         for row, word in enumerate(words):
             if word in sentence.words:
                 matrix[row] = vectors[sentence.words.index(word)]
         matrices.append(matrix)
-    whole = np.hstack([unit_rows(sentence.whole) for sentence in sentences])
+    whole = np.hstack([normalise_rows(sentence.whole) for sentence in sentences])
     return Sentence(words, np.hstack(matrices), whole)

@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from embeddings.arrays import Floats, Integers, unit_rows
+from embeddings.arrays import Floats, Integers, normalise_rows
 from embeddings.recipes.attention import ClassMeans, learn_attention
-from embeddings.recipes.ingredients import Definitions, Ingredients
+from embeddings.recipes.class_vectors import ClassVectors, Definitions
 from embeddings.recipes.visualness import Visualness
 
 PARTS = ("name", "definition", "visualness", "attention", "parent")
@@ -23,7 +23,7 @@ MUS = (DEFAULT_MU, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.8, 0.9)
 TAUS = (DEFAULT_TAU, 0.25, 0.5, 1.0, 2.0, 10.0, 20.0)
 
 
-class Judge(NamedTuple):
+class RecipeValidation(NamedTuple):
     """What a recipe is fitted on: the seen classes' images, and a validation score."""
 
     images: ClassMeans
@@ -67,15 +67,15 @@ class Recipe:
             settings[name] = candidates[0] if value is None else value
         return settings
 
-    def fit(self, ingredients: Ingredients, judge: Judge) -> "Recipe":
+    def fit(self, class_vectors: ClassVectors, validation: RecipeValidation) -> "Recipe":
         """Return a copy with the attention learned and the unset settings chosen, one at a time."""
         recipe = self
         if "attention" in self.parts:
-            learned = learn_attention(ingredients.definitions, judge.images)
+            learned = learn_attention(class_vectors.definitions, validation.images)
             recipe = replace(recipe, attention=tuple(learned.tolist()))
 
         def accuracy(candidate: Recipe) -> float:
-            return judge.accuracy(candidate.transform(ingredients))
+            return validation.accuracy(candidate.transform(class_vectors))
 
         for name, values in self._grid.items():
             if getattr(self, name) is None:
@@ -84,14 +84,14 @@ class Recipe:
                 recipe = max(candidates, key=accuracy)
         return recipe
 
-    def transform(self, ingredients: Ingredients) -> Floats:
+    def transform(self, class_vectors: ClassVectors) -> Floats:
         """Return a prototype per class: zeros if nothing is known. A missing part is left out."""
         if "parent" not in self.parts:
-            return self._without_parent(ingredients)
-        parents = self._without_parent(ingredients.parents)
+            return self._without_parent(class_vectors)
+        parents = self._without_parent(class_vectors.parents)
         if self.parts == ("parent",):
             return parents
-        return _mix(self._without_parent(ingredients), parents, CHILD_SHARE)
+        return _mix(self._without_parent(class_vectors), parents, CHILD_SHARE)
 
     def word_weights(self, definitions: Definitions) -> Floats:
         """Each word's weight within its definition."""
@@ -102,23 +102,23 @@ class Recipe:
             logits = definitions.vectors @ np.array(self.attention)
         return definitions.softmax(logits)
 
-    def words(self, ingredients: Ingredients) -> tuple[Floats, Integers] | None:
+    def words(self, class_vectors: ClassVectors) -> tuple[Floats, Integers] | None:
         """The distinct word vectors that the recipe reads, and each class's rows, padded by -1."""
         sources = []
         if self.parts != ("parent",):
-            sources.append(ingredients)
+            sources.append(class_vectors)
         if "parent" in self.parts:
-            sources.append(ingredients.parents)
+            sources.append(class_vectors.parents)
 
         by_class = []
-        for index in range(len(ingredients.classes)):
+        for index in range(len(class_vectors.classes)):
             matrices = []
             if self._reads_names:
                 matrices += [source.name_words[index] for source in sources]
             if self.reads_definitions:
                 matrices += [source.definitions.sentences[index].vectors for source in sources]
             by_class.append(np.concatenate(matrices))
-        return _index_distinct(by_class, ingredients.lexicon.dim)
+        return _index_distinct(by_class, class_vectors.lexicon.dim)
 
     @property
     def _reads_names(self) -> bool:
@@ -134,23 +134,23 @@ class Recipe:
             grid["mu"] = MUS
         return grid
 
-    def _without_parent(self, ingredients: Ingredients) -> Floats:
+    def _without_parent(self, class_vectors: ClassVectors) -> Floats:
         """The prototypes from the classes' own names and definitions."""
         if not self.reads_definitions:
-            return ingredients.name_vectors
-        definitions = ingredients.definitions
+            return class_vectors.name_vectors
+        definitions = class_vectors.definitions
         if "definition" in self.parts:
             vectors = definitions.sentence_vectors()
         else:
             vectors = definitions.weighted_sums(self.word_weights(definitions))
         if not self._reads_names:
             return vectors
-        return _mix(vectors, ingredients.name_vectors, self.settings()["mu"])
+        return _mix(vectors, class_vectors.name_vectors, self.settings()["mu"])
 
 
 def _mix(first: Floats, second: Floats, share: float) -> Floats:
     """A weighted mean of unit-length rows, in which `first` has `share` (thesis 3.18)."""
-    return share * unit_rows(first) + (1 - share) * unit_rows(second)
+    return share * normalise_rows(first) + (1 - share) * normalise_rows(second)
 
 
 def _index_distinct(matrices: list[Floats], dim: int) -> tuple[Floats, Integers]:

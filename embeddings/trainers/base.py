@@ -66,7 +66,7 @@ class Trainer(ABC):
         """The settings that the vectors depend on, by name."""
         return {each.name: getattr(self, each.name) for each in fields(self) if each.compare}
 
-    def suited_to(self, size: CorpusSize) -> Self:
+    def with_automatic_settings(self, size: CorpusSize) -> Self:
         """A copy with every automatic setting filled in."""
         automatic = self._automatic_settings(size)
         unset = {name: value for name, value in automatic.items() if not getattr(self, name)}
@@ -85,7 +85,7 @@ class Trainer(ABC):
         job = Job(pairs, word_totals(pairs), progress, scratch, checkpoint, memory)
         if not job.word_totals.any():
             raise EmbeddingError("there are no word pairs to train on")
-        trainer = self.suited_to(pairs.size)
+        trainer = self.with_automatic_settings(pairs.size)
         vectors, self.losses_ = trainer._train(job)
         self.check_divergence(vectors.matrix, trainer.epochs)
         # A word that is in no pair would keep its random starting vector.

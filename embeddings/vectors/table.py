@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from embeddings.arrays import Floats, unit_rows
+from embeddings.arrays import Floats, normalise_rows
 from embeddings.vectors.subwords import Subwords
 
 ROWS_PER_CHUNK = 50_000
@@ -65,10 +65,10 @@ class WordVectors:
 
     def nearest(self, vector: Floats, count: int = 10) -> list[tuple[str, float]]:
         """The words closest to `vector`, best first, each with its cosine similarity."""
-        direction = unit_rows(vector)
+        direction = normalise_rows(vector)
         by_chunk = []  # normalising all rows at once would copy the whole matrix
         for start in range(0, len(self), ROWS_PER_CHUNK):
-            by_chunk.append(unit_rows(self.matrix[start : start + ROWS_PER_CHUNK]) @ direction)
+            by_chunk.append(normalise_rows(self.matrix[start : start + ROWS_PER_CHUNK]) @ direction)
         cosines = np.concatenate(by_chunk)
         best = np.argsort(-cosines, kind="stable")[:count]
         return [(self.words[row], float(cosines[row])) for row in best]

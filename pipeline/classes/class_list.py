@@ -8,7 +8,7 @@ from pathlib import Path
 from pipeline.classes import imagenet
 from pipeline.errors import InputError
 from pipeline.files.columns import Columns
-from pipeline.files.delimited import Header, find_header, overflow, read_rows
+from pipeline.files.delimited import Header, extra_cells_message, find_header, read_rows
 
 MAX_CLASSES = 200_000
 MAX_DEFINITION_LENGTH = 5000
@@ -99,7 +99,7 @@ def require_splits(classes: list[ClassEntry], path: Path) -> None:
             raise InputError(f"{path} marks no class as {split}")
 
 
-def named(class_id: str, name: str, split: str | None = None) -> ClassEntry:
+def class_from_name(class_id: str, name: str, split: str | None = None) -> ClassEntry:
     """Make a class from a name that may list synonyms, such as "tench, Tinca tinca"."""
     parts = [FOLDER_NUMBER.sub("", text.strip()) for text in SYNONYM.findall(name)]
     synonyms = tuple(dict.fromkeys(part for part in parts if part))
@@ -110,7 +110,7 @@ def _table_rows(path: Path, header: Header) -> Iterator[tuple[int, dict[str, str
     positions = COLUMNS.locate(header.cells)
     COLUMNS.check(header.cells, ["name", "id"], path)
     for line, cells in read_rows(path, header.separator, header.line):
-        problem = overflow(header, cells)
+        problem = extra_cells_message(header, cells)
         if problem:
             raise InputError(f"{path}, line {line}: {problem}")
         is_comment = cells[0].startswith("# ")
@@ -156,7 +156,7 @@ def _entry(row: dict[str, str]) -> ClassEntry:
     if len(row.get("definition", "")) > MAX_DEFINITION_LENGTH:
         raise InputError(f"a definition holds at most {MAX_DEFINITION_LENGTH:,} characters")
     return replace(
-        named(class_id, f"{name},{row.get('synonyms', '')}", SPLITS.get(split)),
+        class_from_name(class_id, f"{name},{row.get('synonyms', '')}", SPLITS.get(split)),
         definition=row.get("definition") or None,
         parent=row.get("parent") or None,
         wordnet=synset if synset not in ("", class_id) else None,

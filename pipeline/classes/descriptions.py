@@ -7,7 +7,7 @@ from pathlib import Path
 from embeddings.recipes.recipe import Recipe
 from embeddings.recipes.text import ClassText
 from pipeline.classes import imagenet
-from pipeline.classes.class_list import ClassEntry, named
+from pipeline.classes.class_list import ClassEntry, class_from_name
 from pipeline.classes.text import class_text
 from pipeline.classes.wordnet import Synset, WordNet, open_wordnet
 from pipeline.errors import InputError
@@ -17,7 +17,7 @@ UNRESOLVED = "names that WordNet lacks"
 
 
 @dataclass
-class Describer:
+class ClassDescriber:
     """Finds each class's definition and ancestors, opening WordNet only if one needs it."""
 
     classes: Sequence[ClassEntry]
@@ -30,7 +30,9 @@ class Describer:
     )
 
     @classmethod
-    def of(cls, classes: Sequence[ClassEntry], recipe: Recipe, folder: Path | None) -> "Describer":
+    def of(
+        cls, classes: Sequence[ClassEntry], recipe: Recipe, folder: Path | None
+    ) -> "ClassDescriber":
         """Make a describer that looks up only what the recipe reads."""
         return cls(classes, recipe.reads_definitions, recipe.ancestors, folder)
 
@@ -63,7 +65,7 @@ class Describer:
             grandparent = self._parent(listed_parent, listed, levels - 1)
             return class_text(listed_parent.synonyms, definition, grandparent)
         if entry.parent and not imagenet.WORDNET_ID.fullmatch(entry.parent):
-            return class_text(named(entry.parent, entry.parent).synonyms)
+            return class_text(class_from_name(entry.parent, entry.parent).synonyms)
         wordnet = self._wordnet(entry, "parent")
         if entry.parent:
             try:

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from pipeline.classes import imagenet
-from pipeline.classes.class_list import ClassEntry, named
+from pipeline.classes.class_list import ClassEntry, class_from_name
 from pipeline.errors import InputError
 
 NAME = "imagenet-500"
@@ -31,7 +31,10 @@ def read_protocol(folder: Path) -> list[ClassEntry]:
     validation = shuffled[: len(seen) * VALIDATION_CLASSES // 1000].tolist()
     splits = dict.fromkeys(seen, "seen") | dict.fromkeys(unseen, "unseen")
     splits |= dict.fromkeys(validation, "validation")
-    return [named(synset, imagenet.lemmas()[synset], split) for synset, split in splits.items()]
+    return [
+        class_from_name(synset, imagenet.lemmas()[synset], split)
+        for synset, split in splits.items()
+    ]
 
 
 def _ids_in(path: Path) -> list[str]:

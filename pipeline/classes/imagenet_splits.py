@@ -11,9 +11,9 @@ from pipeline.classes.hierarchy import Hierarchy
 from pipeline.classes.wordnet import open_wordnet
 from pipeline.errors import InputError
 from pipeline.files.columns import Columns
-from pipeline.files.delimited import find_header, overflow, read_rows
+from pipeline.files.delimited import extra_cells_message, find_header, read_rows
 from pipeline.files.text import read_lines
-from zsl.features.listing import NOT_IMAGES
+from zsl.features.listing import NON_IMAGE_SUFFIXES
 
 # The published "2 hops" are the seen classes' parents and children, which is one link.
 LINKS = {"2-hops": 1, "3-hops": 2}
@@ -83,7 +83,7 @@ def _rows(path: Path) -> list[tuple[int, str, str]]:
         return _rows_without_header(path)
     rows = []
     for line, cells in read_rows(path, header.separator, header.line):
-        problem = overflow(header, cells)
+        problem = extra_cells_message(header, cells)
         if problem:
             raise InputError(f"{path}, line {line}: {problem}")
         padded = cells + [""] * len(header.cells)
@@ -115,4 +115,6 @@ def _images_in(path: Path) -> int:
             raise InputError(f"{path} is damaged: {error}") from None
     else:
         return 0
-    return sum(name[0] != "." and Path(name).suffix.lower() not in NOT_IMAGES for name in names)
+    return sum(
+        name[0] != "." and Path(name).suffix.lower() not in NON_IMAGE_SUFFIXES for name in names
+    )

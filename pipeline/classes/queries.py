@@ -8,7 +8,7 @@ from pipeline.classes.reading import read_classes
 from pipeline.corpus.words import normalise
 from pipeline.errors import InputError
 from pipeline.files.columns import Columns
-from pipeline.files.delimited import find_header, overflow, read_rows
+from pipeline.files.delimited import extra_cells_message, find_header, read_rows
 from pipeline.store.local import Store
 
 MAX_QUERIES = 1_000_000
@@ -54,7 +54,7 @@ def _names(path: Path, store: Store) -> Iterator[tuple[str, str]]:
                 yield f"class {entry.id[:40]!r}", synonym
         return
     for line, cells in read_rows(path, header.separator, header.line):
-        problem = overflow(header, cells)
+        problem = extra_cells_message(header, cells)
         if problem:
             raise InputError(f"{path}, line {line}: {problem}")
         yield f"line {line}", cells[position] if position < len(cells) else ""

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from pipeline.classes import imagenet500
-from pipeline.classes.class_list import ClassEntry, named, read_class_list
+from pipeline.classes.class_list import ClassEntry, class_from_name, read_class_list
 from pipeline.errors import InputError
 from pipeline.store.local import Store
 from zsl.datasets import xlsa17
@@ -22,7 +22,7 @@ def read_classes(path: Path, store: Store) -> list[ClassEntry]:
     if (path / imagenet500.UNSEEN).is_file():
         return imagenet500.read_protocol(path)
     if (path / xlsa17.SPLITS).is_file():
-        return [named(name, name) for name in xlsa17.load_attributes(path).ids]
+        return [class_from_name(name, name) for name in xlsa17.load_attributes(path).ids]
     raise InputError(
         f"{path} is a folder, and holds neither ImageNet-500's {imagenet500.UNSEEN} nor "
         f"xlsa17's {xlsa17.SPLITS}; name a class list"

@@ -66,7 +66,7 @@ class ConsoleReporter(Reporter):
         for notice in manifest.notices:
             self._show(notice, artifact)
 
-    def tell(self, text: str) -> None:
+    def info(self, text: str) -> None:
         say(text)
 
     def warn(self, text: str) -> None:

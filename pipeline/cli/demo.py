@@ -14,7 +14,7 @@ from pipeline.cli.parameters import (
     StoreAndThreads,
 )
 from pipeline.report.files import PAGE
-from pipeline.report.text import aligned, score_tables
+from pipeline.report.text import format_table, score_tables
 from pipeline.workflows.demo import CLASSES, STAND_IN, run_demo
 from pipeline.workflows.vectors import find_neighbours
 
@@ -48,7 +48,9 @@ def demo(
         classes=shlex.quote(str(out / CLASSES)),
     )
     echo(f"\n{STAND_IN}\n\n{score_tables(results)}\n")
-    echo(f"Nearest words (word2vec):\n{aligned(nearest)}\n\nReport: {out / PAGE}\n\n{next_steps}")
+    echo(
+        f"Nearest words (word2vec):\n{format_table(nearest)}\n\nReport: {out / PAGE}\n\n{next_steps}"
+    )
 
 
 def _own_command() -> str:

@@ -11,7 +11,7 @@ from pipeline.cli.parameters import (
 )
 from pipeline.files.downloads.catalogue import CATALOGUE
 from pipeline.report.terminal import printable
-from pipeline.report.text import aligned
+from pipeline.report.text import format_table
 from pipeline.workflows.downloading import Download, DownloadOptions
 
 
@@ -25,7 +25,7 @@ def download(
 ) -> None:
     """Fetch a public corpus, pretrained vectors or class lists."""
     if name is None:
-        echo(aligned([[key, item.description] for key, item in CATALOGUE.items()]))
+        echo(format_table([[key, item.description] for key, item in CATALOGUE.items()]))
     elif dry_run:
         echo(Download(name, options))
     else:

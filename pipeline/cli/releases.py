@@ -16,7 +16,7 @@ from pipeline.cli.parameters import (
 from pipeline.release.index import Entry, Index
 from pipeline.release.series import Series
 from pipeline.report.terminal import printable
-from pipeline.report.text import aligned
+from pipeline.report.text import format_table
 from pipeline.stages.scores import JSON_VERSION
 from pipeline.workflows.config.tables import PublishConfig
 from pipeline.workflows.publishing import publish_source
@@ -68,7 +68,7 @@ def releases(
     rows = [["release", "state", "created", "validation top-1", "note"]]
     for series, index in found:
         rows += [_row(series, index, entry) for entry in index.releases]
-    echo(aligned(rows))
+    echo(format_table(rows))
 
 
 def verify(

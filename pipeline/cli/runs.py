@@ -10,7 +10,7 @@ from pipeline.cli.parameters import (
     JsonFlag,
     StoreAndThreads,
 )
-from pipeline.report.text import aligned, score_tables
+from pipeline.report.text import format_table, score_tables
 from pipeline.workflows.running import run_config, write_report
 
 
@@ -30,9 +30,9 @@ def run(
         return
     folders = []
     for name, artifact in results.vectors.items():
-        folder = out / "vectors" / name if out else artifact.fetched_home
+        folder = out / "vectors" / name if out else artifact.fetched_folder
         folders.append([f"vectors {name}", str(folder)])
-    sections = [score_tables(results), aligned(folders)]
+    sections = [score_tables(results), format_table(folders)]
     echo("\n\n".join(section for section in sections if section))
 
 

@@ -14,7 +14,7 @@ from pipeline.cli.parameters import (
 )
 from pipeline.engine.options import MachineOptions, PresetOptions
 from pipeline.report.terminal import printable
-from pipeline.report.text import aligned
+from pipeline.report.text import format_table
 from pipeline.stages.scores import JSON_VERSION
 from pipeline.stages.vectors import TrainOptions
 from pipeline.workflows.vectors import export_vectors, find_neighbours, train_vectors
@@ -62,4 +62,4 @@ def neighbours(
     rows = []
     for query, nearest in found.items():
         rows += [[printable(query), printable(word), f"{cosine:.3f}"] for word, cosine in nearest]
-    echo(aligned(rows))
+    echo(format_table(rows))

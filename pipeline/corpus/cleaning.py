@@ -14,7 +14,7 @@ from pipeline.store.manifest import list_files
 EARLIER_CHECKSUMS = "earlier checksums"  # what was built before a cleaning still descends from it
 
 
-def records_of(corpus: Artifact, owners: frozenset[str]) -> int:
+def count_records_of(corpus: Artifact, owners: frozenset[str]) -> int:
     """How many of a corpus's records belong to these owners, given as hashes."""
     if not owners or not corpus.manifest.facts["records with an owner"]:
         return 0
@@ -25,7 +25,7 @@ def records_of(corpus: Artifact, owners: frozenset[str]) -> int:
     return count
 
 
-def cleaned(store: Store, corpus: Artifact, owners: frozenset[str]) -> Artifact:
+def remove_owners(store: Store, corpus: Artifact, owners: frozenset[str]) -> Artifact:
     """Rewrite the store's version of a corpus without these owners' records, and return it.
 
     It keeps its fingerprint, so it is still found without the files that it came from.
@@ -34,7 +34,7 @@ def cleaned(store: Store, corpus: Artifact, owners: frozenset[str]) -> Artifact:
     fingerprint = corpus.manifest.fingerprint
     with store.attempt(kind, fingerprint) as folder:
         source = store.find(kind, fingerprint) or corpus
-        removed = records_of(source, owners)
+        removed = count_records_of(source, owners)
         if not removed:
             return source
         outcome = Outcome()

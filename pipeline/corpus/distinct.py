@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from pipeline.corpus.schema import SCHEMA
-from pipeline.engine.database import database, literal
+from pipeline.engine.database import database, escape_glob
 from pipeline.engine.stage import Workspace
 
 BYTES_PER_BUCKET = 8 << 20
@@ -30,7 +30,7 @@ def distinct_records(files: Sequence[Path], key: str, work: Workspace) -> Iterat
                 FROM read_parquet($files, hive_partitioning = false)
             ) TO $out (FORMAT parquet, PARTITION_BY bucket)""",
             {
-                "files": [literal(file) for file in files],
+                "files": [escape_glob(file) for file in files],
                 "buckets": max(1, math.ceil(size / BYTES_PER_BUCKET)),
                 "out": str(folder),
             },
@@ -40,7 +40,7 @@ def distinct_records(files: Sequence[Path], key: str, work: Workspace) -> Iterat
                 f"""SELECT DISTINCT ON ({key}) *
                 FROM read_parquet($files, hive_partitioning = false)
                 ORDER BY id, query, title, tags, owner, source""",
-                params={"files": f"{literal(bucket)}/*"},
+                params={"files": f"{escape_glob(bucket)}/*"},
             )
             for batch in records.to_arrow_reader(RECORDS_PER_TABLE):
                 yield pa.table(batch).cast(SCHEMA)

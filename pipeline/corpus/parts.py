@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from pipeline.corpus.schema import MAX_RECORD_BYTES, SCHEMA, census, text_bytes, write_tables
+from pipeline.corpus.schema import MAX_RECORD_BYTES, SCHEMA, record_counts, text_bytes, write_tables
 from pipeline.engine.stage import Outcome, Workspace
 
 UNMERGED = "records before merging"
@@ -26,11 +26,11 @@ def write_part(tables: Iterable[pa.Table], path: Path, outcome: Outcome) -> None
 
     def counted() -> Iterator[pa.Table]:
         for table in tables:
-            outcome.counted.update(census(table))
+            outcome.counted.update(record_counts(table))
             yield table
 
     # Every count starts at zero, so that the manifest of an empty corpus has them too.
-    outcome.counted.update(census(SCHEMA.empty_table()))
+    outcome.counted.update(record_counts(SCHEMA.empty_table()))
     write_tables(counted(), path)
 
 

@@ -109,7 +109,7 @@ def text_bytes(table: pa.Table) -> Integers:
     return title_bytes + np.diff(totals, prepend=0)
 
 
-def census(table: pa.Table) -> dict[str, int]:
+def record_counts(table: pa.Table) -> dict[str, int]:
     """What a corpus's manifest says of its records. The figures of several tables add up."""
     sizes = text_bytes(table)
     return {

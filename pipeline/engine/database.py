@@ -32,6 +32,6 @@ def database(work: Workspace, memory: int | None = None) -> Iterator[duckdb.Duck
             raise OSError(str(error)) from None
 
 
-def literal(path: object) -> str:
+def escape_glob(path: object) -> str:
     """A path that DuckDB will not read as a pattern."""
     return glob.escape(str(path))

@@ -25,7 +25,7 @@ class Reporter:
     def finished(self, label: str, artifact: Artifact, reused: bool) -> None:
         """Report that a stage's artifact is ready, either built or reused."""
 
-    def tell(self, text: str) -> None:
+    def info(self, text: str) -> None:
         """Report an ordinary message."""
 
     def warn(self, text: str) -> None:

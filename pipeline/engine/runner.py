@@ -8,7 +8,7 @@ from pathlib import Path
 
 from pipeline.engine.reporter import Progress, Reporter
 from pipeline.engine.stage import CheckpointFile, Outcome, Resources, Stage, Workspace
-from pipeline.engine.threads import in_order
+from pipeline.engine.threads import map_in_order
 from pipeline.store.artifact import Artifact
 from pipeline.store.local import WORK, Store
 from pipeline.store.manifest import Manifest, list_files
@@ -57,7 +57,7 @@ class Runner:
                 artifacts.append(artifact)
         seconds = time.monotonic() - started
         if seconds > 1:
-            self.reporter.tell(f"{seconds:6.1f} s  {label}")
+            self.reporter.info(f"{seconds:6.1f} s  {label}")
         return artifacts
 
     def _find_or_build(self, stage: Stage, label: str) -> Step:
@@ -141,6 +141,6 @@ class Runner:
             return outcome
 
         if stage.THREADED:
-            yield from in_order(run_part, range(len(parts)), work.resources.threads_that_fit)
+            yield from map_in_order(run_part, range(len(parts)), work.resources.threads_that_fit)
         else:
             yield from map(run_part, range(len(parts)))

@@ -99,7 +99,7 @@ def _trimmed(cells: list[str]) -> list[str]:
     return cells
 
 
-def overflow(header: Header, cells: list[str]) -> str | None:
+def extra_cells_message(header: Header, cells: list[str]) -> str | None:
     """The message for a row with more cells than its header, or None if the row fits."""
     if not any(cells[len(header.cells) :]):
         return None

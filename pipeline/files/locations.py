@@ -99,7 +99,7 @@ def _natural_order(name: str) -> str:
 def _remote_files(url: str) -> list[SourceFile]:
     """The files at a URL. Hashing one would mean fetching it, so its version stands in."""
     if url.startswith(WEB):
-        from pipeline.files.downloads.transfer import describe
+        from pipeline.files.transfer import describe
 
         remote = describe(url)
         checksum = digest([url, remote.size, remote.version])
@@ -134,7 +134,7 @@ def _fsspec_files(url: str) -> list[SourceFile]:
 def _fetch(url: str, path: Path) -> None:
     import fsspec
 
-    from pipeline.files.downloads.transfer import describe, download
+    from pipeline.files.transfer import describe, download
 
     if url.startswith(WEB):
         download(describe(url), path)

@@ -11,7 +11,7 @@ from numba import njit
 
 from embeddings.arrays import Integers
 from embeddings.trainers.counts import PairBlock
-from pipeline.engine.threads import in_order
+from pipeline.engine.threads import map_in_order
 from pipeline.pairs.rows import ANY_USER, SparseRows, group_bounds, row_ranges, sum_rows
 from pipeline.pairs.shards import Shard
 
@@ -44,7 +44,7 @@ def count_pairs(
         rows = SparseRows(start, bounds[start : stop + 1], spans, columns=words)
         return sum_rows(rows, size, int(max_cells[start:stop].sum()))
 
-    return in_order(count, row_ranges(max_cells, PAIRS_PER_BLOCK), threads)
+    return map_in_order(count, row_ranges(max_cells, PAIRS_PER_BLOCK), threads)
 
 
 def _vocabulary_words(shard: Shard, ids: Integers, sort: bool) -> tuple[Integers, Integers]:

@@ -14,8 +14,8 @@ from duckdb import DuckDBPyConnection
 
 from embeddings.arrays import Integers
 from embeddings.trainers.counts import PairBlock
-from pipeline.engine.database import literal
-from pipeline.engine.threads import in_order
+from pipeline.engine.database import escape_glob
+from pipeline.engine.threads import map_in_order
 from pipeline.pairs.partition import SOLE_USER, sole_user
 from pipeline.pairs.rows import ANY_USER, SparseRows, group_bounds, row_ranges, sum_rows
 
@@ -35,7 +35,7 @@ def merge_words(db: DuckDBPyConnection, files: list[Path], min_users: int) -> tu
             FROM read_parquet($files, hive_partitioning = false, filename = true)
             WHERE users > 0 GROUP BY ALL
         ) GROUP BY word""",
-        {"files": [literal(file) for file in files], "sole": f"{SOLE_USER}.words.parquet$"},
+        {"files": [escape_glob(file) for file in files], "sole": f"{SOLE_USER}.words.parquet$"},
     )
     vocabulary = db.sql(
         """SELECT (row_number() OVER (ORDER BY users DESC, word) - 1)::INTEGER AS id, word, users
@@ -80,7 +80,7 @@ def merge_counts(folder: Path, size: int, user_filter: bool, threads: int) -> It
         bounds = group_bounds(rows - start, stop - start)
         return sum_rows(SparseRows(start, bounds, spans, columns, counts), size, len(columns))
 
-    return in_order(merge, range(len(ranges)), threads)
+    return map_in_order(merge, range(len(ranges)), threads)
 
 
 class _ShardCounts(NamedTuple):

@@ -38,11 +38,11 @@ LARGE_USERS = """
 NO_LARGE_USERS = "CREATE TEMP TABLE large (owner VARCHAR, number BIGINT, pieces UBIGINT)"
 # A record without an owner is its own user, named after its text, so each text counts once.
 # Ids only match within one owner and text, since unrelated tables may both count from 1.
-# `spelling` chooses among the repeats of a photo; `lot` is a hash by which photos are sampled.
+# `spelling` chooses among the repeats of a photo; `sample_hash` is a hash by which photos are sampled.
 PHOTOS = """
     SELECT coalesce(owner, text) AS "user", owner IS NOT NULL AS owned, title, tags,
            CASE WHEN owner IS NULL THEN text ELSE concat(text, id) END AS photo,
-           hash(title, tags) AS spelling, hash(photo) AS lot,
+           hash(title, tags) AS spelling, hash(photo) AS sample_hash,
            CASE WHEN number IS NULL THEN concat('shard-', hash(coalesce(owner, text)) % $shards)
                 ELSE concat('shard-u', number, '-', hash(text, id) % pieces) END AS shard
     FROM (
@@ -102,7 +102,11 @@ def distinct_photos(path: Path) -> pa.Table:
     is_first = np.diff(keys[order], prepend=-1) != 0
     rows = order[is_first]
     users = pa.array((keys[rows] >> 32).astype(np.int32))
-    return table.select(["owned", "lot", "title", "tags"]).take(rows).append_column("user", users)
+    return (
+        table.select(["owned", "sample_hash", "title", "tags"])
+        .take(rows)
+        .append_column("user", users)
+    )
 
 
 def dictionary_encode(texts: pa.ChunkedArray) -> tuple[Integers, pa.Array]:

@@ -36,7 +36,7 @@ class Release:
 
 
 @dataclass(frozen=True)
-class Located:
+class StoredRelease:
     """A release whose list of checksums is known to be the published one."""
 
     target: Target
@@ -55,7 +55,7 @@ class Located:
         require_known_version(about["format_version"], files.FORMAT_VERSION, self)
         return about
 
-    def with_vectors(self) -> "Located":
+    def with_vectors(self) -> "StoredRelease":
         """Return the release that holds this one's vectors, which may be itself."""
         base = self.about()["vectors_from"]
         if not base:
@@ -121,13 +121,15 @@ def is_release(location: str) -> bool:
     return (path.parent / INDEX).is_file()  # such as NAME/latest, which is no folder
 
 
-def locate(location: str) -> Located:
+def locate(location: str) -> StoredRelease:
     """Find a release by its series' index, or in a folder that was copied away from it."""
     path = Path(location).expanduser().resolve()
     if (path / files.SUMS).is_file() and not (path.parent / INDEX).exists():
         text = (path / files.SUMS).read_bytes()
         sums = files.read_sums(text, location)
-        return Located(Folder(str(path.parent)), path.name, None, files.checksum_of(text), sums)
+        return StoredRelease(
+            Folder(str(path.parent)), path.name, None, files.checksum_of(text), sums
+        )
     series, version = Series.at(location)
     entry = series.entry(version)
     prefix = f"{series.name}/v{entry.version}"
@@ -136,7 +138,7 @@ def locate(location: str) -> Located:
     if files.checksum_of(text) != entry.checksum:
         raise InputError(f"{source} is damaged: {files.SUMS} missing or changed")
     sums = files.read_sums(text, source)
-    return Located(series.target, prefix, entry.version, entry.checksum, sums)
+    return StoredRelease(series.target, prefix, entry.version, entry.checksum, sums)
 
 
 def load(location: str) -> Release:

@@ -34,7 +34,7 @@ def series_name(name: str) -> str:
     return name
 
 
-def name_from(stem: str) -> str:
+def series_name_for(stem: str) -> str:
     """Make a valid series name from the stem of a class list's file name."""
     name = re.sub(r"[^\w.+-]+", "-", stem).lstrip(".+-")[:90].rstrip("-")
     return name if NAME.fullmatch(name) else f"list-{name}"

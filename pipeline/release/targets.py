@@ -62,22 +62,22 @@ class Bucket(Target):
         self._fs = s3.connect("a release")
 
     def fetch(self, name: str, path: Path) -> bool:
-        with s3.talking_to(self.location), suppress(FileNotFoundError):
+        with s3.reporting_errors(self.location), suppress(FileNotFoundError):
             self._fs.get_file(f"{self.location}/{name}", str(path))
             return True
         return False
 
     def upload(self, folder: Path, files: Sequence[str], prefix: str) -> None:
-        with s3.talking_to(self.location):
+        with s3.reporting_errors(self.location):
             for name in files:
                 self._fs.put_file(str(folder / name), f"{self.location}/{prefix}/{name}")
 
     def remove(self, prefix: str) -> None:
-        with s3.talking_to(self.location), suppress(FileNotFoundError):
+        with s3.reporting_errors(self.location), suppress(FileNotFoundError):
             self._fs.rm(f"{self.location}/{prefix}/", recursive=True)
 
     def folders(self) -> list[str]:
-        with s3.talking_to(self.location), suppress(FileNotFoundError):
+        with s3.reporting_errors(self.location), suppress(FileNotFoundError):
             found = self._fs.ls(self.location, detail=True)
             return sorted(Path(each["name"]).name for each in found if each["type"] == "directory")
         return []
@@ -86,7 +86,7 @@ class Bucket(Target):
         url = f"{self.location}/{name}"
         old = None
         condition = {"IfNoneMatch": "*"}  # write only if the file is still absent
-        with s3.talking_to(self.location):
+        with s3.reporting_errors(self.location):
             with suppress(FileNotFoundError):
                 # The tag first: if the text is newer than it, the write fails, as it should.
                 condition = {"IfMatch": self._fs.info(url)["ETag"]}
@@ -96,7 +96,7 @@ class Bucket(Target):
                 if new != old:
                     self._fs.pipe_file(url, new, **condition)
             except OSError as error:
-                if s3.lost_the_race(error):
+                if s3.is_write_conflict(error):
                     return False
                 raise
         return True
@@ -106,7 +106,7 @@ class WebFolder(Target):
     """Releases on a web server, which can only be read."""
 
     def fetch(self, name: str, path: Path) -> bool:
-        from pipeline.files.downloads.transfer import MissingError, describe, download
+        from pipeline.files.transfer import MissingError, describe, download
 
         with suppress(MissingError):
             download(describe(f"{self.location}/{quote(name)}"), path)

@@ -49,7 +49,7 @@ def report_files(results: dict[str, Any]) -> dict[str, str]:
     }
 
 
-def report_of(path: Path) -> dict[str, str]:
+def report_from_json(path: Path) -> dict[str, str]:
     """Return the report's files for a `results.json`, or for what `evaluate --json` printed."""
     try:
         results = json.loads(path.read_bytes())

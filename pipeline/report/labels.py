@@ -7,7 +7,7 @@ from pathlib import Path
 from pipeline.errors import InputError, one_of
 from pipeline.files.spreadsheet import csv_text
 from pipeline.report.terminal import printable
-from pipeline.report.text import aligned
+from pipeline.report.text import format_table
 from pipeline.stages.scores import JSON_VERSION
 from pipeline.zeroshot.labelling import Label
 
@@ -19,7 +19,7 @@ def _as_table(images: LabelledImages) -> str:
     for image, labels in images:
         cells = [image] + [f"{label.name} {label.score:.3f}" for label in labels]
         rows.append([printable(cell) for cell in cells])
-    return aligned(rows) + "\n"
+    return format_table(rows) + "\n"
 
 
 def _as_csv(images: LabelledImages) -> str:

@@ -53,7 +53,7 @@ class Cell:
 
 
 @dataclass(frozen=True)
-class Built:
+class PrototypeSummary:
     """One set of prototypes, as the report describes it."""
 
     dataset: str
@@ -88,7 +88,7 @@ class Results:
     cells: list[Cell] = field(default_factory=list)
     vectors: dict[str, Artifact] = field(default_factory=dict)
     prototypes: dict[str, Artifact] = field(default_factory=dict)
-    built: list[Built] = field(default_factory=list)  # for each data set's first split
+    built: list[PrototypeSummary] = field(default_factory=list)  # for each data set's first split
     steps: list[Step] = field(default_factory=list)
     note: str | None = None  # heads the report
 
@@ -107,7 +107,7 @@ class Results:
             "scores": [cell.place() | {"split": cell.split} | cell.scores for cell in self.cells],
         }
 
-    def shared_json(self) -> dict[str, Any]:
+    def portable_json(self) -> dict[str, Any]:
         """Return the content of `results.json`, without this machine's paths."""
         return self.scores_json() | {
             "note": self.note,
@@ -117,15 +117,15 @@ class Results:
 
     def to_json(self) -> dict[str, Any]:
         """Return the content of `results.json`, with the paths of stages and vectors."""
-        content = self.shared_json()
+        content = self.portable_json()
         for row, step in zip(content["stages"], self.steps, strict=True):
             row["path"] = str(step.artifact.home)
-        homes = {name: str(each.fetched_home) for name, each in self.vectors.items()}
+        homes = {name: str(each.fetched_folder) for name, each in self.vectors.items()}
         return content | {"vectors": homes}
 
-    def keep_report(self, store: Store, name: str) -> str:
+    def store_report(self, store: Store, name: str) -> str:
         """Write the report into the store, and return its page's name there."""
-        for file, text in report_files(self.shared_json()).items():
+        for file, text in report_files(self.portable_json()).items():
             store.write(f"{REPORTS}/{name}/{file}", text.encode())
         return f"{REPORTS}/{name}/{PAGE}"
 

@@ -8,7 +8,7 @@ from statistics import fmean, stdev
 from typing import Any, NamedTuple
 
 from pipeline.report.intervals import Interval, interval, paired_difference
-from pipeline.report.published import Quoted, quoted
+from pipeline.report.published import Quoted, published_figure
 
 WORST_SHOWN = 12
 CONFUSIONS_SHOWN = 3
@@ -57,9 +57,9 @@ class Entry:
         return interval(self.by_class)
 
     @property
-    def quoted(self) -> Quoted | None:
+    def published_figure(self) -> Quoted | None:
         """The thesis's figure for the same protocol, if there is one."""
-        return quoted(self.splits[0])
+        return published_figure(self.splits[0])
 
     @property
     def is_ablation(self) -> bool:

@@ -44,10 +44,10 @@ def score_summary(scores: dict[str, Any]) -> str:
         rows.append(["among all", f"{figures} (harmonic {uncalibrated:.1f} without calibration)"])
     if scores["errors"]:
         rows += _error_rows(scores["errors"])
-    return aligned(rows)
+    return format_table(rows)
 
 
-def aligned(rows: Sequence[Sequence[str]]) -> str:
+def format_table(rows: Sequence[Sequence[str]]) -> str:
     """Format rows as left-aligned columns, three spaces apart."""
     widths = [max(len(cell) for cell in column) for column in zip(*rows, strict=True)]
     lines = []
@@ -85,8 +85,8 @@ def _top1_table(rows: list[dict[str, Any]]) -> str:
         cells = [column.get(model, "") for column in columns.values()]
         table.append([model, *cells])
     if len(columns) > max(MAX_COLUMNS, len(models)):
-        return aligned(list(zip(*table, strict=True)))
-    return aligned(table)
+        return format_table(list(zip(*table, strict=True)))
+    return format_table(table)
 
 
 def _generalised_table(rows: list[dict[str, Any]]) -> str:
@@ -96,7 +96,7 @@ def _generalised_table(rows: list[dict[str, Any]]) -> str:
         label = " ".join(part for part in parts if part)
         figures = [f"{row['generalised'][key]:.1f}" for key in GENERALISED]
         table.append([label, *figures])
-    return aligned(table)
+    return format_table(table)
 
 
 def _error_rows(errors: dict[str, Any]) -> list[list[str]]:

@@ -9,7 +9,7 @@ from typing import Any
 
 from pipeline.errors import InputError
 from pipeline.files.locations import file_name, source_files
-from pipeline.release.series import name_from
+from pipeline.release.series import series_name_for
 from pipeline.service.jobs import Job, Session, config_path, log
 from pipeline.store.manifest import digest
 
@@ -34,7 +34,7 @@ def accept(name: str | None, class_list: str | None, classes: Sequence[str] | No
     if class_list:
         content = _read(session, class_list)
         file = Path(file_name(class_list))
-        job = Job(name=name or name_from(file.stem), classes=f"classes{file.suffix[:10]}")
+        job = Job(name=name or series_name_for(file.stem), classes=f"classes{file.suffix[:10]}")
     elif classes:
         content = "\n".join(classes).encode()
         job = Job(name=name, classes="classes.txt")
@@ -83,7 +83,7 @@ def _lists_by_name(paths: Sequence[str]) -> dict[str, str]:
         if file.suffix.lower() not in SUFFIXES or file.name.startswith((".", "~")):
             log.info("ignored %r: a class list ends in %s", file.name, ", ".join(SUFFIXES))
             continue
-        name = name_from(file.stem)
+        name = series_name_for(file.stem)
         if name in lists:
             log.warning("ignored %r: another file has the name %s", file.name, name)
             continue

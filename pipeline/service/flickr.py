@@ -100,7 +100,7 @@ def collect_batch(path: str) -> None:
     finally:
         state.record(batch, harvest.failures, harvest.quota.spent)
         state.save(session, batch.corpus)
-    if harvest.met_an_outage:
+    if harvest.outage_detected:
         last_cause = list(harvest.failures.values())[-1]
         raise InputError(f"Flickr seems to be down: {last_cause}")
 

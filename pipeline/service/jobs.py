@@ -84,7 +84,7 @@ class LogReporter(Reporter):
             for notice in manifest.notices:
                 log.warning("%s (%d): %s", notice.message, len(notice.names), notice.names[:5])
 
-    def tell(self, text: str) -> None:
+    def info(self, text: str) -> None:
         log.info("%s", text)
 
     def warn(self, text: str) -> None:

@@ -53,7 +53,7 @@ def report(path: str) -> str:
     """Write the report of the job's scores to the store, and return where it is."""
     session = Session.open(path)
     name = session.config.publish.name or "results"
-    return session.grid.run().keep_report(session.store, name)
+    return session.grid.run().store_report(session.store, name)
 
 
 def release(path: str) -> str | None:

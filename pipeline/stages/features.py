@@ -37,7 +37,7 @@ class FeatureOptions(Options):
 
 
 @lru_cache(1)
-def backbone_for(name: str, crops: int, device: str) -> "Backbone":
+def cached_backbone(name: str, crops: int, device: str) -> "Backbone":
     """Load a backbone. The last one stays in memory, since every shard needs the same."""
     from zsl.features.backbone import Backbone
 
@@ -66,7 +66,7 @@ class FeatureShardStage(Stage):
 
         from zsl.features.extraction import extract
 
-        backbone = backbone_for(self.options.backbone, self.options.crops, self.options.device)
+        backbone = cached_backbone(self.options.backbone, self.options.crops, self.options.device)
         torch.set_num_threads(work.resources.threads)
         images = list(self.shard.images(outcome.dropped))
         if outcome.dropped.total():

@@ -107,7 +107,7 @@ class PrototypesStage(Stage):
         self.texts.report_gaps(embedded, recipe, outcome)
         if self._training_data:
             recipe = embedded.fit(recipe, self._training_data.load(), self.seed)
-        coverage = [name.coverage.value for name in embedded.ingredients.names]
+        coverage = [name.coverage.value for name in embedded.class_vectors.names]
         save_prototypes(
             embedded.prototypes(recipe),
             work.out / PROTOTYPES,
@@ -129,7 +129,7 @@ class PrototypesStage(Stage):
 
 def _word_weights(embedded: EmbeddedClasses, recipe: Recipe) -> dict[str, list[tuple[str, float]]]:
     """List, by class id, each word of the definition with its weight in the prototype."""
-    definitions = embedded.ingredients.definitions
+    definitions = embedded.class_vectors.definitions
     weights = recipe.word_weights(definitions).round(4).tolist()  # of all definitions, end to end
     by_class = {}
     start = 0

@@ -91,7 +91,9 @@ class TrainStage(Stage):
     @property
     def trainer(self) -> Trainer:
         """An unfitted trainer, with the settings left open chosen for the size of the corpus."""
-        return self.options.trainer(self.thesis).suited_to(StoredPairs(self.pairs).size)
+        return self.options.trainer(self.thesis).with_automatic_settings(
+            StoredPairs(self.pairs).size
+        )
 
     def settings(self) -> dict[str, Any]:
         chosen = {"model": self.options.model, "engine": self.options.engine}

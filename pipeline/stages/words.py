@@ -42,12 +42,12 @@ class WordsStage(Stage):
 
     def plan(self, work: Workspace, outcome: Outcome) -> list[str]:
         """Split the records into shards that fit in a thread's memory. Each is a part."""
-        from pipeline.engine.database import database, literal
+        from pipeline.engine.database import database, escape_glob
         from pipeline.pairs import partition
 
         files = []
         for corpus in self.corpora:
-            files += [literal(file) for file in corpus.files("*.parquet")]
+            files += [escape_glob(file) for file in corpus.files("*.parquet")]
         records = self._total("records")
         threads = work.resources.threads_that_fit
         memory_needed = max(
@@ -73,8 +73,8 @@ class WordsStage(Stage):
         distinct = len(photos)
         owned = int(photos["owned"].to_numpy().sum())
         if self.share < 1:
-            # `lot` is a 64-bit hash of the record, so the sample is the same in every run.
-            photos = photos.filter(photos["lot"].to_numpy() < self.share * 2**64)
+            # `sample_hash` is a 64-bit hash of the record, so the sample is the same in every run.
+            photos = photos.filter(photos["sample_hash"].to_numpy() < self.share * 2**64)
             outcome.dropped["records outside the share"] += distinct - len(photos)
         if self._text == RUNNING_TEXT:
             shard = tokenise_in_order(photos, outcome.dropped)

@@ -58,7 +58,7 @@ class Artifact:
         return self._require_files(self.manifest.files)
 
     @property
-    def fetched_home(self) -> Path:
+    def fetched_folder(self) -> Path:
         """The manifest's folder, ready for a user to open even if the store is remote."""
         if self.manifest.folder == ".":
             return self.path

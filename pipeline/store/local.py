@@ -111,7 +111,7 @@ class Store:
 
     def find(self, kind: str, fingerprint: str) -> Artifact | None:
         """The finished artifact with this fingerprint, or None."""
-        home = home_of(kind, fingerprint)
+        home = artifact_folder(kind, fingerprint)
         content = self.read(f"{home}/{MANIFEST}")
         if content is None:
             return None
@@ -123,7 +123,7 @@ class Store:
         """An empty folder to build in. Attempts on one machine take turns."""
         from filelock import FileLock
 
-        home = self._folder(home_of(kind, fingerprint))
+        home = self._folder(artifact_folder(kind, fingerprint))
         with FileLock(self.local_state("locks") / fingerprint):
             self._remove_unused_attempts(kind, fingerprint)
             folder = home / secrets.token_hex(6)
@@ -141,7 +141,7 @@ class Store:
 
     def commit(self, manifest: Manifest, replace: bool = False) -> Artifact:
         """Finish an attempt and return the artifact: the first one committed, unless `replace`."""
-        home = home_of(manifest.kind, manifest.fingerprint)
+        home = artifact_folder(manifest.kind, manifest.fingerprint)
         if replace:
             self.write(f"{home}/{MANIFEST}", manifest.to_bytes())
         else:
@@ -182,13 +182,13 @@ class Store:
 
     def _remove_unused_attempts(self, kind: str, fingerprint: str) -> None:
         committed = self.find(kind, fingerprint)
-        for entry in (self.root / home_of(kind, fingerprint)).iterdir():
+        for entry in (self.root / artifact_folder(kind, fingerprint)).iterdir():
             if entry.is_file() and entry.name != MANIFEST:
                 entry.unlink()  # the draft of a manifest
             elif entry.is_dir() and not (committed and entry == committed.folder):
                 shutil.rmtree(entry, ignore_errors=True)
 
 
-def home_of(kind: str, fingerprint: str) -> str:
+def artifact_folder(kind: str, fingerprint: str) -> str:
     """The name in a store of the folder that holds an artifact's manifest."""
     return f"artifacts/{kind}/{fingerprint}"

@@ -10,7 +10,7 @@ from pipeline.errors import InputError
 from pipeline.store import s3
 from pipeline.store.artifact import Artifact
 from pipeline.store.copies import replacing
-from pipeline.store.local import Store, home_of
+from pipeline.store.local import Store, artifact_folder
 from pipeline.store.manifest import MANIFEST, Manifest, digest, file_checksum
 
 
@@ -37,7 +37,7 @@ class RemoteStore(Store):
             try:
                 self.fs.pipe_file(f"{self.url}/{name}", content, mode="create")
             except OSError as error:
-                if not s3.lost_the_race(error):
+                if not s3.is_write_conflict(error):
                     raise
 
     def write(self, name: str, content: bytes) -> None:
@@ -89,7 +89,7 @@ class RemoteStore(Store):
         return dataclasses.replace(artifact, fetch=self._fetch_files)
 
     def commit(self, manifest: Manifest, replace: bool = False) -> Artifact:
-        home = home_of(manifest.kind, manifest.fingerprint)
+        home = artifact_folder(manifest.kind, manifest.fingerprint)
         folder = f"{home}/{manifest.folder}"
         for name in manifest.files:
             self.upload(self.root / folder / name, f"{folder}/{name}")
@@ -116,4 +116,4 @@ class RemoteStore(Store):
                 draft.write_bytes(artifact.manifest.to_bytes())
 
     def _s3_errors(self) -> AbstractContextManager[None]:
-        return s3.talking_to(f"the store {self.url}")
+        return s3.reporting_errors(f"the store {self.url}")

@@ -20,7 +20,7 @@ def connect(what: str) -> Any:
 
 
 @contextmanager
-def talking_to(what: str) -> Iterator[None]:
+def reporting_errors(what: str) -> Iterator[None]:
     """Report any failure of S3 within the block as an `InputError` that names `what`."""
     from botocore.exceptions import BotoCoreError, ClientError
 
@@ -30,7 +30,7 @@ def talking_to(what: str) -> Iterator[None]:
         raise InputError(f"{what} failed: {error}") from None
 
 
-def lost_the_race(error: OSError) -> bool:
+def is_write_conflict(error: OSError) -> bool:
     """Whether a conditional write was refused. s3fs recognises only AWS's wording of that."""
     reply = getattr(error.__cause__, "response", {}).get("ResponseMetadata", {})
     return isinstance(error, FileExistsError) or reply.get("HTTPStatusCode") in (409, 412)

@@ -30,7 +30,7 @@ def resolve_names(runner: Runner, classes: Path, wordnet: Path | None, out: Path
         elif len(senses) > 1:
             runner.reporter.warn(f"{entry.label} is ambiguous; the first sense below was taken")
             for meaning in meanings:
-                runner.reporter.tell(f"  {meaning}")
+                runner.reporter.info(f"  {meaning}")
         name = ", ".join(entry.synonyms)
         synset = senses[0].id if senses else None
         all_senses = " | ".join(meanings)
@@ -62,5 +62,5 @@ def list_imagenet_split(
     table = csv_text([("id", "name", "split"), *rows])
     if out:
         write_text(out, table)
-    runner.reporter.tell(f"{len(seen):,} seen and {len(unseen):,} unseen classes")
+    runner.reporter.info(f"{len(seen):,} seen and {len(unseen):,} unseen classes")
     return table

@@ -22,7 +22,7 @@ from pipeline.zeroshot.classifier import Classifier
 from pipeline.zeroshot.labelling import label_images
 from pipeline.zeroshot.lookup import Vectors
 from pipeline.zeroshot.texts import ClassTexts
-from zsl.errors import some_of
+from zsl.errors import quote_first_few
 
 VECTORS_PATH = "vectors-path.txt"  # beside the artifact, which holds no paths
 
@@ -99,7 +99,7 @@ def classify_images(
     outcome = Outcome()
     texts.report_gaps(embedded, classifier.recipe, outcome)
     for message, names in outcome.names.items():
-        runner.reporter.warn(f"{message} ({len(names):,}): {some_of(names)}")
+        runner.reporter.warn(f"{message} ({len(names):,}): {quote_first_few(names)}")
 
     extraction = FeatureOptions.from_flags(
         backbone=backbone, crops=classifier.crops, device=options.device

@@ -13,7 +13,7 @@ from pipeline.release.records import is_withdrawn
 from pipeline.store import open_store
 from pipeline.store.artifact import Artifact
 from pipeline.store.lineage import RELEASES, ancestors, manifests_in
-from pipeline.store.local import JOBS, WORK, Store, home_of
+from pipeline.store.local import JOBS, WORK, Store, artifact_folder
 from pipeline.store.manifest import MANIFEST, Manifest
 from pipeline.workflows.config import Config, load_config
 from pipeline.workflows.grid import Grid
@@ -67,11 +67,11 @@ def unneeded(store: Store, configs: Mapping[Path, Config], days: float) -> Itera
     needed = ancestors(store, releases)
     for path, config in configs.items():
         needed += _needed_by(path, config, store)
-    kept = {home_of(each.kind, each.fingerprint) for each in needed}
+    kept = {artifact_folder(each.kind, each.fingerprint) for each in needed}
     names = [f"{folder}/{name}" for folder in (WORK, JOBS) for name in store.names(folder)]
     for kind in store.names("artifacts"):
         for fingerprint in store.names(f"artifacts/{kind}"):
-            home = home_of(kind, fingerprint)
+            home = artifact_folder(kind, fingerprint)
             artifact = store.find(kind, fingerprint)
             if artifact and home in kept:
                 abandoned = set(store.names(home)) - {MANIFEST, artifact.manifest.folder}

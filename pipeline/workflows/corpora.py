@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from pipeline.classes.queries import read_queries
-from pipeline.corpus.cleaning import cleaned, records_of
+from pipeline.corpus.cleaning import count_records_of, remove_owners
 from pipeline.corpus.owners import forgotten_owners, owner_key
 from pipeline.engine.runner import Runner
 from pipeline.errors import InputError
@@ -115,9 +115,9 @@ def count_pairs(
     corpora = []
     for folder in folders:
         corpus = runner.store.input_artifact(folder, "corpus")
-        if records_of(corpus, forgotten):
+        if count_records_of(corpus, forgotten):
             runner.reporter.warn(f"{corpus.home} holds forgotten owners, who are not counted")
-            corpus = cleaned(runner.store, corpus, forgotten)
+            corpus = remove_owners(runner.store, corpus, forgotten)
         corpora.append(corpus)
     words = runner.run(WordsStage(corpora, options.shards, options.share), "")
     pairs = runner.run(PairsStage(words, options), "")
@@ -138,10 +138,10 @@ def _harvest(runner: Runner, plan: Plan, cache: QueryCache, label: str) -> dict[
 
     reporter = runner.reporter
     harvest = Harvest(plan, cache, owner_key(runner.store), reporter)
-    reporter.tell(str(plan))
+    reporter.info(str(plan))
     with reporter.running(f"collect {label}".strip()) as progress:
         harvest.run(progress)
-    reporter.tell(f"calls made: {harvest.quota.spent:,}")
+    reporter.info(f"calls made: {harvest.quota.spent:,}")
     return harvest.failures
 
 

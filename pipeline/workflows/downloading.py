@@ -52,7 +52,7 @@ class Download:
         """Each file, once it is whole in the folder `out`."""
         from pipeline.files.downloads.fetching import fetch
 
-        reporter.tell(str(self))
+        reporter.info(str(self))
         for remote in self.remotes:
             yield from fetch(remote, self.item, out, reporter)
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from itertools import chain
 from pathlib import Path
 
-from pipeline.corpus.cleaning import EARLIER_CHECKSUMS, cleaned, records_of
+from pipeline.corpus.cleaning import EARLIER_CHECKSUMS, count_records_of, remove_owners
 from pipeline.corpus.owners import FORGOTTEN, OwnerKey, forgotten_owners, owner_key, without_owners
 from pipeline.errors import InputError
 from pipeline.sources.flickr.cache import CACHE, QueryCache
@@ -16,7 +16,7 @@ from pipeline.sources.flickr.visualness.cache import DRAFTS as VISUALNESS_DRAFTS
 from pipeline.store.artifact import Artifact, open_artifact
 from pipeline.store.copies import copy_artifact
 from pipeline.store.lineage import descendants, mark_stale
-from pipeline.store.local import WORK, Store, home_of
+from pipeline.store.local import WORK, Store, artifact_folder
 from pipeline.store.manifest import MANIFEST, Manifest, digest
 
 COPIES = "state/copies"
@@ -69,11 +69,11 @@ def forget(store: Store, owner: str, folders: Sequence[Path] = ()) -> Forgotten:
     for manifest in descendants(store, checksums):
         mark_stale(store, manifest)
         if manifest.kind == PER_USER_KIND:
-            store.delete(home_of(manifest.kind, manifest.fingerprint))
+            store.delete(artifact_folder(manifest.kind, manifest.fingerprint))
         else:
             result.stale.append(manifest)
     for corpus in holding:
-        clean = cleaned(store, corpus, forgotten_owners(store))
+        clean = remove_owners(store, corpus, forgotten_owners(store))
         if corpus in copies:
             copy_artifact(clean, corpus.home)
     return result
@@ -85,7 +85,7 @@ def _search(corpus: Artifact, key: OwnerKey, hashed: str, result: Forgotten) -> 
         result.unsearched.append(f"{corpus.home} has another owner key")
         return False
     try:
-        records = records_of(corpus, frozenset([hashed]))
+        records = count_records_of(corpus, frozenset([hashed]))
         if records:
             result.corpora[corpus.home] = records
     except InputError as damage:

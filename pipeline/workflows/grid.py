@@ -11,7 +11,7 @@ from embeddings.recipes.visualness import Visualness
 from pipeline.engine.options import MachineOptions
 from pipeline.engine.reporter import Reporter
 from pipeline.engine.runner import Runner
-from pipeline.report.results import Built, Cell, Results, Source
+from pipeline.report.results import Cell, PrototypeSummary, Results, Source
 from pipeline.sources.flickr.visualness.table import read_visualness
 from pipeline.stages.pairs import PairsStage
 from pipeline.stages.prototypes import PROTOTYPES, PrototypesStage
@@ -77,7 +77,9 @@ class Grid:
         for (split, source, recipe), artifact in self.prototypes.items():
             results.prototypes[f"{source}/{recipe}/{split.dataset}/{split.name}"] = artifact
             if split == self.first_split(split.dataset):
-                results.built.append(Built(split.dataset, source, recipe, artifact, split.classes))
+                results.built.append(
+                    PrototypeSummary(split.dataset, source, recipe, artifact, split.classes)
+                )
         for candidate, stage in self.score_stages():
             scores = read_scores(self.runner.run(stage, f"{candidate} {stage.model}"))
             split, source, recipe = candidate

@@ -8,7 +8,7 @@ from pipeline.engine.options import MachineOptions
 from pipeline.engine.reporter import Reporter
 from pipeline.errors import InputError
 from pipeline.release.index import Entry, Validation
-from pipeline.release.loading import Located, locate
+from pipeline.release.loading import StoredRelease, locate
 from pipeline.release.records import record_release
 from pipeline.release.series import Series
 from pipeline.release.targets import open_target
@@ -101,7 +101,7 @@ def publish_source(
     return published
 
 
-def publish(grid: Grid, base: Located | None = None) -> Published:
+def publish(grid: Grid, base: StoredRelease | None = None) -> Published:
     """Run a grid whose config is from `for_release`, and publish its best prototypes.
 
     A quick release has a `base`: the release that already holds its vectors.

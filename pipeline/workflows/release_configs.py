@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import Any
 
 from pipeline.errors import InputError, suggest
-from pipeline.release.loading import Located, locate
-from pipeline.release.series import Series, name_from, series_name
+from pipeline.release.loading import StoredRelease, locate
+from pipeline.release.series import Series, series_name, series_name_for
 from pipeline.release.targets import open_target
 from pipeline.workflows.config import Config
 from pipeline.workflows.config.tables import (
@@ -45,12 +45,12 @@ def for_release(config: Config, classes: Path | None = None, name: str | None = 
     dataset = _published_dataset(config)
     corpora = config.corpora
     if classes:
-        name = name or name_from(classes.stem)
+        name = name or series_name_for(classes.stem)
         corpora = {key: _with_classes(table, classes) for key, table in corpora.items()}
     elif not dataset:
         classes = _classes_of_corpora(config)
-        name = name or config.publish.name or name_from(classes.stem)
-    name = series_name(name or config.publish.name or name_from(str(dataset)))
+        name = name or config.publish.name or series_name_for(classes.stem)
+    name = series_name(name or config.publish.name or series_name_for(str(dataset)))
 
     datasets = config.datasets
     if classes:
@@ -63,7 +63,7 @@ def for_release(config: Config, classes: Path | None = None, name: str | None = 
 
 def for_quick_release(
     config: Config, classes: Path | None, name: str | None
-) -> tuple[Config, Located]:
+) -> tuple[Config, StoredRelease]:
     """The config with the vectors of its own latest release in place of any training."""
     own = for_release(config).publish
     if not Series(open_target(str(own.to)), str(own.name)).find_index():

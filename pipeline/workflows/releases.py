@@ -2,7 +2,7 @@
 
 from pipeline.errors import InputError
 from pipeline.release.index import Index
-from pipeline.release.loading import Located, locate
+from pipeline.release.loading import StoredRelease, locate
 from pipeline.release.series import Series, all_series
 from pipeline.release.targets import open_target
 
@@ -22,7 +22,7 @@ def list_releases(location: str) -> list[tuple[Series, Index]]:
     return found
 
 
-def verify_release(location: str) -> Located:
+def verify_release(location: str) -> StoredRelease:
     """Check every file of a release against its checksum."""
     release = locate(location)
     release.verify()

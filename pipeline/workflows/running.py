@@ -5,7 +5,7 @@ from pathlib import Path
 from pipeline.engine.options import MachineOptions
 from pipeline.engine.reporter import Reporter
 from pipeline.errors import InputError
-from pipeline.report.files import PAGE, RESULTS, report_files, report_of
+from pipeline.report.files import PAGE, RESULTS, report_files, report_from_json
 from pipeline.report.results import Results
 from pipeline.store.copies import write_text
 from pipeline.workflows.config import is_config, load_config
@@ -20,13 +20,13 @@ def run_config(
     runner = runner_for(config, machine.store, machine.threads, reporter)
     results = run_grid(config, runner)
     reused = sum(step.reused for step in results.steps)
-    reporter.tell(f"stages: {len(results.steps) - reused} run, {reused} reused")
+    reporter.info(f"stages: {len(results.steps) - reused} run, {reused} reused")
     if out:
         results.save(out)
-        reporter.tell(f"report: {out / PAGE}")
+        reporter.info(f"report: {out / PAGE}")
     else:
-        page = results.keep_report(runner.store, path.stem)
-        reporter.tell(f"report: {runner.store.locate(page)}")
+        page = results.store_report(runner.store, path.stem)
+        reporter.info(f"report: {runner.store.locate(page)}")
     return results
 
 
@@ -40,7 +40,7 @@ def write_report(source: Path, machine: MachineOptions, reporter: Reporter, out:
         runner = runner_for(config, machine.store, machine.threads, reporter)
         files = report_files(run_grid(config, runner).to_json())
     else:
-        files = report_of(source / RESULTS if source.is_dir() else source)
+        files = report_from_json(source / RESULTS if source.is_dir() else source)
     for name, text in files.items():
         if Path(name).suffix == out.suffix.lower():
             write_text(out, text)

@@ -32,7 +32,7 @@ class Split:
         for folder in table.images or []:
             features.append(extract_features(runner, folder, config.features, folder.name))
         if features and table.partial:
-            return FeaturesBenchmark.of_overlap(features, self.classes)
+            return FeaturesBenchmark.of_classes_with_images(features, self.classes)
         return FeaturesBenchmark(features, self.classes) if features else None
 
 

@@ -54,7 +54,7 @@ def export_vectors(runner: Runner, location: str, format: str, out: Path) -> Non
     vectors = _open_vectors(runner, location)
     with replacing(out) as draft:
         WRITERS[format](vectors, draft)
-    runner.reporter.tell(f"wrote {len(vectors):,} words of {vectors.dim} dimensions to {out}")
+    runner.reporter.info(f"wrote {len(vectors):,} words of {vectors.dim} dimensions to {out}")
     if vectors.subwords and format != "fasttext-bin":
         runner.reporter.warn(
             "only fasttext-bin keeps the subwords that give vectors for unknown words"

@@ -16,13 +16,13 @@ from pipeline.sources.flickr.options import VisualnessOptions
 from pipeline.sources.flickr.plan import duration
 from pipeline.sources.flickr.visualness.cache import ScoreCache
 from pipeline.sources.flickr.visualness.table import Score, trusted
-from pipeline.stages.features import FeatureOptions, backbone_for
+from pipeline.stages.features import FeatureOptions, cached_backbone
 from pipeline.store.local import Store
 from pipeline.workflows.images import features_of
-from zsl.arrays import unit_rows
-from zsl.datasets.dataset import stacked
+from zsl.arrays import normalise_rows
+from zsl.datasets.dataset import stack_features
 from zsl.datasets.feature_files import open_features
-from zsl.errors import some_of
+from zsl.errors import quote_first_few
 
 NO_WORDS = "name a list of classes or words to search Flickr for, or give --images"
 SAME_PICTURE = 0.99999  # cosine
@@ -67,12 +67,12 @@ def from_folders(
         rows[joined(label)].append(row)
     if not any(rows):
         raise InputError(f"{images} should hold a folder of images for each word")
-    matrix = stacked({path: file})
+    matrix = stack_features({path: file})
     scores = {}
     for word in filter(None, list(rows) if words is None else words):
         listed = matrix[np.array(rows[word][: options.limit], np.int64)].astype(np.float32)
         # Copies of one picture would agree perfectly, so they count once.
-        units = unit_rows(listed)
+        units = normalise_rows(listed)
         is_copy = np.tril(units @ units.T > SAME_PICTURE, -1).any(axis=1)
         distinct = listed[~is_copy]
         scores[word] = Score(visualness_of(distinct) if len(distinct) else None, len(distinct))
@@ -103,12 +103,12 @@ def survey_words(
     from pipeline.sources.flickr.visualness.survey import Survey
 
     reporter = runner.reporter
-    reporter.tell(plan_survey(runner.store, words, options, features))
-    load_backbone = partial(backbone_for, features.backbone, features.crops, features.device)
+    reporter.info(plan_survey(runner.store, words, options, features))
+    load_backbone = partial(cached_backbone, features.backbone, features.crops, features.device)
     survey = Survey(cache, options, load_backbone, reporter)
     with reporter.running("visualness") as progress:
         survey.run(missing, progress)
-    reporter.tell(f"downloads made: {survey.downloads.spent:,}")
+    reporter.info(f"downloads made: {survey.downloads.spent:,}")
     reasons = [f"{count:,} {reason}" for reason, count in survey.dropped.items() if count]
     if reasons:
         reporter.warn(f"dropped: {', '.join(reasons)}")
@@ -136,6 +136,6 @@ def _measured(runner: Runner, scores: dict[str, Score], options: VisualnessOptio
     if few:
         runner.reporter.warn(
             f"words with under {options.min_images} images, given the neutral score "
-            f"{visualness.neutral:.2f} ({len(few):,}): {some_of(few)}"
+            f"{visualness.neutral:.2f} ({len(few):,}): {quote_first_few(few)}"
         )
     return Measured(scores, visualness)

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from pipeline.classes.descriptions import Describer
+from pipeline.classes.descriptions import ClassDescriber
 from pipeline.classes.reading import read_classes
 from pipeline.corpus.words import split_words
 from pipeline.engine.runner import Runner
@@ -37,13 +37,15 @@ def _defining_words(
     runner: Runner, classes: Path, parents: bool, wordnet: Path | None
 ) -> list[str]:
     entries = read_classes(classes, runner.store)
-    texts = Describer(entries, definitions=True, ancestors=int(parents), folder=wordnet).texts()
+    texts = ClassDescriber(
+        entries, definitions=True, ancestors=int(parents), folder=wordnet
+    ).texts()
     words = list(dict.fromkeys(word for text in texts for word in text.defining_words))
     if not words:
         raise InputError(
             f"no class of {classes} has a definition; for a list of words, add --words"
         )
-    runner.reporter.tell(
+    runner.reporter.info(
         f"the definitions of {len(texts):,} classes hold {len(words):,} words; see also --words"
     )
     return words

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from pipeline.classes.class_list import ClassEntry, named, require_splits
+from pipeline.classes.class_list import ClassEntry, class_from_name, require_splits
 from pipeline.classes.reading import read_classes
 from pipeline.store.artifact import Input
 from pipeline.store.local import Store
@@ -60,7 +60,7 @@ class FeaturesBenchmark(Benchmark):
         return cls(features, classes)
 
     @classmethod
-    def of_overlap(
+    def of_classes_with_images(
         cls, features: Sequence[Input], classes: list[ClassEntry]
     ) -> "FeaturesBenchmark | None":
         """Use the images of the listed classes, or return None if too few are left to validate on.
@@ -115,7 +115,7 @@ class Xlsa17Benchmark(Benchmark):
         return {file.path.name: file.checksum for file in self._files}
 
     def classes(self) -> list[ClassEntry]:
-        return [named(name, name) for name in xlsa17.load_attributes(self._folder).ids]
+        return [class_from_name(name, name) for name in xlsa17.load_attributes(self._folder).ids]
 
     def load(self) -> Dataset:
         return xlsa17.load_dataset(self._folder)

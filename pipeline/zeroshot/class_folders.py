@@ -5,14 +5,14 @@ from difflib import get_close_matches
 from pathlib import Path
 
 from pipeline.classes import imagenet
-from pipeline.classes.class_list import ClassEntry, named
+from pipeline.classes.class_list import ClassEntry, class_from_name
 from pipeline.corpus.words import joined
 from pipeline.engine.reporter import Reporter
 from pipeline.errors import InputError
 from pipeline.store.artifact import Input
 from pipeline.zeroshot.benchmarks import FeaturesBenchmark
 from zsl.datasets.feature_files import open_features
-from zsl.errors import some_of
+from zsl.errors import quote_first_few
 
 NO_FOLDER = ""  # the label of an image outside any class folder
 MAX_SUGGESTIONS = 20
@@ -29,28 +29,34 @@ def seen_classes(
     if NO_FOLDER in labels:
         reporter.warn(f"images outside any class folder, left out: {labels.count(NO_FOLDER):,}")
 
-    classes = listed or [named(folder, imagenet.lemmas().get(folder, folder)) for folder in folders]
+    classes = listed or [
+        class_from_name(folder, imagenet.lemmas().get(folder, folder)) for folder in folders
+    ]
     ids = {entry.id for entry in classes}
     seen = {entry.id: entry for entry in classes if entry.split != "unseen"}
     id_of: dict[str, str | None] = {NO_FOLDER: None}
     for folder in folders:
         matches = [folder] if folder in ids else _matching_ids(folder, classes)
         if len(matches) > 1:
-            raise InputError(f"the folder {folder!r} could be any of {some_of(matches)}")
+            raise InputError(f"the folder {folder!r} could be any of {quote_first_few(matches)}")
         id_of[folder] = matches[0] if matches and matches[0] in seen else None
 
     unmatched = [folder for folder in folders if id_of[folder] is None]
     if unmatched == folders:
-        raise InputError(f"no folder of {source} is named after a seen class: {some_of(folders)}")
+        raise InputError(
+            f"no folder of {source} is named after a seen class: {quote_first_few(folders)}"
+        )
     if unmatched:
         hinted = _with_suggestions(unmatched, list(seen.values()))
-        reporter.warn(f"folders that are no seen class, left out: {some_of(hinted)}")
+        reporter.warn(f"folders that are no seen class, left out: {quote_first_few(hinted)}")
     marked = [replace(entry, split=entry.split or "seen") for entry in seen.values()]
     return FeaturesBenchmark([features], marked, id_of)
 
 
 def _matching_ids(folder: str, classes: list[ClassEntry]) -> list[str]:
-    spellings = {joined(name) for name in named(folder, folder).synonyms} | {joined(folder)}
+    spellings = {joined(name) for name in class_from_name(folder, folder).synonyms} | {
+        joined(folder)
+    }
     matches = []
     for entry in classes:
         names = (entry.id, *entry.synonyms)

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from embeddings.recipes.attention import ClassMeans
-from embeddings.recipes.ingredients import Ingredients
-from embeddings.recipes.recipe import Judge, Recipe
+from embeddings.recipes.class_vectors import ClassVectors
+from embeddings.recipes.recipe import Recipe, RecipeValidation
 from zsl.arrays import Floats
 from zsl.datasets.dataset import Dataset
 from zsl.datasets.prototypes import Prototypes
@@ -20,12 +20,12 @@ class EmbeddedClasses:
     """Classes by id, with the vectors of what is written about them."""
 
     ids: Sequence[str]
-    ingredients: Ingredients
+    class_vectors: ClassVectors
 
     def prototypes(self, recipe: Recipe) -> Prototypes:
         """Build one prototype per class, with its words' vectors if the recipe keeps those."""
-        vectors = recipe.transform(self.ingredients).astype(np.float32)
-        words = recipe.words(self.ingredients)
+        vectors = recipe.transform(self.class_vectors).astype(np.float32)
+        words = recipe.words(self.class_vectors)
         if not words:
             return Prototypes(self.ids, vectors)
         word_vectors, word_rows = words
@@ -39,7 +39,7 @@ class EmbeddedClasses:
         def in_dataset_order(vectors: Floats) -> Prototypes:
             return Prototypes(self.ids, vectors).of(dataset.ids).normalised()
 
-        initial = in_dataset_order(recipe.transform(self.ingredients))
+        initial = in_dataset_order(recipe.transform(self.class_vectors))
         training = Training.of(dataset, initial.known)
         samples = training.samples
         row_of = {class_id: row for row, class_id in enumerate(self.ids)}
@@ -53,4 +53,4 @@ class EmbeddedClasses:
         def accuracy(vectors: Floats) -> float:
             return training.select(ridge, in_dataset_order(vectors))[1]
 
-        return recipe.fit(self.ingredients, Judge(ClassMeans(means, counts), accuracy))
+        return recipe.fit(self.class_vectors, RecipeValidation(ClassMeans(means, counts), accuracy))

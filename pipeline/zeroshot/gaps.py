@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from embeddings.recipes.best import BEST
-from embeddings.recipes.ingredients import Ingredients
+from embeddings.recipes.class_vectors import ClassVectors
 from embeddings.recipes.lexicon import Coverage
 from embeddings.recipes.recipe import Recipe
 from pipeline.classes.class_list import ClassEntry
@@ -19,7 +19,7 @@ NAME_GAPS = {
 
 
 def gaps(
-    classes: Sequence[ClassEntry], ingredients: Ingredients, recipe: Recipe, vectors: Floats
+    classes: Sequence[ClassEntry], class_vectors: ClassVectors, recipe: Recipe, vectors: Floats
 ) -> dict[str, list[str]]:
     """Return each warning that applies, with the classes or words that it is about."""
     notices: defaultdict[str, list[str]] = defaultdict(list)
@@ -30,7 +30,7 @@ def gaps(
             notices[NO_PROTOTYPE].append(entry.label)
             continue
         labels_by_prototype[vectors[row].tobytes()].append(entry.label)
-        name = ingredients.names[row]
+        name = class_vectors.names[row]
         if reads_names and name.coverage in NAME_GAPS:
             label = entry.label
             if name.coverage == Coverage.PARTIAL:
@@ -39,16 +39,16 @@ def gaps(
         for number in name.unknown_to:
             message = f"classes whose name is unknown to the vectors in place {number}"
             notices[message].append(entry.label)
-        if recipe.reads_definitions and not ingredients.definitions.sentences[row].whole.any():
+        if recipe.reads_definitions and not class_vectors.definitions.sentences[row].whole.any():
             notices["classes with no definition, or no known word in it"].append(entry.label)
-        if recipe.ancestors and not ingredients.parents.name_vectors[row].any():
+        if recipe.ancestors and not class_vectors.parents.name_vectors[row].any():
             notices["classes with no parent, or no known word in its name"].append(entry.label)
 
     for labels in labels_by_prototype.values():
         if len(labels) > 1:
             notices["groups of classes with identical prototypes"].append(" = ".join(labels))
     if "visualness" in recipe.parts:
-        words = {*ingredients.definitions.words, *ingredients.parents.definitions.words}
+        words = {*class_vectors.definitions.words, *class_vectors.parents.definitions.words}
         message = f"words without a visualness, given the neutral {recipe.visualness.neutral:.2f}"
         notices[message] = sorted(words - recipe.visualness.measured.keys())
     return {message: names for message, names in notices.items() if names}

@@ -9,7 +9,7 @@ import numpy as np
 from pipeline.classes.class_list import ClassEntry
 from pipeline.errors import InputError
 from pipeline.zeroshot.classifier import Classifier
-from zsl.datasets.dataset import stacked
+from zsl.datasets.dataset import stack_features
 from zsl.datasets.feature_files import FeatureFile, open_features
 from zsl.datasets.npz import read_npz
 from zsl.datasets.prototypes import Prototypes
@@ -40,7 +40,7 @@ def label_images(
     candidates = [classes[row] for row in known.tolist()]
     count = len(file.labels)
     # The true classes are unknown, so all images are put in one.
-    samples = Samples(stacked({features: file}), np.arange(count), np.zeros(count, int), 1)
+    samples = Samples(stack_features({features: file}), np.arange(count), np.zeros(count, int), 1)
     for batch, _ in samples.batches():
         for scores in scorer(batch):
             labels = []

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from embeddings.recipes.ingredients import Ingredients
+from embeddings.recipes.class_vectors import ClassVectors
 from embeddings.recipes.recipe import Recipe
 from embeddings.recipes.text import ClassText
 from pipeline.classes.class_list import ClassEntry
-from pipeline.classes.descriptions import Describer
+from pipeline.classes.descriptions import ClassDescriber
 from pipeline.engine.stage import Outcome
 from pipeline.errors import InputError
 from pipeline.store.manifest import digest
@@ -31,7 +31,7 @@ class ClassTexts:
         cls, classes: Sequence[ClassEntry], recipe: Recipe, wordnet: Path | None
     ) -> "ClassTexts":
         """Look up the definitions and parents that the recipe needs."""
-        describer = Describer.of(classes, recipe, wordnet)
+        describer = ClassDescriber.of(classes, recipe, wordnet)
         texts = describer.texts()
         notices = {message: list(labels.values()) for message, labels in describer.notices.items()}
         return cls(classes, texts, notices)
@@ -44,15 +44,15 @@ class ClassTexts:
 
     def embedded(self, vectors: Vectors) -> EmbeddedClasses:
         """Look the texts up in these vectors."""
-        ingredients = Ingredients(lexicon_for(self.texts, vectors), self.texts)
-        return EmbeddedClasses([entry.id for entry in self.classes], ingredients)
+        class_vectors = ClassVectors(lexicon_for(self.texts, vectors), self.texts)
+        return EmbeddedClasses([entry.id for entry in self.classes], class_vectors)
 
     def report_gaps(self, embedded: EmbeddedClasses, recipe: Recipe, outcome: Outcome) -> None:
         """Warn of missing or incomplete prototypes, and fail if no class has one."""
-        vectors = recipe.transform(embedded.ingredients)
+        vectors = recipe.transform(embedded.class_vectors)
         if not vectors.any():
             labels = ", ".join(entry.label for entry in self.classes[:5])
             raise InputError(f"the vectors know no word of any class, such as {labels}")
-        found = gaps(self.classes, embedded.ingredients, recipe, vectors)
+        found = gaps(self.classes, embedded.class_vectors, recipe, vectors)
         for message, names in {**self.notices, **found}.items():
             outcome.notice(message, names)

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from embeddings.recipes.attention import PENALTY, ClassMeans, loss_and_gradient
-from embeddings.recipes.ingredients import Definitions
+from embeddings.recipes.class_vectors import Definitions
 from embeddings.recipes.lexicon import Sentence
 from embeddings.recipes.visualness import visualness_of
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from embeddings.arrays import unit_rows
+from embeddings.arrays import normalise_rows
 from embeddings.errors import EmbeddingError
 from embeddings.trainers import TRAINERS, make_trainer, shards
 from embeddings.trainers.checkpoint import Checkpoint
@@ -27,7 +27,7 @@ def trainer(model, engine="native", **settings):
 
 
 def share_with_own_topic_nearest(vectors, topics):
-    unit = unit_rows(vectors.matrix)
+    unit = normalise_rows(vectors.matrix)
     nearest = (unit @ unit.T - 2 * np.eye(len(unit))).argmax(axis=1)
     own = np.array([topics[word] for word in vectors.words])
     return np.mean(own[nearest] == own)
@@ -180,7 +180,7 @@ def test_native_word2vec_agrees_with_gensim_as_well_as_gensim_with_itself():
 
     def cosines(engine, seed):
         vectors = trainer("word2vec", engine, epochs=10, seed=seed).fit(pairs).vectors_
-        unit = unit_rows(np.array([vectors[word] for word in pairs.words]))
+        unit = normalise_rows(np.array([vectors[word] for word in pairs.words]))
         return (unit @ unit.T)[np.triu_indices(60, 1)]
 
     runs = [cosines("reference", 0), cosines("reference", 1), cosines("native", 2)]
@@ -201,10 +201,12 @@ def test_the_pair_file_holds_each_pair_once_per_user_shuffled(monkeypatch):
 
 def test_the_thesis_preset_ignores_corpus_size_but_not_the_user():
     size = CorpusSize(words=100, pairs=1000)
-    settings = make_trainer("fasttext", "native", True, dim=50).suited_to(size).settings()
+    settings = (
+        make_trainer("fasttext", "native", True, dim=50).with_automatic_settings(size).settings()
+    )
     expected = {"dim": 50, "epochs": 25, "learning_rate": 0.1, "buckets": 2_000_000, "sample": 1e-4}
     assert settings.items() >= (expected | {"min_n": 4, "max_n": 6}).items()
-    assert make_trainer("fasttext", "native").suited_to(size).buckets == 10_000
+    assert make_trainer("fasttext", "native").with_automatic_settings(size).buckets == 10_000
 
 
 def test_a_missing_glove_interpreter_is_explained():

@@ -5,7 +5,7 @@ import pytest
 import torch
 
 from tests.zsl.planted import DotProduct, planted, planted_for
-from zsl.arrays import unit_rows
+from zsl.arrays import normalise_rows
 from zsl.datasets import samples as samples_module
 from zsl.datasets.prototypes import Prototypes
 from zsl.datasets.samples import Samples
@@ -177,7 +177,11 @@ def test_a_class_of_many_words_scores_the_mean_of_its_best(normalised):
     scorer = model.with_learned({"weights_": weights}).scorer(
         Prototypes("abcd", words[:4], words, rows)
     )
-    images = unit_rows(unit_rows(words) @ weights) if normalised else unit_rows(words) @ weights
+    images = (
+        normalise_rows(normalise_rows(words) @ weights)
+        if normalised
+        else normalise_rows(words) @ weights
+    )
     expected = [[np.sort(images[own[own >= 0]] @ x)[-2:].mean() for own in rows] for x in features]
     np.testing.assert_allclose(scorer(features), expected)
 

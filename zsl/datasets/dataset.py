@@ -10,7 +10,7 @@ from zsl.arrays import Integers
 from zsl.datasets.feature_files import FeatureFile, open_features
 from zsl.datasets.samples import Samples
 from zsl.datasets.shards import Shards
-from zsl.errors import DatasetError, some_of
+from zsl.errors import DatasetError, quote_first_few
 
 LEFT_OUT = -1  # in place of a class number
 
@@ -47,7 +47,7 @@ def load_dataset(
     """
     both = sorted(set(seen) & set(unseen))
     if both:
-        raise DatasetError(f"classes cannot be both seen and unseen: {some_of(both)}")
+        raise DatasetError(f"classes cannot be both seen and unseen: {quote_first_few(both)}")
     # Sorted, so that the order of a class list changes no draw of validation classes.
     ids = sorted([*seen, *unseen])
     numbers: dict[str | None, int] = {class_id: number for number, class_id in enumerate(ids)}
@@ -66,7 +66,7 @@ def load_dataset(
     def numbered(class_ids: Collection[str]) -> Integers:
         return np.array([numbers[class_id] for class_id in sorted(class_ids)], np.int64)
 
-    features = stacked(files)
+    features = stack_features(files)
     rows = np.flatnonzero(labels != LEFT_OUT)
     test_rows = np.flatnonzero(np.isin(repeat_labels, numbered(seen)))
     seen_test = None
@@ -96,11 +96,13 @@ def _class_numbers(
     class_ids = [id_of.get(label, label) for label in distinct_labels.tolist()]
     unlisted = [class_id for class_id in class_ids if class_id not in numbers]
     if unlisted:
-        raise DatasetError(f"{path} has labels missing from the class list: {some_of(unlisted)}")
+        raise DatasetError(
+            f"{path} has labels missing from the class list: {quote_first_few(unlisted)}"
+        )
     return np.array([numbers[class_id] for class_id in class_ids], np.int64)[positions]
 
 
-def stacked(files: Mapping[Path, FeatureFile]) -> Shards | np.ndarray:
+def stack_features(files: Mapping[Path, FeatureFile]) -> Shards | np.ndarray:
     """The files' features as one matrix. They must share their width and their backbone."""
     parts = []
     for file in files.values():
@@ -108,10 +110,14 @@ def stacked(files: Mapping[Path, FeatureFile]) -> Shards | np.ndarray:
     names = " and ".join(str(path) for path in files)
     widths = {part.shape[1] for part in parts}
     if len(widths) != 1:
-        raise DatasetError(f"{names}: the features differ in width: {some_of(sorted(widths))}")
+        raise DatasetError(
+            f"{names}: the features differ in width: {quote_first_few(sorted(widths))}"
+        )
     backbones = {file.backbone for file in files.values() if file.backbone}
     if len(backbones) > 1:
-        raise DatasetError(f"{names} come from different backbones: {some_of(sorted(backbones))}")
+        raise DatasetError(
+            f"{names} come from different backbones: {quote_first_few(sorted(backbones))}"
+        )
     if len(parts) == 1 and isinstance(parts[0], np.ndarray):
         return parts[0]
     return Shards(parts)

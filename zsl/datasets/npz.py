@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from zsl.errors import DatasetError, some_of
+from zsl.errors import DatasetError, quote_first_few
 
 FORMAT_VERSION = 1
 
@@ -21,7 +21,9 @@ def read_npz(path: Path, *required: str, optional: Iterable[str] = ()) -> dict[s
         with path.open("rb") as stream, np.lib.npyio.NpzFile(stream) as file:
             for name in required:
                 if name not in file:
-                    raise DatasetError(f"{path} has no array {name!r}, only {some_of(file)}")
+                    raise DatasetError(
+                        f"{path} has no array {name!r}, only {quote_first_few(file)}"
+                    )
             wanted = {*required, *optional, "format_version"}
             for name in wanted.intersection(file):
                 try:

@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from zsl.arrays import Floats, Integers, unit_rows
+from zsl.arrays import Floats, Integers, normalise_rows
 from zsl.datasets.npz import FORMAT_VERSION, as_ids, read_npz
-from zsl.errors import DatasetError, some_of
+from zsl.errors import DatasetError, quote_first_few
 
 
 @dataclass(frozen=True)
@@ -44,17 +44,17 @@ class Prototypes:
     def words(self) -> tuple[Floats, Integers]:
         """Unit word vectors and each class's rows. Without words, its one vector stands in."""
         if self.word_vectors is None or self.word_rows is None:
-            return unit_rows(self.vectors), np.arange(len(self))[:, None]
+            return normalise_rows(self.vectors), np.arange(len(self))[:, None]
         # Keep only the words that these classes use, and number them afresh.
         is_word = self.word_rows >= 0
         used, renumbered = np.unique(self.word_rows[is_word], return_inverse=True)
         rows = np.full(is_word.shape, -1)
         rows[is_word] = renumbered
-        return unit_rows(self.word_vectors[used]), rows
+        return normalise_rows(self.word_vectors[used]), rows
 
     def normalised(self) -> "Prototypes":
         """A copy whose vectors have length 1."""
-        return replace(self, vectors=unit_rows(self.vectors))
+        return replace(self, vectors=normalise_rows(self.vectors))
 
     def of(self, ids: Sequence[str]) -> "Prototypes":
         """The prototypes of these class ids, in this order. A missing id is an error."""
@@ -62,7 +62,7 @@ class Prototypes:
         absent = [class_id for class_id in ids if class_id not in rows]
         if absent:
             raise DatasetError(
-                f"the prototypes lack the classes {some_of(absent)}; "
+                f"the prototypes lack the classes {quote_first_few(absent)}; "
                 "build them from the same class list"
             )
         return self.take(np.array([rows[class_id] for class_id in ids]))
@@ -73,7 +73,7 @@ def save_prototypes(prototypes: Prototypes, path: Path, **columns: Any) -> None:
     arrays: dict[str, Any] = {
         "format_version": FORMAT_VERSION,
         "ids": prototypes.ids,
-        "vectors": unit_rows(prototypes.vectors).astype(np.float32),
+        "vectors": normalise_rows(prototypes.vectors).astype(np.float32),
         "norms": np.linalg.norm(prototypes.vectors, axis=1).astype(np.float32),
     }
     if prototypes.word_vectors is not None:
@@ -94,10 +94,12 @@ def load_prototypes(path: Path) -> Prototypes:
         )
     repeated = [class_id for class_id, count in Counter(ids).items() if count > 1]
     if repeated:
-        raise DatasetError(f"{path} repeats the ids {some_of(repeated)}")
+        raise DatasetError(f"{path} repeats the ids {quote_first_few(repeated)}")
     broken = [ids[row] for row in np.flatnonzero(~np.isfinite(vectors).all(axis=1))]
     if broken:
-        raise DatasetError(f"{path}: the prototypes of {some_of(broken)} hold NaN or infinity")
+        raise DatasetError(
+            f"{path}: the prototypes of {quote_first_few(broken)} hold NaN or infinity"
+        )
     if "norms" in arrays and arrays["norms"].shape == (len(ids),):
         vectors = vectors * arrays["norms"][:, None]
     words, rows = arrays.get("word_vectors"), arrays.get("word_rows")

@@ -14,7 +14,7 @@ from zsl.arrays import Integers
 from zsl.datasets.dataset import Dataset
 from zsl.datasets.prototypes import Prototypes
 from zsl.datasets.samples import Samples, check_features
-from zsl.errors import DatasetError, some_of
+from zsl.errors import DatasetError, quote_first_few
 
 FEATURES = "res101.mat"
 SPLITS = "att_splits.mat"
@@ -49,7 +49,9 @@ def load_dataset(folder: Path) -> Dataset:
     seen, unseen = np.unique(labels[training]), np.unique(labels[test])
     both = [ids[label] for label in np.intersect1d(seen, unseen)]
     if both:
-        raise DatasetError(f"{folder / SPLITS}: classes both seen and unseen: {some_of(both)}")
+        raise DatasetError(
+            f"{folder / SPLITS}: classes both seen and unseen: {quote_first_few(both)}"
+        )
     # Some releases list test images in `val_loc`, so it only names classes here.
     validation = np.intersect1d(labels[rows("val_loc")], seen)
     if len(validation) == len(seen):

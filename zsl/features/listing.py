@@ -13,7 +13,9 @@ from zsl.errors import DatasetError
 MAX_FILE_BYTES = 200 * 2**20
 MIN_SHARD, MAX_SHARD = 256, 2048  # images
 # Any other file is tried, since an image's name often says nothing true about it.
-NOT_IMAGES = frozenset([".txt", ".csv", ".tsv", ".json", ".xml", ".md", ".db", ".ini", ".npz"])
+NON_IMAGE_SUFFIXES = frozenset(
+    [".txt", ".csv", ".tsv", ".json", ".xml", ".md", ".db", ".ini", ".npz"]
+)
 
 
 class ImageFile(NamedTuple):
@@ -62,7 +64,9 @@ def list_shards(source: Path, dropped: Counter[str]) -> list[ImageShard]:
     groups: list[list[str]] = [[]]
     tars = []
     for names in _folders(source):
-        wanted = [name for name in names if PurePosixPath(name).suffix.lower() not in NOT_IMAGES]
+        wanted = [
+            name for name in names if PurePosixPath(name).suffix.lower() not in NON_IMAGE_SUFFIXES
+        ]
         dropped["text and data files"] += len(names) - len(wanted)
         for name in wanted:
             if _is_tar(name):

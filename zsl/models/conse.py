@@ -6,7 +6,7 @@ from typing import ClassVar, Self
 
 import numpy as np
 
-from zsl.arrays import Floats, unit_rows
+from zsl.arrays import Floats, normalise_rows
 from zsl.datasets.prototypes import Prototypes
 from zsl.datasets.samples import Samples
 from zsl.models.base import Model, ParamGrid, Scorer, powers_of_ten
@@ -45,7 +45,7 @@ class Conse(Model):
                 yield candidate.with_learned(fitted.learned())
 
     def scorer(self, prototypes: Prototypes) -> Scorer:
-        directions = unit_rows(prototypes.vectors)
+        directions = normalise_rows(prototypes.vectors)
         top = min(self.top, len(self.seen_))
 
         def scores(features: Floats) -> Floats:
@@ -54,6 +54,6 @@ class Conse(Model):
             weights = np.exp(logits - logits.max(axis=1, keepdims=True))
             smallest_kept = np.partition(weights, -top, axis=1)[:, [-top]]
             weights[weights < smallest_kept] = 0
-            return unit_rows(weights @ self.seen_) @ directions.T
+            return normalise_rows(weights @ self.seen_) @ directions.T
 
         return scores

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
 
-from zsl.arrays import Floats, unit_rows
+from zsl.arrays import Floats, normalise_rows
 from zsl.datasets.prototypes import Prototypes
 from zsl.datasets.samples import Samples
 from zsl.models.base import ParamGrid, Scorer
@@ -48,11 +48,11 @@ class MultiPrototype(GradientDescentModel):
         words, word_rows = prototypes.words()
         if self.averaged:
             sums = [words[rows[rows >= 0]].sum(axis=0) for rows in word_rows]
-            words = unit_rows(np.stack(sums))
+            words = normalise_rows(np.stack(sums))
             word_rows = np.arange(len(word_rows))[:, None]
         projections: Floats = words @ self.weights_
         if self.normalised:
-            projections = unit_rows(projections)
+            projections = normalise_rows(projections)
         pool = _top_k_pooling(torch.from_numpy(word_rows), self.top)
 
         def scores(features: Floats) -> Floats:

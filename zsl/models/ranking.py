@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
 
-from zsl.arrays import Floats, unit_rows
+from zsl.arrays import Floats, normalise_rows
 from zsl.datasets.prototypes import Prototypes
 from zsl.datasets.samples import Samples
 from zsl.models.base import ParamGrid, Scorer
@@ -121,7 +121,7 @@ class Latem(GradientDescentModel):
     def scorer(self, prototypes: Prototypes) -> Scorer:
         def scores(features: Floats) -> Floats:
             by_piece = [
-                unit_rows(features @ piece.T) @ prototypes.vectors.T for piece in self.weights_
+                normalise_rows(features @ piece.T) @ prototypes.vectors.T for piece in self.weights_
             ]
             return np.max(by_piece, axis=0)
 

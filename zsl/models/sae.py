@@ -6,7 +6,7 @@ from typing import ClassVar, Self
 
 import numpy as np
 
-from zsl.arrays import unit_rows
+from zsl.arrays import normalise_rows
 from zsl.datasets.prototypes import Prototypes
 from zsl.datasets.samples import Samples
 from zsl.models.base import Model, ParamGrid, Scorer, powers_of_ten
@@ -56,7 +56,7 @@ class Sae(Model):
     def scorer(self, prototypes: Prototypes) -> Scorer:
         weights = self.weights_.astype(np.float32)
         if self.decoded:
-            decoded = unit_rows(prototypes.vectors @ weights)
+            decoded = normalise_rows(prototypes.vectors @ weights)
             return lambda features: features @ decoded.T
-        directions = unit_rows(prototypes.vectors)
-        return lambda features: unit_rows(features @ weights.T) @ directions.T
+        directions = normalise_rows(prototypes.vectors)
+        return lambda features: normalise_rows(features @ weights.T) @ directions.T

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
 
-from zsl.arrays import Floats, unit_rows
+from zsl.arrays import Floats, normalise_rows
 from zsl.datasets.prototypes import Prototypes
 from zsl.datasets.samples import Samples
 from zsl.models.base import ParamGrid, Scorer
@@ -44,13 +44,13 @@ class Sse(GradientDescentModel):
     def scorer(self, prototypes: Prototypes) -> Scorer:
         import torch
 
-        class_mixtures = unit_rows(mixtures(prototypes.vectors, self.seen_, self.smoothing))
+        class_mixtures = normalise_rows(mixtures(prototypes.vectors, self.seen_, self.smoothing))
         references = torch.from_numpy(self.references_)
         weights = torch.from_numpy(self.weights_)
 
         def scores(features: Floats) -> Floats:
             shares = _intersections(torch.from_numpy(features), references, weights).numpy()
-            image_mixtures = unit_rows(shares - shares.mean(axis=1, keepdims=True))
+            image_mixtures = normalise_rows(shares - shares.mean(axis=1, keepdims=True))
             return image_mixtures @ class_mixtures.T
 
         return scores

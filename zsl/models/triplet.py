@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
 
-from zsl.arrays import Floats, unit_rows
+from zsl.arrays import Floats, normalise_rows
 from zsl.datasets.prototypes import Prototypes
 from zsl.datasets.samples import Samples
 from zsl.models.base import ParamGrid, Scorer
@@ -49,7 +49,7 @@ class Triplet(GradientDescentModel):
     semantic_: Floats = field(init=False, repr=False, compare=False)
 
     def scorer(self, prototypes: Prototypes) -> Scorer:
-        directions = unit_rows(prototypes.vectors @ self.semantic_.T)
+        directions = normalise_rows(prototypes.vectors @ self.semantic_.T)
 
         def scores(features: Floats) -> Floats:
             projected = features @ self.weights_.T

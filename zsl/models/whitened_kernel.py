@@ -6,7 +6,7 @@ from typing import ClassVar, Self
 
 import numpy as np
 
-from zsl.arrays import Floats, unit_rows
+from zsl.arrays import Floats, normalise_rows
 from zsl.datasets.prototypes import Prototypes
 from zsl.datasets.samples import Samples
 from zsl.errors import DatasetError
@@ -69,7 +69,7 @@ class WhitenedKernelRidge(Model):
         mixtures = _centre_rows(kernel - self.offsets_).astype(np.float32) @ self.inverse_
         lengths = np.linalg.norm(mixtures @ self.means_, axis=1, keepdims=True)
         directions = mixtures @ self.classifiers_ / np.maximum(lengths, 1e-12)
-        return lambda features: (rooted(features) - self.centre_) @ directions.T
+        return lambda features: (power_normalise(features) - self.centre_) @ directions.T
 
     def _fit_with(self, solver: "_Solver") -> Self:
         self.seen_ = solver.seen
@@ -100,7 +100,7 @@ class _Solver:
         """The model's `means_` and `classifiers_`."""
         if shrinkage not in self._whitened:
             scales = (self._variances + shrinkage * max(self._variances.mean(), 1e-12)) ** -0.5
-            means = unit_rows(self._means @ self._axes * scales)
+            means = normalise_rows(self._means @ self._axes * scales)
             # Divided by an image's usual whitened length, scores are about cosines.
             usual_length = max(np.sqrt(self._variances @ scales**2), 1e-12)
             classifiers = (means * scales) @ self._axes.T / usual_length
@@ -121,9 +121,9 @@ class _Solver:
         return self._inverted[sharpness, penalty]
 
 
-def rooted(features: Floats) -> Floats:
+def power_normalise(features: Floats) -> Floats:
     """Power normalisation: each feature's signed square root, with rows scaled to length 1."""
-    return unit_rows(np.copysign(np.sqrt(np.abs(features)), features))
+    return normalise_rows(np.copysign(np.sqrt(np.abs(features)), features))
 
 
 def _centre_rows(kernel: Floats) -> Floats:
@@ -140,14 +140,14 @@ def _moments(samples: Samples) -> tuple[Floats, Floats, Floats]:
     """The centre, the class means around it, and the covariance within plus between classes."""
     means = np.zeros((samples.classes, samples.dim), np.float32)
     for features, labels in samples.batches():
-        means += samples.sum_by_class(rooted(features), labels)
+        means += samples.sum_by_class(power_normalise(features), labels)
     means /= np.maximum(samples.counts, 1)[:, None]
 
     stride = len(samples) // MAX_IMAGES_FOR_COVARIANCE + 1
     within = np.zeros((samples.dim, samples.dim), np.float32)
     subsample = samples.where(np.arange(len(samples)) % stride == 0)
     for features, labels in subsample.batches():
-        residuals = rooted(features) - means[labels]
+        residuals = power_normalise(features) - means[labels]
         within += residuals.T @ residuals
     within *= stride / max(len(samples) - samples.classes, 1)
     centre = means.mean(axis=0)

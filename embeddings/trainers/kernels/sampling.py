@@ -64,8 +64,8 @@ def assign_groups(
     groups, so each group gets frequent and rare words alike.
     """
     permutations = vocabulary_size // (group_count * block_size) + 1
-    in_order = np.tile(np.arange(group_count, dtype=np.int16), (permutations, 1))
-    group_of_block = rng.permuted(in_order, axis=1).ravel()
+    map_in_order = np.tile(np.arange(group_count, dtype=np.int16), (permutations, 1))
+    group_of_block = rng.permuted(map_in_order, axis=1).ravel()
     return group_of_block.repeat(block_size)[:vocabulary_size]
 
 

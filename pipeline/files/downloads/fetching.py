@@ -10,9 +10,9 @@ from tempfile import TemporaryDirectory
 from pipeline.engine.reporter import Reporter
 from pipeline.errors import InputError
 from pipeline.files.downloads.catalogue import Item
-from pipeline.files.downloads.transfer import Remote, describe, download, matches, require_space
 from pipeline.files.locations import file_name
 from pipeline.files.text import read_lines
+from pipeline.files.transfer import Remote, describe, download, matches, require_space
 from pipeline.store.copies import replacing
 
 
@@ -46,7 +46,7 @@ def fetch(remote: Remote, item: Item, folder: Path, reporter: Reporter) -> list[
         with reporter.running(path.name) as progress:
             download(remote, path, checksum, progress)
     elif _is_same_file(path, remote, checksum):
-        reporter.tell(f"{path} is already there")
+        reporter.info(f"{path} is already there")
     else:
         raise InputError(f"{path} exists and is not the file on offer; move it, or change --out")
     return _unzip(path) if path.suffix == ".zip" else [path]

@@ -60,7 +60,7 @@ class Harvest:
             pool.shutdown(cancel_futures=True)
 
     @property
-    def met_an_outage(self) -> bool:
+    def outage_detected(self) -> bool:
         """Whether so many queries failed in a row that Flickr seems to be down."""
         return self._failures_in_a_row >= OUTAGE_QUERIES
 

@@ -8,7 +8,7 @@ import pyarrow.parquet as pq
 
 from pipeline.corpus.schema import Record, to_tables
 from pipeline.errors import InputError
-from pipeline.files.delimited import find_header, overflow, read_rows
+from pipeline.files.delimited import extra_cells_message, find_header, read_rows
 from pipeline.files.text import read_lines
 from pipeline.sources.base import Reading
 from pipeline.sources.records import BadValueError, to_record
@@ -99,7 +99,7 @@ def _delimited_rows(reading: Reading) -> Rows:
     width = len(header.cells)
     first_short_line = None
     for line, cells in read_rows(reading.path, header.separator, header.line):
-        problem = overflow(header, cells)
+        problem = extra_cells_message(header, cells)
         if problem:
             reading.reject(f"line {line}", "too many cells", problem)
             continue

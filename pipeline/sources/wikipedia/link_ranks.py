@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from duckdb import DuckDBPyConnection
 
-from pipeline.engine.database import literal
+from pipeline.engine.database import escape_glob
 from pipeline.sources.base import Reading
 from pipeline.sources.wikipedia.dump import Dump, Page
 from pipeline.sources.wikipedia.wikitext import linked_pages, page_key
@@ -61,6 +61,6 @@ def _link_row(page: Page) -> dict[str, Any]:
 
 def ranked_titles(db: DuckDBPyConnection, files: list[Path]) -> Iterator[tuple[str, int]]:
     """Yield each article in files from `write_links` with its links, most linked first."""
-    db.execute(RANKING, {"files": [literal(file) for file in files], "hops": MAX_REDIRECTS})
+    db.execute(RANKING, {"files": [escape_glob(file) for file in files], "hops": MAX_REDIRECTS})
     while rows := db.fetchmany(PAGES_AT_ONCE):
         yield from rows

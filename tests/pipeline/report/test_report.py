@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from pipeline.report.intervals import interval, paired_difference
-from pipeline.report.published import quoted
+from pipeline.report.published import published_figure
 from tests.support import ANIMALS, COLOURS, unavailable
 
 CONFIG = """\
@@ -165,5 +165,5 @@ def test_figures_are_quoted_only_for_their_protocol(change, figure):
     cub = {"seen_classes": 150, "unseen_classes": 50, "test_images": 2967, "attributes": 312}
     place = {"model": "ale", "embedding": "attributes", "recipe": None, "split": "proposed"}
     gaps = {"seen_without_images": [], "seen_without_prototype": []}
-    found = quoted(cub | place | gaps | change)
+    found = published_figure(cub | place | gaps | change)
     assert (found.top1 if found else None) == figure

@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from embeddings.arrays import unit_rows
+from embeddings.arrays import normalise_rows
 from tests.support import ANIMALS, COLOURS
 
 BOTH = "--vectors first.txt --vectors second.txt"
@@ -29,15 +29,15 @@ def birds():
 
 
 def test_best_mixes_name_definition_and_fading_ancestors_in_each_space(tagvec, birds):
-    own = unit_rows(np.array([0.6, 0.4, 0, 0]))
-    ancestors = unit_rows(np.array([0, 0, 1, 0.6]))
-    first = unit_rows(0.65 * own + 0.35 * ancestors)
+    own = normalise_rows(np.array([0.6, 0.4, 0, 0]))
+    ancestors = normalise_rows(np.array([0, 0, 1, 0.6]))
+    first = normalise_rows(0.65 * own + 0.35 * ancestors)
     np.testing.assert_allclose(
         build_prototypes(tagvec, "--recipe Best --vectors first.txt")[0], first, 1e-5
     )
     gull, seabird = build_prototypes(tagvec, "--recipe best", BOTH)
     np.testing.assert_allclose(gull, np.r_[first, own[:2]] / 2**0.5, 1e-5)
-    np.testing.assert_allclose(seabird, unit_rows(np.array([0, 0, 0.65, 0.35, 0, 0])), 1e-5)
+    np.testing.assert_allclose(seabird, normalise_rows(np.array([0, 0, 0.65, 0.35, 0, 0])), 1e-5)
 
 
 def test_any_recipe_takes_combined_vectors_at_equal_lengths(tagvec, birds):

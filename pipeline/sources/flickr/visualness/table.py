@@ -9,7 +9,7 @@ from embeddings.recipes.visualness import Visualness
 from pipeline.corpus.words import joined
 from pipeline.errors import InputError
 from pipeline.files.columns import Columns
-from pipeline.files.delimited import find_header, overflow, read_rows
+from pipeline.files.delimited import extra_cells_message, find_header, read_rows
 from pipeline.files.spreadsheet import csv_text
 
 COLUMNS = Columns(
@@ -76,7 +76,7 @@ def _rows(path: Path) -> Iterator[tuple[str, dict[str, str]]]:
     positions = COLUMNS.locate(header.cells)
     for line, cells in read_rows(path, header.separator, header.line):
         place = f"{path}, line {line}"
-        problem = overflow(header, cells)
+        problem = extra_cells_message(header, cells)
         if problem:
             raise InputError(f"{place}: {problem}")
         if cells[: len(header.cells)] == header.cells:  # files joined end to end repeat the header

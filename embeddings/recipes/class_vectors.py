@@ -54,7 +54,7 @@ class Definitions:
 
 
 @dataclass(frozen=True)
-class Ingredients:
+class ClassVectors:
     """The vectors of what is written about some classes, each looked up on first use."""
 
     lexicon: Lexicon
@@ -87,9 +87,9 @@ class Ingredients:
         return Definitions([group[0] if group else self._empty_sentence for group in groups])
 
     @cached_property
-    def parents(self) -> "Ingredients":
+    def parents(self) -> "ClassVectors":
         """The same for each class's parent. A class without a parent gets zeros."""
-        return Ingredients(self.lexicon, [each.parent or ClassText(()) for each in self.classes])
+        return ClassVectors(self.lexicon, [each.parent or ClassText(()) for each in self.classes])
 
     @cached_property
     def _empty_sentence(self) -> Sentence:
