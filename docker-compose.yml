@@ -1,4 +1,4 @@
-# docker/secrets && docker compose up --build --detach; see docs/service.md.
+# docker/secrets && docker compose up --build --detach; see docs/how-to/run-the-service.md.
 name: tagvec
 
 x-environment: &environment

@@ -1,1 +1,1 @@
-"""Speed and memory measurements; docs/results.md has their figures."""
+"""Speed and memory measurements; docs/explanation/results.md has their figures."""

@@ -20,5 +20,5 @@ def test_every_folder_of_code_is_a_package():
 
 
 def test_the_public_api_is_documented():
-    page = (ROOT / "docs/python.md").read_text("utf-8")
+    page = (ROOT / "docs/reference/python.md").read_text("utf-8")
     assert all(f"pipeline.{name}(" in page for name in pipeline.__all__)

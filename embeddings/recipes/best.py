@@ -1,7 +1,6 @@
 """The recipe `best`: name, definition and a chain of ancestors, in each of several spaces."""
 
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
@@ -104,10 +103,3 @@ def _concatenate(spaces: list[Floats], weights: Floats) -> Floats:
     """Join the spaces side by side, each with its weight's share of the squared length."""
     scales = np.sqrt(weights / weights.sum()).tolist()
     return np.hstack([scale * space for scale, space in zip(scales, spaces, strict=True)])
-
-
-def recipe_of(parts: tuple[str, ...], **settings: Any) -> Recipe:
-    """Build the recipe with these parts, such as ("name", "parent") or ("best",)."""
-    if parts == (BEST,):
-        return BestRecipe(parts, **settings)
-    return Recipe(parts, **settings)

@@ -48,9 +48,8 @@ def demo(
         classes=shlex.quote(str(out / CLASSES)),
     )
     echo(f"\n{STAND_IN}\n\n{score_tables(results)}\n")
-    echo(
-        f"Nearest words (word2vec):\n{format_table(nearest)}\n\nReport: {out / PAGE}\n\n{next_steps}"
-    )
+    echo(f"Nearest words (word2vec):\n{format_table(nearest)}\n")
+    echo(f"Report: {out / PAGE}\n\n{next_steps}")
 
 
 def _own_command() -> str:

@@ -38,7 +38,7 @@ LARGE_USERS = """
 NO_LARGE_USERS = "CREATE TEMP TABLE large (owner VARCHAR, number BIGINT, pieces UBIGINT)"
 # A record without an owner is its own user, named after its text, so each text counts once.
 # Ids only match within one owner and text, since unrelated tables may both count from 1.
-# `spelling` chooses among the repeats of a photo; `sample_hash` is a hash by which photos are sampled.
+# `spelling` chooses among the repeats of a photo; `sample_hash` picks the photos of a share.
 PHOTOS = """
     SELECT coalesce(owner, text) AS "user", owner IS NOT NULL AS owned, title, tags,
            CASE WHEN owner IS NULL THEN text ELSE concat(text, id) END AS photo,

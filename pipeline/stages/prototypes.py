@@ -7,8 +7,8 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, Field
 
-from embeddings.recipes.best import BEST
 from embeddings.recipes.recipe import PARTS, WEIGHTINGS, Recipe
+from embeddings.recipes.registry import RECIPES
 from pipeline.engine.options import Options, Seed
 from pipeline.engine.stage import Outcome, Stage, Workspace
 from pipeline.errors import InputError, one_of
@@ -25,11 +25,11 @@ WORD_WEIGHTS = "word-weights.json"
 
 def recipe_name(text: str) -> str:
     """Check a recipe and put its parts in order. Either weighting implies `definition`."""
-    parts = {one_of(part.strip(), (*PARTS, BEST), "recipe") for part in text.split("+")}
-    if BEST in parts:
+    parts = {one_of(part.strip(), (*PARTS, *RECIPES), "recipe") for part in text.split("+")}
+    for name in sorted(parts & RECIPES.keys()):
         if len(parts) > 1:
-            raise InputError(f"the recipe {BEST} is whole; it takes no other part")
-        return BEST
+            raise InputError(f"the recipe {name} is whole; it takes no other part")
+        return name
     if len(parts & WEIGHTINGS) > 1:
         parts.discard("definition")  # the unweighted one gives way to a weighted one
     if len(parts & WEIGHTINGS) > 1:
@@ -58,7 +58,8 @@ class PrototypeOptions(RecipeOptions):
     """One recipe with its settings, as a command names it."""
 
     recipe: RecipeName = Field(
-        default="name", description=f"Any of {', '.join(PARTS)}, joined by +; or best."
+        default="name",
+        description=f"Any of {', '.join(PARTS)}, joined by +; or {', '.join(RECIPES)}.",
     )
     visualness: Path | None = Field(default=None, description="A table from `tagvec visualness`.")
     seed: Seed = Field(

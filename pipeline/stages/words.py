@@ -73,7 +73,7 @@ class WordsStage(Stage):
         distinct = len(photos)
         owned = int(photos["owned"].to_numpy().sum())
         if self.share < 1:
-            # `sample_hash` is a 64-bit hash of the record, so the sample is the same in every run.
+            # It is a 64-bit hash of the record, so the sample is the same in every run.
             photos = photos.filter(photos["sample_hash"].to_numpy() < self.share * 2**64)
             outcome.dropped["records outside the share"] += distinct - len(photos)
         if self._text == RUNNING_TEXT:

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from embeddings.recipes.best import recipe_of
 from embeddings.recipes.recipe import Recipe
+from embeddings.recipes.registry import recipe_of
 from embeddings.recipes.visualness import Visualness
 from pipeline.engine.runner import Runner
 from pipeline.errors import InputError

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from embeddings.recipes.best import recipe_of
+from embeddings.recipes.registry import recipe_of
 from pipeline.classes.class_list import ClassEntry, require_splits
 from pipeline.classes.reading import read_classes
 from pipeline.engine.runner import Runner

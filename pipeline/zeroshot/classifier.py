@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from embeddings.recipes.best import recipe_of
 from embeddings.recipes.recipe import Recipe
+from embeddings.recipes.registry import recipe_of
 from embeddings.recipes.visualness import Visualness
 from pipeline.classes.class_list import ClassEntry
 from pipeline.errors import one_of

@@ -29,6 +29,7 @@ def served(flickr):
     return flickr
 
 
+@pytest.mark.downloads_model
 def test_a_word_whose_photos_share_a_class_is_more_visual(tagvec, shared, flickr):
     folders = [sorted(folder.iterdir()) for folder in sorted((shared / "images").iterdir())]
     alike = {"goldfish": folders[0], "jellyfish": folders[1], "hamster": folders[3]}
@@ -56,6 +57,7 @@ def test_a_word_whose_photos_share_a_class_is_more_visual(tagvec, shared, flickr
     np.testing.assert_allclose(prototype / prototype.sum(), list(weights.values()), atol=1e-3)
 
 
+@pytest.mark.downloads_model
 def test_folders_give_the_same_scores_and_few_images_are_neutral(tagvec, served):
     served.add_images("rare", [encoded(picture(0)), encoded(picture(1))])
     Path("words.csv").write_text("word\nstriped\nvague\nrare\nunheard\n")
@@ -73,6 +75,7 @@ def test_folders_give_the_same_scores_and_few_images_are_neutral(tagvec, served)
         assert float(row["visualness"]) == pytest.approx(expected, abs=1e-3)
 
 
+@pytest.mark.downloads_model
 def test_unusable_photos_are_counted_and_none_is_stored(tagvec, served):
     blank = Image.new("RGB", (50, 50))
     served.images["/photo_unavailable.png"] = encoded(blank, "PNG")
@@ -109,6 +112,7 @@ def test_unusable_photos_are_counted_and_none_is_stored(tagvec, served):
     assert sum(map(len, stored)) < 1000
 
 
+@pytest.mark.downloads_model
 def test_budgets_and_throttling_lose_nothing(tagvec, served):
     tagvec(VISUALNESS, served.flags, "--store clean")
     expected = read_table()
@@ -130,6 +134,7 @@ def test_budgets_and_throttling_lose_nothing(tagvec, served):
         assert len(served.calls) == 2
 
 
+@pytest.mark.downloads_model
 def test_a_host_that_is_down_stores_no_score(tagvec, served):
     working = served.images
     served.images = dict.fromkeys(working, 503)
@@ -139,6 +144,7 @@ def test_a_host_that_is_down_stores_no_score(tagvec, served):
     assert [row["images"] for row in read_table().values()] == ["6", "6"]
 
 
+@pytest.mark.downloads_model
 def test_forgotten_owners_photos_are_not_fetched(tagvec, served):
     tagvec.error(VISUALNESS, served.flags, "--max-downloads 1")
     tagvec("forget 3@N01")
@@ -146,6 +152,7 @@ def test_forgotten_owners_photos_are_not_fetched(tagvec, served):
     assert not any(path.endswith("-3.jpg") for path in served.downloads)
 
 
+@pytest.mark.downloads_model
 def test_copies_of_one_picture_in_a_folder_count_once(tagvec):
     write_files({f"same/{n}.jpg": encoded(picture(0)) for n in range(5)})
     write_files({f"vague/{n}.jpg": encoded(picture(n)) for n in range(5)})
