@@ -12,6 +12,7 @@ from tests.file_server import FileServer
 from tests.flickr_server import FlickrServer, generated
 from tests.support import SHARED, unavailable, write_world
 from zsl.models import MODELS
+from zsl.models.descent import GradientDescentModel
 
 pytest_plugins = ["tests.network.guard"]
 
@@ -81,6 +82,14 @@ def one_triplet_setting(monkeypatch):
     for name in ("triplet", "triplet-theta", "triplet-theta-phi"):
         few = {"margin": [0.35], "rho": [0.8], "steps": [100, 200]}
         monkeypatch.setattr(MODELS[name], "GRID", MODELS[name].GRID | few)
+
+
+@pytest.fixture
+def short_grids(monkeypatch):
+    """Models that are fitted by gradient descent try only 5 and 10 steps."""
+    for model in MODELS.values():
+        if issubclass(model, GradientDescentModel):
+            monkeypatch.setattr(model, "GRID", model.GRID | {"steps": [5, 10]})
 
 
 @pytest.fixture

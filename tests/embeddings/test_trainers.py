@@ -134,6 +134,7 @@ def test_a_resumed_fit_equals_a_whole_one(model, damage, tmp_path):
 
 
 @pytest.mark.parametrize("model", SGD_MODELS)
+@pytest.mark.slow
 def test_torch_learns_what_the_kernels_learn(model, device, tmp_path):
     (pairs, topics), name = topic_pairs(), "torch-cpu" if device == "cpu" else device
     epochs, checkpoint = 50 if model == "glove" else 3, Checkpoint(tmp_path / "checkpoint")
@@ -170,6 +171,7 @@ def test_svd_equals_that_of_the_dense_matrix(threads):
     assert fitted.losses_[-1] == pytest.approx((values[6:] ** 2).sum() / (values**2).sum(), 1e-3)
 
 
+@pytest.mark.slow
 def test_native_word2vec_agrees_with_gensim_as_well_as_gensim_with_itself():
     places = np.random.default_rng(0).normal(size=(60, 3))
     counts = {

@@ -56,6 +56,7 @@ def test_the_image_runs_the_scripts_that_the_tests_run():
 
 
 @pytest.mark.parametrize("device", ["cpu", "cuda"])
+@pytest.mark.slow
 def test_queues_pools_and_timeouts(tmp_path, device):
     Path("c.toml").write_text(f'[embeddings.glove]\ndevice = "{device}"')
     environment = os.environ | {"AIRFLOW_HOME": str(tmp_path), "TAGVEC_CONFIG": "c.toml"}

@@ -98,6 +98,7 @@ def test_a_call_budget_spreads_a_harvest_over_runs(server):
 
 
 @pytest.mark.downloads_model
+@pytest.mark.slow
 def test_images_and_visualness_are_spread_too(server, monkeypatch):
     monkeypatch.setattr("zsl.features.listing.MIN_SHARD", 4)
     names = COLOURS + ANIMALS[:1]

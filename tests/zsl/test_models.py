@@ -13,7 +13,6 @@ from zsl.errors import DatasetError
 from zsl.evaluation.accuracy import class_accuracies
 from zsl.evaluation.protocol import evaluate
 from zsl.models import MODELS, linear_classifier, sse, triplet
-from zsl.models.descent import GradientDescentModel
 
 
 @pytest.fixture(autouse=True)
@@ -21,15 +20,8 @@ def small_batches(monkeypatch):
     monkeypatch.setattr(samples_module, "BATCH_SIZE", 200)
 
 
-@pytest.fixture
-def short_grids(monkeypatch):
-    """Models that are fitted by gradient descent try only 5 and 10 steps."""
-    for model in MODELS.values():
-        if issubclass(model, GradientDescentModel):
-            monkeypatch.setattr(model, "GRID", model.GRID | {"steps": [5, 10]})
-
-
 @pytest.mark.parametrize("name", MODELS)
+@pytest.mark.slow
 def test_every_model_recognises_unseen_classes(name, one_triplet_setting):
     scores = evaluate(MODELS[name](), *planted_for(MODELS[name]), runs=2)
     assert (50 if MODELS[name].ATTRIBUTES_ONLY else 70) < scores.top1 <= scores.top5  # chance is 10

@@ -38,6 +38,7 @@ def packed(start, end):
     return gzip.compress(start) + gzip.compress(b"a" * 10**7) * 250 + gzip.compress(end)
 
 
+@pytest.mark.slow
 def test_pages():
     zipper = zlib.compressobj(1, wbits=31)
     bomb = b"".join(zipper.compress(bytes(10**7)) for _ in range(250)) + zipper.flush()
@@ -84,12 +85,14 @@ def test_an_endless_article_is_dropped():
     assert [record["title"] for record in read_corpus()] == ["kept"]
 
 
+@pytest.mark.slow
 def test_a_small_parquet_file_of_long_rows():
     titles = pa.DictionaryArray.from_arrays([0] * 2500 + [1], ["a" * 10**6, "kept"])
     pq.write_table(pa.table({"title": titles}), "a.parquet", store_schema=False)
     assert "2,500 records with over 64 KiB" in capped("import a.parquet --out corpus").stderr
 
 
+@pytest.mark.slow
 def test_words_per_photo():
     def photo(size):
         return {"owner": str(size), "tags": [f"w{number}" for number in range(size)]}

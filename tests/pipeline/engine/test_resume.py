@@ -34,6 +34,7 @@ def pairs(tagvec, world):
 
 
 @pytest.mark.parametrize("model", ["word2vec", "fasttext", "glove", "svd"])
+@pytest.mark.slow
 def test_killed_and_resumed_training_gives_the_same_bytes(tagvec, pairs, model):
     command = f"train pairs --model {model} --dim 20 --epochs 5 --threads 1"
     tagvec(command, "--out whole --store other")

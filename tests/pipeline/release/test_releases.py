@@ -108,6 +108,7 @@ def test_the_life_of_a_series(tagvec, world, target):
     assert [line.split()[1] for line in lines] == ["state", "latest", "not", "withdrawn"]
 
 
+@pytest.mark.slow
 def test_publishes_at_once_each_get_a_whole_version(tagvec, world, target):
     for seed in range(3):
         tagvec("publish", write_vectors("v.txt", seed=seed), PUBLISH_FLAGS, "--to rehearsal")
@@ -272,6 +273,7 @@ def test_mistakes_are_named(tagvec, world, arguments, message):
 
 
 @pytest.mark.parametrize("store", ["store", "s3://bucket/store"])
+@pytest.mark.slow
 def test_clean_keeps_what_a_release_or_a_config_needs(tagvec, world, request, store):
     if store.startswith("s3"):
         request.getfixturevalue("bucket")

@@ -70,6 +70,7 @@ def browser():
         yield driver
 
 
+@pytest.mark.slow
 def test_the_page_in_a_browser(report, browser):
     url = (report / "report.html").as_uri()
     for width in (1280, 360):

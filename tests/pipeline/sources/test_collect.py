@@ -89,6 +89,7 @@ def test_a_large_query_gets_past_the_cap(tagvec, flickr, size, calls):
     assert len(flickr.calls) <= calls
 
 
+@pytest.mark.slow
 def test_faults_and_a_kill_change_nothing(tagvec, flickr, monkeypatch):
     monkeypatch.setenv("TAGVEC_OWNER_KEY", "the same for both stores")
     flickr.add(generated({"whale": 12_000}))
@@ -236,6 +237,7 @@ def test_the_key_appears_nowhere(tagvec, flickr, caplog):
         assert secret.encode() not in written
 
 
+@pytest.mark.slow
 def test_the_rate_holds_across_processes(flickr):
     flags = f"--endpoint {flickr.url} --calls-per-hour 18000"
     Path("more.txt").write_text("a1\na2\na3\na4\na5")
@@ -356,6 +358,7 @@ def test_a_config_collects_and_counts(tagvec, flickr):
     assert len(flickr.calls) == 6
 
 
+@pytest.mark.slow
 def test_real_photos(tagvec, flickr, shared):
     flickr.by_word.clear()
     flickr.add(read_photos(shared / "flickr/photos.jsonl.gz"))

@@ -30,6 +30,7 @@ def served(flickr):
 
 
 @pytest.mark.downloads_model
+@pytest.mark.slow
 def test_a_word_whose_photos_share_a_class_is_more_visual(tagvec, shared, flickr):
     folders = [sorted(folder.iterdir()) for folder in sorted((shared / "images").iterdir())]
     alike = {"goldfish": folders[0], "jellyfish": folders[1], "hamster": folders[3]}
@@ -76,6 +77,7 @@ def test_folders_give_the_same_scores_and_few_images_are_neutral(tagvec, served)
 
 
 @pytest.mark.downloads_model
+@pytest.mark.slow
 def test_unusable_photos_are_counted_and_none_is_stored(tagvec, served):
     blank = Image.new("RGB", (50, 50))
     served.images["/photo_unavailable.png"] = encoded(blank, "PNG")
@@ -113,6 +115,7 @@ def test_unusable_photos_are_counted_and_none_is_stored(tagvec, served):
 
 
 @pytest.mark.downloads_model
+@pytest.mark.slow
 def test_budgets_and_throttling_lose_nothing(tagvec, served):
     tagvec(VISUALNESS, served.flags, "--store clean")
     expected = read_table()
@@ -135,6 +138,7 @@ def test_budgets_and_throttling_lose_nothing(tagvec, served):
 
 
 @pytest.mark.downloads_model
+@pytest.mark.slow
 def test_a_host_that_is_down_stores_no_score(tagvec, served):
     working = served.images
     served.images = dict.fromkeys(working, 503)

@@ -52,6 +52,7 @@ def test_scores_as_text_and_json(tagvec):
     assert "100.0 % per class" in tagvec(EVALUATE).out
 
 
+@pytest.mark.slow
 def test_stochastic_models_run_five_seeds(tagvec):
     noise = np.random.default_rng(0).normal(0, 5, (2000, 24))  # several batches, so order matters
     change(

@@ -60,6 +60,7 @@ def tar_of(files):
     ("name", "crops", "count"), [("resnet50.a1_in1k", 1, 20), (BACKBONE, 10, 3)]
 )
 @pytest.mark.downloads_model
+@pytest.mark.slow
 def test_real_photos_match_plain_timm(tagvec, shared, device, name, crops, count):
     photos = sorted((shared / "images").glob("*/*"))[::7][:count]
     write_files({f"{photo.parent.name}/{photo.name}": photo.read_bytes() for photo in photos})

@@ -96,6 +96,7 @@ def test_moving_the_inputs_reruns_nothing(world):
 
 
 @pytest.mark.parametrize("moment", ["working", "committing"])
+@pytest.mark.slow
 def test_a_run_killed_in_every_stage_finishes_correctly(world, moment):
     expected = pipeline.run("run.toml", store="undisturbed")
     for kind in ("corpus", "words", "pairs", "vectors", "prototypes", "scores"):

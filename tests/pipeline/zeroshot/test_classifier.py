@@ -38,7 +38,8 @@ def accuracy(labelled, among):
 
 
 @pytest.mark.parametrize("model", [name for name in MODELS if not MODELS[name].ATTRIBUTES_ONLY])
-def test_a_saved_model_scores_as_evaluate_does(tagvec, model, one_triplet_setting):
+@pytest.mark.slow
+def test_a_saved_model_scores_as_evaluate_does(tagvec, model, one_triplet_setting, short_grids):
     tagvec(FIT, "--model", model)
     tagvec("prototypes classes.tsv --vectors v.txt --out p.npz")
     evaluate = "evaluate --features features.npz --classes classes.tsv --prototypes p.npz --runs 1"

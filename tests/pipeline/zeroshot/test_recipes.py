@@ -192,6 +192,7 @@ def test_settings_and_attention_are_learned_from_seen_classes_alone(tagvec, defi
         assert np.array_equal(after["vectors"], before[recipe]["vectors"])
 
 
+@pytest.mark.slow
 def test_the_multi_prototype_model_gets_each_classs_words(tagvec, defined):
     tagvec("prototypes c.csv --vectors v.txt --out p.npz --recipe definition")
     arrays = np.load("p.npz")
