@@ -1,28 +1,18 @@
-"""Class lists: one name or WordNet id per line, or a table."""
+"""Class lists: from the rows of any format to checked classes."""
 
 import re
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from pipeline.classes import imagenet
+from pipeline.classes.camel_case import is_camel_case, joined_names, split_camel_case
+from pipeline.classes.formats.detection import Guess, guess_format
+from pipeline.classes.formats.registry import AS_WRITTEN, AUTO, CAMEL_CASE, FORMATS
+from pipeline.classes.formats.rows import FLAG, Row
 from pipeline.errors import InputError
-from pipeline.files.columns import Columns
-from pipeline.files.delimited import Header, extra_cells_message, find_header, read_rows
 
 MAX_CLASSES = 200_000
 MAX_DEFINITION_LENGTH = 5000
-COLUMNS = Columns(
-    {
-        "id": ("id", "class id", "wnid", "synset"),
-        "name": ("name", "class name", "class", "names", "label", "category"),
-        "synonyms": ("synonyms", "synonym"),
-        "split": ("split",),
-        "definition": ("definition", "description", "gloss"),
-        "parent": ("parent", "parents", "hypernym", "superclass"),
-        "wordnet": ("wordnet", "wordnet id", "wnid", "synset"),
-    }
-)
 SPLITS = {
     "seen": "seen",
     "train": "seen",
@@ -33,10 +23,6 @@ SPLITS = {
 }
 SYNONYM = re.compile(r"(?:\([^()]*\)|\[[^\[\]]*\]|[^,;|])+")  # ends at a separator outside brackets
 FOLDER_NUMBER = re.compile(r"^\d{3}\.(?=\D)")  # as in CUB's 009.Brewer_Blackbird
-ID_THEN_NAME = re.compile(rf"({imagenet.WORDNET_ID.pattern})(?:[\s,;:]+(.*))?", re.IGNORECASE)
-LINE_NUMBER = re.compile(r"^\d+\s+(?=\d{3}\.\D)")  # as in CUB's classes.txt
-HAS_COLUMNS = re.compile(r"^\d+[,;]\s*[^\d\s]|[,;|]\s*(un)?seen$", re.IGNORECASE)
-JSON_START = re.compile(r'[\[{]\s*(["{]|$)')
 
 
 @dataclass(frozen=True)
@@ -64,27 +50,42 @@ class ClassEntry:
         return f"{name} [{self.id}]"
 
 
-def read_class_list(path: Path) -> list[ClassEntry]:
-    """Read a table with a header, or else a plain list with one class per line."""
-    header = find_header(path, COLUMNS)
-    is_table = header and COLUMNS.locate(header.cells)
-    rows = _table_rows(path, header) if header and is_table else _plain_rows(path)
-    entries: dict[str, ClassEntry] = {}
-    line_of: dict[str, int] = {}
-    for line, row in rows:
-        try:
-            entry = _entry(row)
-            if entry.id in entries:
-                raise InputError(_duplicate_message(entry, entries[entry.id], line_of[entry.id]))
-            if len(entries) == MAX_CLASSES:
-                raise InputError(f"a class list holds at most {MAX_CLASSES:,} classes")
-        except InputError as error:
-            raise InputError(f"{path}, line {line}: {error}") from None
-        entries[entry.id] = entry
-        line_of[entry.id] = line
-    if not entries:
-        raise InputError(f"{path} lists no classes")
-    return list(entries.values())
+@dataclass(frozen=True)
+class ClassList:
+    """A list's classes, the format that it was read as, and what else it might have meant."""
+
+    classes: list[ClassEntry]
+    format: str
+    doubts: tuple[str, ...] = ()
+
+
+def read_class_list(path: Path, class_format: str = AUTO) -> list[ClassEntry]:
+    """Return the classes of a file."""
+    return parse_class_list(path, class_format).classes
+
+
+def parse_class_list(path: Path, class_format: str = AUTO) -> ClassList:
+    """Read a file in the named format, or else in the one that it looks like."""
+    guess = Guess(class_format) if class_format in FORMATS else guess_format(path)
+    classes = _entries(FORMATS[guess.format](path), path)
+    read_as = guess.format
+    doubts = [guess.doubt] if guess.doubt else []
+    names = [entry.synonyms[0] for entry in classes]
+    may_split = class_format not in ("plain", AS_WRITTEN)
+    if class_format == CAMEL_CASE or (may_split and is_camel_case(names)):
+        classes = [with_words_apart(entry) for entry in classes]
+        read_as += f" in CamelCase ({FLAG} {AS_WRITTEN} keeps names whole)"
+    elif may_split and (joined := joined_names(names)):
+        doubts.append(
+            f"ambiguous: {joined[0]!r} was kept as one word; give {FLAG} {CAMEL_CASE} "
+            f"to split such names, or {FLAG} {AS_WRITTEN} to keep them"
+        )
+    return ClassList(classes, read_as, tuple(doubts))
+
+
+def with_words_apart(entry: ClassEntry) -> ClassEntry:
+    """Return the class with its CamelCase names split, and its id unchanged."""
+    return replace(entry, synonyms=tuple(split_camel_case(name) for name in entry.synonyms))
 
 
 def require_splits(classes: list[ClassEntry], path: Path) -> None:
@@ -106,33 +107,24 @@ def class_from_name(class_id: str, name: str, split: str | None = None) -> Class
     return ClassEntry(class_id, synonyms or (name,), split)
 
 
-def _table_rows(path: Path, header: Header) -> Iterator[tuple[int, dict[str, str]]]:
-    positions = COLUMNS.locate(header.cells)
-    COLUMNS.check(header.cells, ["name", "id"], path)
-    for line, cells in read_rows(path, header.separator, header.line):
-        problem = extra_cells_message(header, cells)
-        if problem:
-            raise InputError(f"{path}, line {line}: {problem}")
-        is_comment = cells[0].startswith("# ")
-        repeats_header = cells[: len(header.cells)] == header.cells
-        if not is_comment and not repeats_header:
-            yield line, {field: cells[at] for field, at in positions.items() if at < len(cells)}
-
-
-def _plain_rows(path: Path) -> Iterator[tuple[int, dict[str, str]]]:
-    for line, cells in read_rows(path, "\t"):
-        text = "\t".join(cells).strip(",; \t")
-        if not text or text.startswith("#"):
-            continue
-        if JSON_START.match(text):
-            raise InputError(f"{path} is JSON; a class list has one name per line, or is a table")
-        row = {"name": LINE_NUMBER.sub("", text)}
-        match = ID_THEN_NAME.fullmatch(text)
-        if match:
-            row = {"id": match[1].lower(), "name": match[2] or ""}
-        if "\t" in row["name"] or HAS_COLUMNS.search(text):
-            raise InputError(f"{path}, line {line}: a table needs a header with a column 'name'")
-        yield line, row
+def _entries(rows: list[Row], path: Path) -> list[ClassEntry]:
+    if not rows:
+        raise InputError(f"{path} lists no classes")
+    if len(rows) > MAX_CLASSES:
+        place = rows[MAX_CLASSES].place
+        raise InputError(f"{path}, {place}: a class list holds at most {MAX_CLASSES:,} classes")
+    entries: dict[str, ClassEntry] = {}
+    place_of: dict[str, str] = {}
+    for place, fields in rows:
+        try:
+            entry = _entry(fields)
+            if entry.id in entries:
+                raise InputError(_duplicate_message(entry, entries[entry.id], place_of[entry.id]))
+        except InputError as error:
+            raise InputError(f"{path}, {place}: {error}") from None
+        entries[entry.id] = entry
+        place_of[entry.id] = place
+    return list(entries.values())
 
 
 def _entry(row: dict[str, str]) -> ClassEntry:
@@ -163,10 +155,10 @@ def _entry(row: dict[str, str]) -> ClassEntry:
     )
 
 
-def _duplicate_message(entry: ClassEntry, first: ClassEntry, first_line: int) -> str:
+def _duplicate_message(entry: ClassEntry, first: ClassEntry, first_place: str) -> str:
     if entry.split and first.split and entry.split != first.split:
-        return f"the class {entry.id!r} is both {first.split} (line {first_line}) and {entry.split}"
+        return f"the class {entry.id!r} is both {first.split} ({first_place}) and {entry.split}"
     return (
-        f"the class {entry.id!r} is already on line {first_line}; "
+        f"the class {entry.id!r} is already on {first_place}; "
         "remove one, or tell them apart in a column 'id'"
     )

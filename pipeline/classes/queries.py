@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from pipeline.classes.class_list import COLUMNS
+from pipeline.classes.formats.table import COLUMNS
 from pipeline.classes.reading import read_classes
 from pipeline.corpus.words import normalise
 from pipeline.errors import InputError

@@ -7,6 +7,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
+from pipeline.classes.formats import detection
 from pipeline.errors import InputError
 from pipeline.files.locations import file_name, source_files
 from pipeline.release.series import series_name_for
@@ -14,7 +15,7 @@ from pipeline.service.jobs import Job, Session, config_path, log
 from pipeline.store.manifest import digest
 
 ACCEPTED = "state/lists"  # by name, the checksum of the last list that became a job
-SUFFIXES = (".txt", ".csv", ".tsv")
+SUFFIXES = (".txt", ".csv", ".tsv", ".names", ".labels", *detection.SUFFIXES)
 MAX_LIST_BYTES = 100 << 20
 SETTLED_SECONDS = 10  # a newer file may still be being written
 

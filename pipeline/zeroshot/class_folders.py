@@ -5,7 +5,10 @@ from difflib import get_close_matches
 from pathlib import Path
 
 from pipeline.classes import imagenet
-from pipeline.classes.class_list import ClassEntry, class_from_name
+from pipeline.classes.camel_case import is_camel_case
+from pipeline.classes.class_list import ClassEntry, class_from_name, with_words_apart
+from pipeline.classes.formats.lines import WORDNET_LINE
+from pipeline.classes.labels import LabelMatcher
 from pipeline.corpus.words import joined
 from pipeline.engine.reporter import Reporter
 from pipeline.errors import InputError
@@ -29,14 +32,12 @@ def seen_classes(
     if NO_FOLDER in labels:
         reporter.warn(f"images outside any class folder, left out: {labels.count(NO_FOLDER):,}")
 
-    classes = listed or [
-        class_from_name(folder, imagenet.lemmas().get(folder, folder)) for folder in folders
-    ]
-    ids = {entry.id for entry in classes}
+    classes = listed or _classes_named_by(folders)
+    matcher = LabelMatcher(classes)
     seen = {entry.id: entry for entry in classes if entry.split != "unseen"}
     id_of: dict[str, str | None] = {NO_FOLDER: None}
     for folder in folders:
-        matches = [folder] if folder in ids else _matching_ids(folder, classes)
+        matches = matcher.ids_for(folder)
         if len(matches) > 1:
             raise InputError(f"the folder {folder!r} could be any of {quote_first_few(matches)}")
         id_of[folder] = matches[0] if matches and matches[0] in seen else None
@@ -53,16 +54,17 @@ def seen_classes(
     return FeaturesBenchmark([features], marked, id_of)
 
 
-def _matching_ids(folder: str, classes: list[ClassEntry]) -> list[str]:
-    spellings = {joined(name) for name in class_from_name(folder, folder).synonyms} | {
-        joined(folder)
-    }
-    matches = []
-    for entry in classes:
-        names = (entry.id, *entry.synonyms)
-        if folder == entry.synset or any(joined(name) in spellings for name in names):
-            matches.append(entry.id)
-    return matches
+def _classes_named_by(folders: list[str]) -> list[ClassEntry]:
+    classes = []
+    for folder in folders:
+        match = WORDNET_LINE.fullmatch(folder)
+        if match and match[2]:
+            classes.append(replace(class_from_name(folder, match[2]), wordnet=match[1].lower()))
+        else:
+            classes.append(class_from_name(folder, imagenet.lemmas().get(folder, folder)))
+    if is_camel_case([entry.synonyms[0] for entry in classes]):
+        return [with_words_apart(entry) for entry in classes]
+    return classes
 
 
 def _with_suggestions(folders: list[str], classes: list[ClassEntry]) -> list[str]:

@@ -88,8 +88,8 @@ def test_wordnet_agrees_with_timms_own_reader():
         ("animal,split\nfox,seen\n", "no column 'name'"),
         ("name,split\ntench, Tinca tinca,seen\n", "line 2: 3 cells under a header of 2"),
         ("fox,seen\ngull,unseen\n", "line 1: a table needs a header"),
-        (",0\n0,tiger\n1,horse\n", "line 2: a table needs a header"),
-        ('["tiger", "horse"]', "is JSON"),
+        (",0\n0,tiger\n1,horse\n", "line 1: expected a line like '0 otter'"),
+        ('["tiger",\n"horse"', "line 2: not valid JSON"),
         ("n99999999\n", "line 1: n99999999 is not an ImageNet synset"),
     ],
 )

@@ -1,0 +1,1 @@
+"""The formats of class lists. Each has a function that turns a file into rows."""

@@ -1,0 +1,123 @@
+"""Telling a class list's format from the whole file."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from pipeline.classes.formats.documents import first_bytes
+from pipeline.classes.formats.lines import PET_LINE, SCENE_LINE, WORDNET_LINE, class_lines
+from pipeline.classes.formats.numbered import ID_THEN_NAME, NAME_THEN_ID
+from pipeline.classes.formats.rows import FLAG
+from pipeline.classes.formats.table import table_header
+
+HEAD_BYTES = 1 << 16
+MANY_LINES = 10  # so many names do not all start with different numbers
+SUFFIXES = {
+    ".json": "json",
+    ".jsonl": "json",
+    ".yaml": "yaml",
+    ".yml": "yaml",
+    ".py": "python",
+    ".pbtxt": "pbtxt",
+}
+COMMENT = re.compile(r"^[ \t]*#.*", re.MULTILINE)
+STARTS = {
+    "python": re.compile(r"""[\[{(]\s*(-?\d+\s*:|u?')|\(\s*"|\w+\s*=\s*[\[{(]"""),
+    "json": re.compile(r'[\[{]\s*["{\[\]}]'),
+    "pbtxt": re.compile(r"item\s*:?\s*\{"),
+    "yaml": re.compile(r"(.*\n)*?names *:\s*([\[{]|- |\d+ *:)"),
+}
+FOLDER_NAME = re.compile(r"(\d+\s+)?\d{3}\.[^\d\s].*")  # CUB's and Caltech-256's "001.ak47"
+
+
+class Guess(NamedTuple):
+    """A format's name, and a warning if the file could also be in another."""
+
+    format: str
+    doubt: str = ""
+
+
+def document_format(path: Path) -> str | None:
+    """Return the format of a file that is parsed as a whole, or None for a file of lines."""
+    if path.suffix.lower() in SUFFIXES:
+        return SUFFIXES[path.suffix.lower()]
+    head = first_bytes(path, HEAD_BYTES).decode("utf-8-sig", errors="replace")
+    head = COMMENT.sub("", head).lstrip()
+    return next((name for name, start in STARTS.items() if start.match(head)), None)
+
+
+def guess_format(path: Path) -> Guess:
+    """Choose the format that most lines have. Its reader refuses those that differ."""
+    document = document_format(path)
+    if document:
+        return Guess(document)
+    if table_header(path):
+        return Guess("table")
+    lines = list(class_lines(path).values())
+    for name, pattern in (
+        ("plain", WORDNET_LINE),
+        ("plain", FOLDER_NAME),
+        ("scenes", SCENE_LINE),
+        ("oxford-pets", PET_LINE),
+    ):
+        if _matches_of_most(pattern, lines):
+            return Guess(name)
+
+    leading = _matches_of_most(ID_THEN_NAME, lines)
+    trailing = _matches_of_most(NAME_THEN_ID, lines)
+    if leading and (_count_up(leading) or _are_set_apart(leading)):
+        return Guess("id-name")
+    if trailing and _count_up(trailing):
+        return Guess("name-id")
+    if _all_differ(leading, lines) and all(match["id"].isdecimal() for match in leading):
+        return Guess("id-name") if len(lines) >= MANY_LINES else _doubt("starts", "id-name")
+    if _all_differ(trailing, lines):
+        return _doubt("ends", "name-id")
+    return Guess("plain")
+
+
+def _matches_of_most(pattern: re.Pattern[str], lines: list[str]) -> list[re.Match[str]]:
+    """The lines' matches if over half of the lines match, and otherwise none."""
+    found = [match for match in map(pattern.fullmatch, lines) if match]
+    return found if _is_most(len(found), lines) else []
+
+
+def _count_up(found: list[re.Match[str]]) -> bool:
+    """Whether the numbers start at 0 or 1 with few gaps, and the names differ without them."""
+    prefixes = {match["id"].rstrip("0123456789").lstrip("-") for match in found}
+    if len(prefixes) > 1 or len(found) < 2:
+        return False
+    numbers = {int(re.sub(r"\D", "", match["id"]) or 0) for match in found}
+    names = {match["name"] for match in found}
+    is_dense = min(numbers) <= 1 and max(numbers) <= 2 * len(numbers)
+    return is_dense and _is_most(len(numbers), found) and _is_most(len(names), found)
+
+
+def _are_set_apart(found: list[re.Match[str]]) -> bool:
+    """Whether most ids are written as no name starts: "5,otter", "05 otter", "/m/0cn6p otter"."""
+    count = 0
+    for match in found:
+        class_id, separator = match["id"], match["separator"]
+        is_one_number = len(separator) == 1 and match["name"][0].isdigit()  # as in "1.5 litre"
+        has_mark = separator.strip(" ") not in ("", "-", "_") and not is_one_number
+        is_padded = class_id.startswith("0") and len(class_id) > 1
+        if class_id.startswith("/") or (class_id.isdecimal() and (has_mark or is_padded)):
+            count += 1
+    return _is_most(count, found)
+
+
+def _all_differ(found: list[re.Match[str]], lines: list[str]) -> bool:
+    return bool(found) and len({match["id"] for match in found}) == len(lines)
+
+
+def _is_most(count: int, items: Sequence[object]) -> bool:
+    return 2 * count > len(items)
+
+
+def _doubt(verb: str, other: str) -> Guess:
+    return Guess(
+        "plain",
+        f"ambiguous: every line {verb} with a number, which was kept as part of the name; "
+        f"give {FLAG} {other} if it is an id, or {FLAG} plain if it is not",
+    )
