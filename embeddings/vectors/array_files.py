@@ -21,7 +21,7 @@ def write_parquet(vectors: WordVectors, path: Path) -> None:
     pq.write_table(pa.table({"word": vectors.words, "vector": column}, metadata=VERSION), path)
 
 
-def read_parquet(path: Path, keep: WordFilter) -> WordVectors:
+def read_parquet(path: Path, name: Path, keep: WordFilter) -> WordVectors:
     """Read the words that `keep` accepts from a table of `word` and `vector`."""
     try:
         table = pq.read_table(path)
@@ -30,7 +30,7 @@ def read_parquet(path: Path, keep: WordFilter) -> WordVectors:
         matrix = numbers.astype(np.float32).reshape(len(words), -1)
     except (pa.ArrowException, KeyError, ValueError, AttributeError):
         raise EmbeddingError(
-            f"{path} is not a Parquet table with the columns 'word' and 'vector'"
+            f"{name} is not a Parquet table with the columns 'word' and 'vector'"
         ) from None
     return WordVectors(words, matrix).select(keep)
 
@@ -41,11 +41,11 @@ def write_safetensors(vectors: WordVectors, path: Path) -> None:
     save_file({"vectors": np.ascontiguousarray(vectors.matrix)}, path, VERSION | {"words": words})
 
 
-def read_safetensors(path: Path, keep: WordFilter) -> WordVectors:
+def read_safetensors(path: Path, name: Path, keep: WordFilter) -> WordVectors:
     """Read the words that `keep` accepts from a file of `write_safetensors`."""
     try:
         with safe_open(path, "numpy") as file:
             vectors = WordVectors(json.loads(file.metadata()["words"]), file.get_tensor("vectors"))
     except (SafetensorError, KeyError, TypeError):
-        raise EmbeddingError(f"{path} is not a safetensors file exported by tagvec") from None
+        raise EmbeddingError(f"{name} is not a safetensors file exported by tagvec") from None
     return vectors.select(keep)

@@ -76,7 +76,7 @@ def write(vectors: WordVectors, path: Path) -> None:
         np.zeros((size, dim), "<f4").tofile(out)
 
 
-def read(path: Path, keep: WordFilter) -> WordVectors:
+def read(path: Path, name: Path, keep: WordFilter) -> WordVectors:
     """Read a model's word vectors; its n-grams stay on disk, memory-mapped."""
     with path.open("rb") as file:
         data = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
@@ -85,9 +85,9 @@ def read(path: Path, keep: WordFilter) -> WordVectors:
         words = _read_dictionary(data)
         inputs = _read_matrix(data)
     except (struct.error, ValueError, OverflowError):
-        raise EmbeddingError(f"{path} is a fastText model that is cut short or damaged") from None
+        raise EmbeddingError(f"{name} is a fastText model that is cut short or damaged") from None
     if inputs is None:
-        raise EmbeddingError(f"{path} is a quantised fastText model; use its .bin or .vec file")
+        raise EmbeddingError(f"{name} is a quantised fastText model; use its .bin or .vec file")
 
     size = len(words)
     has_ngrams = header.max_n > 0 and len(inputs) > size

@@ -1,14 +1,22 @@
 """Every vector file format, by name for writing and by content for reading."""
 
+import io
 from collections.abc import Callable
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 
 from embeddings.errors import EmbeddingError
-from embeddings.vectors import array_files, fasttext_bin, word2vec_files
+from embeddings.vectors import archives, array_files, fasttext_bin, word2vec_files
+from embeddings.vectors.conceptnet import EnglishFilter
 from embeddings.vectors.folder import load_folder
 from embeddings.vectors.table import WordFilter, WordVectors, every_word
+
+MAX_UNPACKED_GIB = 64
+
+# Takes the file to read, the path to name in errors, and the words to keep.
+FileReader = Callable[[Path, Path, WordFilter], WordVectors]
 
 WRITERS: dict[str, Callable[[WordVectors, Path], None]] = {
     "word2vec-text": word2vec_files.write_text,
@@ -23,9 +31,11 @@ def read_vectors(path: Path, keep: WordFilter = every_word) -> WordVectors:
     """Open a vectors folder or any vector file, leaving out the words that `keep` refuses."""
     if path.is_dir():
         return load_folder(path).select(keep)
+    english = EnglishFilter(keep)
     try:
-        read = _reader_for(path)
-        vectors = read(path, keep)
+        vectors = english.finish(_read_file(path, english), path)
+    except archives.UNPACKING_ERRORS as error:
+        raise EmbeddingError(f"{path} is cut short or damaged: {error}") from None
     except OSError as error:
         raise EmbeddingError(f"cannot read {path}: {error.strerror or error}") from None
     non_finite = np.flatnonzero(~np.isfinite(vectors.matrix).all(axis=1))
@@ -35,16 +45,39 @@ def read_vectors(path: Path, keep: WordFilter = every_word) -> WordVectors:
     return vectors
 
 
-def _reader_for(path: Path) -> Callable[[Path, WordFilter], WordVectors]:
-    """Choose a format's reader from the file's first bytes."""
-    with path.open("rb") as file:
-        start = file.read(9)
+def _read_file(path: Path, keep: WordFilter) -> WordVectors:
+    """Stream word2vec's formats. The others need a plain file, so a packed one is copied out."""
+    with archives.open_unpacked(path, _starts_like_vectors) as stream:
+        read = _file_reader_for(stream.peek())
+        if read is None:
+            return word2vec_files.read(stream, path, keep)
+        if not archives.is_packed(path):
+            return read(path, path, keep)
+        # A memory-mapped copy stays readable after its folder is deleted.
+        with TemporaryDirectory(prefix="tagvec-", ignore_cleanup_errors=True) as folder:
+            copy = Path(folder, "vectors")
+            _unpack(stream, path, copy)
+            return read(copy, path, keep)
+
+
+def _unpack(stream: io.BufferedReader, path: Path, copy: Path) -> None:
+    with copy.open("wb") as out:
+        while block := stream.read(archives.BUFFER_BYTES):
+            out.write(block)
+            if out.tell() > MAX_UNPACKED_GIB * 2**30:
+                raise EmbeddingError(f"{path} unpacks to over {MAX_UNPACKED_GIB} GiB")
+
+
+def _starts_like_vectors(start: bytes) -> bool:
+    return _file_reader_for(start) is not None or word2vec_files.starts_like_vectors(start)
+
+
+def _file_reader_for(start: bytes) -> FileReader | None:
+    """Choose a reader from a file's first bytes. word2vec's formats have no signature."""
     if start.startswith(fasttext_bin.SIGNATURE):
         return fasttext_bin.read
     if start.startswith(b"PAR1"):
         return array_files.read_parquet
-    if start[5:] == b"\0\0\0{":  # a 64-bit header length, then JSON
+    if start[5:9] == b"\0\0\0{":  # a 64-bit header length, then JSON
         return array_files.read_safetensors
-    if start.startswith(b"PK\x03\x04"):
-        raise EmbeddingError(f"{path} is a zip archive; unpack it and name the vector file inside")
-    return word2vec_files.read
+    return None

@@ -7,7 +7,6 @@ from itertools import chain, count
 from pathlib import Path
 
 import numpy as np
-import pyarrow as pa
 
 from embeddings.arrays import Floats
 from embeddings.errors import EmbeddingError
@@ -41,35 +40,40 @@ def write_binary(vectors: WordVectors, path: Path) -> None:
             out.write(f"{_without_spaces(word)} ".encode() + row.astype("<f4").tobytes() + b"\n")
 
 
-def read(path: Path, keep: WordFilter) -> WordVectors:
-    """Read either format, compressed or not. Only the kept words' numbers are parsed."""
-    with io.BufferedReader(pa.input_stream(path), MAX_LINE_BYTES) as stream:
-        lines = _numbered_lines(stream)
-        number, line = next(lines, (0, b""))
-        header = HEADER.fullmatch(line)
-        if header:
-            announced = int(header[1])
-            dim = int(header[2])
-        else:
-            announced = None
-            dim = _count_trailing_numbers(line)
-            lines = chain([(number, line)], lines)  # the first line is already an entry
-        if not 0 < dim <= MAX_DIM:
-            raise EmbeddingError(
-                f"{path} is not a word2vec, GloVe or fastText file: it should start with "
-                f"'WORDS DIMENSIONS', or with a word and 1 to {MAX_DIM:,} numbers"
-            )
-        if header and _is_binary(stream.peek(), dim):
-            entries = _binary_entries(path, stream, dim, keep)
-        else:
-            entries = _text_entries(path, lines, dim, keep)
-        total = 0
-        words, rows = [], []
-        for word, vector in entries:
-            total += 1
-            if vector is not None:
-                words.append(word)
-                rows.append(vector)
+def starts_like_vectors(start: bytes) -> bool:
+    """Whether the first line is a header, or a word with numbers."""
+    line = start.removeprefix(BOM).lstrip().partition(b"\n")[0]
+    return _count_trailing_numbers(line) > 0
+
+
+def read(stream: io.BufferedReader, path: Path, keep: WordFilter) -> WordVectors:
+    """Read either format from the stream of `path`. Only the kept words' numbers are parsed."""
+    lines = _numbered_lines(stream)
+    number, line = next(lines, (0, b""))
+    header = HEADER.fullmatch(line)
+    if header:
+        announced = int(header[1])
+        dim = int(header[2])
+    else:
+        announced = None
+        dim = _count_trailing_numbers(line)
+        lines = chain([(number, line)], lines)  # the first line is already an entry
+    if not 0 < dim <= MAX_DIM:
+        raise EmbeddingError(
+            f"{path} is not a word2vec, GloVe or fastText file: it should start with "
+            f"'WORDS DIMENSIONS', or with a word and 1 to {MAX_DIM:,} numbers"
+        )
+    if header and _is_binary(stream.peek(), dim):
+        entries = _binary_entries(path, stream, dim, keep)
+    else:
+        entries = _text_entries(path, lines, dim, keep)
+    total = 0
+    words, rows = [], []
+    for word, vector in entries:
+        total += 1
+        if vector is not None:
+            words.append(word)
+            rows.append(vector)
     if announced is not None and announced != total:
         raise EmbeddingError(f"{path} announces {announced:,} words but holds {total:,}")
     if not total:

@@ -22,6 +22,7 @@ from pipeline.workflows.config.values import (
     Location,
     Name,
     Several,
+    VectorFile,
 )
 from pipeline.workflows.inputs import MAX_COMBINED
 
@@ -51,7 +52,7 @@ class CorpusConfig(ImportOptions, CollectOptions, PairOptions):
 class EmbeddingConfig(TrainOptions):
     """A model to train on every corpus, a `file` of vectors, an `encoder`, or others combined."""
 
-    file: Existing | None = Field(
+    file: VectorFile | None = Field(
         default=None, description="Ready-made vectors, instead of training."
     )
     encoder: FolderOrName | None = Field(

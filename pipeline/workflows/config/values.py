@@ -6,6 +6,7 @@ from typing import Annotated, Any, TypeVar
 
 from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo
 
+from embeddings.vectors.archives import split_member
 from pipeline.classes import imagenet500
 from pipeline.files.locations import matching_paths
 
@@ -19,6 +20,13 @@ def _beside_config(path: Path, info: ValidationInfo) -> Path:
 def _existing(path: Path) -> Path:
     if not path.exists():
         raise ValueError(f"{path} does not exist")
+    return path
+
+
+def _vector_file(path: Path) -> Path:
+    """The path may lead into an archive, whose members are checked when it is read."""
+    file, _ = split_member(path)
+    _existing(file)
     return path
 
 
@@ -77,6 +85,7 @@ def _without_repeats(items: list[Item]) -> list[Item]:
 Name = Annotated[str, AfterValidator(_plain_name)]  # names become folders under --out
 Location = Annotated[str, AfterValidator(_location)]
 Existing = Annotated[Path, AfterValidator(_beside_config), AfterValidator(_existing)]
+VectorFile = Annotated[Path, AfterValidator(_beside_config), AfterValidator(_vector_file)]
 ClassList = Annotated[Path, AfterValidator(_beside_config), AfterValidator(_class_list)]
 Several = Annotated[
     list[Item], BeforeValidator(_as_list), Field(min_length=1), AfterValidator(_without_repeats)
