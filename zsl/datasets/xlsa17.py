@@ -1,7 +1,6 @@
 """The layout of Xian et al.'s benchmark: `res101.mat` and `att_splits.mat` in one folder."""
 
 import re
-import zlib
 from collections.abc import Sequence
 from dataclasses import replace
 from difflib import get_close_matches
@@ -12,6 +11,7 @@ import numpy as np
 
 from zsl.arrays import Integers
 from zsl.datasets.dataset import Dataset
+from zsl.datasets.matlab import read_mat
 from zsl.datasets.prototypes import Prototypes
 from zsl.datasets.samples import Samples, check_features
 from zsl.errors import DatasetError, quote_first_few
@@ -23,21 +23,26 @@ NUMBERED = re.compile(r"(\d+)\.")
 
 def load_attributes(folder: Path) -> Prototypes:
     """The classes' attributes in label order, which is not that of CUB's numbered names."""
-    splits = _read_mat(folder / SPLITS, "att")
-    attributes = splits["att"].T.astype(np.float32)
+    splits = read_mat(folder / SPLITS, "att", optional=["allclasses_names"])
+    attributes = np.ascontiguousarray(splits["att"].T, np.float32)
     if not np.isfinite(attributes).all():
         raise DatasetError(f"{folder / SPLITS}: 'att' holds NaN or infinity")
     if "allclasses_names" not in splits:
         return Prototypes([str(label + 1) for label in range(len(attributes))], attributes)
-    names = [str(np.ravel(cell)[0]).strip() for cell in splits["allclasses_names"].ravel()]
+    cells = splits["allclasses_names"].ravel()
+    if not all(np.size(cell) for cell in cells):
+        raise DatasetError(f"{folder / SPLITS}: 'allclasses_names' holds an empty name")
+    names = [str(np.ravel(cell)[0]).strip() for cell in cells]
     return Prototypes(names, attributes)
 
 
 def load_dataset(folder: Path) -> Dataset:
     """Read the benchmark, to train on `trainval_loc` and test on `test_unseen_loc`."""
     ids = load_attributes(folder).ids
-    images = _read_mat(folder / FEATURES, "features", "labels")
-    splits = _read_mat(folder / SPLITS, "trainval_loc", "test_unseen_loc")
+    images = read_mat(folder / FEATURES, "features", "labels")
+    splits = read_mat(
+        folder / SPLITS, "trainval_loc", "test_unseen_loc", optional=["val_loc", "test_seen_loc"]
+    )
     features = np.ascontiguousarray(images["features"].T)
     labels = _zero_based(images["labels"], len(ids), f"{folder / FEATURES}: 'labels'")
     check_features(features, len(labels), folder / FEATURES)
@@ -97,18 +102,3 @@ def _zero_based(values: Any, limit: int, what: str) -> Integers:
     if ((numbers < 0) | (numbers >= limit)).any():
         raise DatasetError(f"{what} should run from 1 to {limit:,}")
     return numbers
-
-
-def _read_mat(path: Path, *required: str) -> dict[str, Any]:
-    from scipy.io import loadmat
-    from scipy.io.matlab import MatReadError
-
-    with path.open("rb") as file:
-        try:
-            content = loadmat(file)
-        except (MatReadError, NotImplementedError, ValueError, IndexError, OSError, zlib.error):
-            raise DatasetError(f"{path} is not a MATLAB 5 file, or is damaged") from None
-    for key in required:
-        if key not in content:
-            raise DatasetError(f"{path} has no {key!r}")
-    return content
