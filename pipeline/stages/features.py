@@ -3,7 +3,7 @@
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import numpy as np
@@ -16,7 +16,7 @@ from pipeline.stages.dropped import describe_dropped
 from pipeline.store.artifact import Artifact
 from pipeline.store.manifest import digest
 from zsl.datasets.feature_files import write_features
-from zsl.features.listing import ImageFile, ImageShard
+from zsl.features.listing import DAMAGED_TARS, ImageFile, ImageShard
 
 if TYPE_CHECKING:
     from zsl.features.backbone import Backbone
@@ -59,7 +59,15 @@ class FeatureShardStage(Stage):
         return {"backbone": self.options.backbone, "crops": self.options.crops}
 
     def inputs(self) -> dict[str, str]:
-        return {"images": self.checksum}
+        return {"images": self._images_checksum}
+
+    @cached_property
+    def _images_checksum(self) -> str:
+        # A store may hold such a shard without its HEIF photos, or with its thumbnails.
+        # Raising REVISION would have every other shard extracted again too.
+        if self.shard.has_heif_or_system_files():
+            return digest([self.checksum, "HEIF read, system folders skipped"])
+        return self.checksum
 
     def run_part(self, part: str, work: Workspace, outcome: Outcome) -> None:
         import torch
@@ -69,7 +77,7 @@ class FeatureShardStage(Stage):
         backbone = cached_backbone(self.options.backbone, self.options.crops, self.options.device)
         torch.set_num_threads(work.resources.threads)
         images = list(self.shard.images(outcome.dropped))
-        if outcome.dropped.total():
+        if outcome.dropped[DAMAGED_TARS]:
             outcome.notice("damaged tar files, read as far as they go", list(self.shard.names))
         rows = []
         kept = []
@@ -136,6 +144,8 @@ class FeaturesStage(Stage):
         if classes:
             outcome.facts["classes"] = len(classes)
             _notice_layout(dict(zip(paths, labels, strict=True)), outcome)
+        if len(classes) == 1:
+            outcome.notice("a single class, since each top folder is one class", sorted(classes))
 
 
 def _escaped(name: str) -> str:

@@ -6,14 +6,18 @@ from contextlib import suppress
 
 import numpy as np
 from PIL import Image, ImageOps, UnidentifiedImageError
+from pillow_heif import register_heif_opener
 
-FORMATS = ("JPEG", "PNG", "WEBP", "GIF", "BMP", "TIFF", "AVIF", "PPM")  # not EPS, which runs code
+# Not EPS, which runs code.
+FORMATS = ("JPEG", "PNG", "WEBP", "GIF", "BMP", "TIFF", "AVIF", "HEIF", "PPM")
 MAX_PIXELS = 150_000_000
 MAX_ASPECT = 20  # a thinner strip would be enormous once its short side is enlarged
 WHITE_LEVELS = (1, 255, 4095, 65535)
 TOO_LARGE = f"images of over {MAX_PIXELS // 10**6} megapixels"
 
 warnings.filterwarnings("ignore", module=r"PIL\.")  # about metadata and sizes that do no harm
+# It turns a photo upright itself and resets the EXIF orientation, so none is turned twice.
+register_heif_opener()
 
 
 class BrokenImageError(Exception):

@@ -1,6 +1,7 @@
 """Finding images in class folders, and in ImageNet's tar file per class."""
 
 import os
+import re
 import tarfile
 from collections import Counter
 from collections.abc import Iterator
@@ -9,6 +10,7 @@ from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
 from zsl.errors import DatasetError
+from zsl.features.system_folders import SNAPSHOTS, reason_to_skip
 
 MAX_FILE_BYTES = 200 * 2**20
 MIN_SHARD, MAX_SHARD = 256, 2048  # images
@@ -16,6 +18,9 @@ MIN_SHARD, MAX_SHARD = 256, 2048  # images
 NON_IMAGE_SUFFIXES = frozenset(
     [".txt", ".csv", ".tsv", ".json", ".xml", ".md", ".db", ".ini", ".npz"]
 )
+HEIF_SUFFIXES = (".heic", ".heif", ".hif")
+IMAGENET_TAR = re.compile(r"n\d{8}\.tar")
+DAMAGED_TARS = "damaged ends of tar files"
 
 
 class ImageFile(NamedTuple):
@@ -42,7 +47,7 @@ class ImageShard:
     names: tuple[str, ...]
 
     def images(self, dropped: Counter[str]) -> Iterator[ImageFile]:
-        """Each image, labelled by its top folder or else its tar file. `dropped` counts damage."""
+        """Each image, labelled by its top folder or else its tar file. `dropped` counts others."""
         for name in self.names:
             top_folder = name.split("/")[0] if "/" in name else ""
             if _is_tar(name):
@@ -50,6 +55,14 @@ class ImageShard:
                 yield from _members(self.root, name, label, dropped)
             else:
                 yield ImageFile(name, top_folder, self.root / name)
+
+    def has_heif_or_system_files(self) -> bool:
+        """Whether a name is that of a HEIF photo, or a tar file holds a system folder."""
+        if len(self.names) == 1 and IMAGENET_TAR.fullmatch(PurePosixPath(self.names[0]).name):
+            return False  # these hold only JPEG files, and listing them all is slow
+        dropped: Counter[str] = Counter()
+        has_heif = any(image.name.lower().endswith(HEIF_SUFFIXES) for image in self.images(dropped))
+        return has_heif or any(reason != DAMAGED_TARS for reason in dropped)
 
 
 def list_shards(source: Path, dropped: Counter[str]) -> list[ImageShard]:
@@ -63,7 +76,7 @@ def list_shards(source: Path, dropped: Counter[str]) -> list[ImageShard]:
         return [ImageShard(source.parent, (source.name,))]
     groups: list[list[str]] = [[]]
     tars = []
-    for names in _folders(source):
+    for names in _folders(source, dropped):
         wanted = [
             name for name in names if PurePosixPath(name).suffix.lower() not in NON_IMAGE_SUFFIXES
         ]
@@ -83,15 +96,25 @@ def list_shards(source: Path, dropped: Counter[str]) -> list[ImageShard]:
     return shards
 
 
-def _folders(root: Path) -> Iterator[list[str]]:
+def _folders(root: Path, dropped: Counter[str]) -> Iterator[list[str]]:
     """The visible files of each folder. Links are followed, but not in circles."""
     for folder, folders, files in os.walk(root, onerror=_raise, followlinks=True):
         here = Path(folder).relative_to(root)
         ancestors = {(root / each).resolve() for each in (here, *here.parents)}
-        visible = sorted(name for name in folders if not _is_hidden(name))
+        visible = []
+        for name in sorted(folders):
+            reason = reason_to_skip(name)
+            if reason:
+                dropped[reason] += 1 if reason == SNAPSHOTS else _count_files(Path(folder, name))
+            elif not _is_hidden(name):
+                visible.append(name)
         folders[:] = [name for name in visible if Path(folder, name).resolve() not in ancestors]
         prefix = f"{here.as_posix()}/" if here.parts else ""
         yield [prefix + name for name in sorted(files) if not _is_hidden(name)]
+
+
+def _count_files(folder: Path) -> int:
+    return sum(len(files) for _, _, files in os.walk(folder))
 
 
 def _members(root: Path, name: str, label: str, dropped: Counter[str]) -> Iterator[ImageFile]:
@@ -100,6 +123,11 @@ def _members(root: Path, name: str, label: str, dropped: Counter[str]) -> Iterat
         with tarfile.open(root / name, "r:") as archive:
             for member in archive:
                 inner = PurePosixPath(member.name)
+                reason = reason_to_skip(*inner.parent.parts)
+                if reason:
+                    if member.isfile():
+                        dropped["files in snapshots" if reason == SNAPSHOTS else reason] += 1
+                    continue
                 if inner.suffix == ".tar":
                     raise DatasetError(f"{root / name} holds tar files; unpack it into a folder")
                 is_hidden = any(_is_hidden(part) for part in inner.parts)
@@ -112,7 +140,7 @@ def _members(root: Path, name: str, label: str, dropped: Counter[str]) -> Iterat
                         size=member.size,
                     )
     except (tarfile.TarError, OSError):
-        dropped["damaged ends of tar files"] += 1
+        dropped[DAMAGED_TARS] += 1
 
 
 def _is_tar(name: str) -> bool:
@@ -120,7 +148,7 @@ def _is_tar(name: str) -> bool:
 
 
 def _is_hidden(name: str) -> bool:
-    return name.startswith(".") or name == "__MACOSX"
+    return name.startswith(".")
 
 
 def _raise(error: OSError) -> None:
