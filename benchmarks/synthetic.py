@@ -23,8 +23,10 @@ from pipeline.engine.stage import Outcome, Resources, Stage, Workspace
 from pipeline.pairs.shards import Shard
 from pipeline.store import open_store
 from pipeline.store.artifact import open_artifact
-from pipeline.store.copies import copy_artifact
 from pipeline.store.manifest import digest
+from pipeline.store.output_folder import (
+    write_artifact,
+)
 
 PHOTOS_PER_FILE = 100_000
 ROWS_PER_TABLE = 10_000
@@ -115,7 +117,7 @@ def main() -> None:
     given = parser.parse_args()
     with TemporaryDirectory() as scratch:
         stage = Synthetic(sample_shard(Path(scratch)), given.photos, given.largest_user, given.seed)
-        copy_artifact(open_artifact(generate(Path(scratch), stage), "corpus"), given.out)
+        write_artifact(open_artifact(generate(Path(scratch), stage), "corpus"), given.out)
 
 
 if __name__ == "__main__":

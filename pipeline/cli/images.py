@@ -15,7 +15,7 @@ from pipeline.errors import InputError
 from pipeline.sources.flickr.options import VisualnessOptions
 from pipeline.sources.flickr.visualness.table import as_csv
 from pipeline.stages.features import FeatureOptions
-from pipeline.store.copies import protect_inputs, write_text
+from pipeline.store.output_file import OutputFile
 from pipeline.workflows.images import extract_features
 from pipeline.workflows.visualness import NO_WORDS, measure_visualness, plan_survey
 from pipeline.workflows.word_lists import words_to_score
@@ -55,8 +55,8 @@ def visualness(
     machine: StoreAndThreads,
 ) -> None:
     """Score how visual words are, by how alike their images are."""
-    protect_inputs(out, classes, images)
     runner = console_runner(machine)
+    output = OutputFile(out, runner.store, classes, images, wordnet) if out else None
     wanted = words_to_score(runner, classes, words, parents, wordnet) if classes else None
     if dry_run:
         if wanted is None or images:
@@ -66,8 +66,8 @@ def visualness(
     measured = measure_visualness(runner, wanted, images, options, extraction)
     if measured.visualness.measured:
         table = as_csv(measured.scores, measured.visualness)
-        if out:
-            write_text(out, table)
+        if output:
+            output.write_text(table)
         else:
             echo(table, nl=False)
     if measured.shortfall:

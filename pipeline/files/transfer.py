@@ -74,7 +74,7 @@ def download(
     part = path.with_name(f"{path.name}.{version_id}.part")
     path.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(path.with_name(f".{path.name}.lock")) as lock:
-        any_version = "?" * VERSION_ID_LENGTH
+        any_version = "[0-9a-f]" * VERSION_ID_LENGTH
         for other in path.parent.glob(f"{glob.escape(path.name)}.{any_version}.part"):
             if other != part:
                 other.unlink()

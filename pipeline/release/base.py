@@ -39,8 +39,12 @@ class Target(ABC):
         """Copy these files of a local folder, in order, to the target's folder `prefix`."""
         raise self._read_only()
 
-    def remove(self, prefix: str) -> None:
-        """Delete the folder `prefix`, if it exists."""
+    def files(self, prefix: str) -> list[str]:
+        """Return the names of all files under the folder `prefix`, relative to it."""
+        raise self._read_only()
+
+    def remove(self, prefix: str, files: Sequence[str]) -> None:
+        """Delete these files of the folder `prefix`, in order."""
         raise self._read_only()
 
     def folders(self) -> list[str]:

@@ -25,6 +25,12 @@ EXPORTS = {
 SUM_LINE = re.compile(rb"([0-9a-f]{64})  ((?:\w[\w.-]*/)?\w[\w.-]*)\n")
 
 
+def is_release_file(name: str) -> bool:
+    """Whether a release may have a file of this name."""
+    own = (SUMS, ABOUT, CARD, PROTOTYPES, CLASSES, SCORES, *EXPORTS.values())
+    return name in own or name.startswith(f"{VECTORS}/")
+
+
 def write_sums(folder: Path) -> None:
     """Write SHA256SUMS, with the checksum of every file in the folder."""
     lines = (f"{entry.sha256}  {name}\n" for name, entry in list_files(folder).items())

@@ -49,16 +49,24 @@ class Hub(Target):
         with self._errors_reported(), warnings.catch_warnings(action="ignore"):
             self._api.create_commit(self._repository, additions, commit_message=f"Add {prefix}")
 
-    def remove(self, prefix: str) -> None:
-        deletion = CommitOperationDelete(f"{prefix}/")
+    def files(self, prefix: str) -> list[str]:
+        folder = f"{prefix}/"
+        return [name.removeprefix(folder) for name in self._all_files() if name.startswith(folder)]
+
+    def remove(self, prefix: str, files: Sequence[str]) -> None:
+        deletions = [CommitOperationDelete(f"{prefix}/{name}") for name in files]
         message = f"Withdraw {prefix}"
         with self._errors_reported(), suppress(RemoteEntryNotFoundError):
-            self._api.create_commit(self._repository, [deletion], commit_message=message)
+            self._api.create_commit(self._repository, deletions, commit_message=message)
 
     def folders(self) -> list[str]:
+        return sorted({name.split("/")[0] for name in self._all_files() if "/" in name})
+
+    def _all_files(self) -> list[str]:
         with self._errors_reported():
-            files = self._api.model_info(self._repository).siblings or []
-        return sorted({each.rfilename.split("/")[0] for each in files if "/" in each.rfilename})
+            return [
+                each.rfilename for each in self._api.model_info(self._repository).siblings or []
+            ]
 
     def _try_update(self, name: str, change: Change) -> bool:
         head = self._head()

@@ -12,7 +12,7 @@ from typing import TypeVar
 
 from pipeline.errors import InputError
 from pipeline.release.base import Target
-from pipeline.release.files import SUMS
+from pipeline.release.files import SUMS, checksum_of, is_release_file, read_sums
 from pipeline.release.index import INDEX, Entry, Index, Validation
 from pipeline.release.targets import open_target
 from pipeline.store.artifact import Artifact
@@ -99,13 +99,21 @@ class Series:
     ) -> tuple[Entry, bool]:
         """Publish a package, unless it already was. Return its entry, and whether it is new."""
         checksum = package.manifest.files[SUMS].sha256
-        entry = self._change(lambda index: index.reserve(checksum, validation, base))
+
+        def reserve(index: Index) -> Entry:
+            count = len(index.releases)
+            entry = index.reserve(checksum, validation, base)
+            if entry.version > count:
+                self._require_unused(entry.version)
+            return entry
+
+        entry = self._change(reserve)
         if entry.state != "uploading":
             return entry, False
         self.upload(package, entry.version)
         finished = self._change(lambda index: index.finish(entry.version, margin))
         if finished.state == "withdrawn":  # while it was uploading
-            self.target.remove(f"{self.name}/v{entry.version}")
+            self.target.remove(f"{self.name}/v{entry.version}", list(package.manifest.files))
         return finished, True
 
     def upload(self, package: Artifact, version: int) -> None:
@@ -130,7 +138,8 @@ class Series:
 
     def withdraw(self, version: int, reason: str) -> list[str]:
         """Withdraw a release and those that use its vectors. Return the names of them all."""
-        if not self.index().get(version):
+        before = self.index().get(version)
+        if not before:
             raise InputError(f"{self} has no v{version}")
         release = f"{self.name}/v{version}"
         withdrawn = [release]
@@ -140,8 +149,35 @@ class Series:
                     why = f"its vectors were those of {release}"
                     withdrawn += series.withdraw(entry.version, why)
         self._change(lambda index: index.withdraw(version, reason))
-        self.target.remove(release)
+        own = self._own_files(before)
+        if own:
+            self.target.remove(release, own)
         return withdrawn
+
+    def _require_unused(self, version: int) -> None:
+        """Refuse a new version whose folder already holds someone's files."""
+        if not self.target.files(f"{self.name}/v{version}"):
+            return
+        index = self.find_index()
+        if index and index.get(version):
+            return  # another publisher just took it, so this change of the index is tried again
+        raise InputError(
+            f"{self}/v{version} holds files that tagvec did not publish; "
+            "move them, or choose another --name"
+        )
+
+    def _own_files(self, entry: Entry) -> list[str]:
+        """The files in a version's folder that were published. SHA256SUMS comes last."""
+        prefix = f"{self.name}/v{entry.version}"
+        present = self.target.files(prefix)
+        sums = self.target.read(f"{prefix}/{SUMS}")
+        if sums and checksum_of(sums) == entry.checksum:
+            listed = read_sums(sums, f"{self}/v{entry.version}")
+            return [name for name in present if name in listed] + [SUMS]
+        if entry.state == "withdrawn":
+            return []
+        # An unfinished or damaged release has no list, so its files are known by their names.
+        return [name for name in present if is_release_file(name)]
 
     def _change(self, change: Callable[[Index], Result]) -> Result:
         """Change the index atomically. `change` may be retried; its last result is returned."""

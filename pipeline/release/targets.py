@@ -33,9 +33,18 @@ class Folder(Target):
                 shutil.copyfile(folder / name, draft)
                 _sync(draft)
 
-    def remove(self, prefix: str) -> None:
-        with suppress(FileNotFoundError):
-            shutil.rmtree(self.root / prefix)
+    def files(self, prefix: str) -> list[str]:
+        folder = self.root / prefix
+        found = [path for path in folder.rglob("*") if not path.is_dir()]
+        return [path.relative_to(folder).as_posix() for path in found]
+
+    def remove(self, prefix: str, files: Sequence[str]) -> None:
+        folder = self.root / prefix
+        for name in files:
+            (folder / name).unlink(missing_ok=True)
+        for name in sorted({Path(name).parent for name in files}, reverse=True):
+            with suppress(OSError):  # a folder that still holds a user's files stays
+                (folder / name).rmdir()
 
     def folders(self) -> list[str]:
         return sorted(path.name for path in self.root.glob("[!.]*/"))
@@ -72,9 +81,16 @@ class Bucket(Target):
             for name in files:
                 self._fs.put_file(str(folder / name), f"{self.location}/{prefix}/{name}")
 
-    def remove(self, prefix: str) -> None:
+    def files(self, prefix: str) -> list[str]:
+        folder = f"{self.location}/{prefix}/"
         with s3.reporting_errors(self.location), suppress(FileNotFoundError):
-            self._fs.rm(f"{self.location}/{prefix}/", recursive=True)
+            return [f"s3://{key}".removeprefix(folder) for key in self._fs.find(folder)]
+        return []
+
+    def remove(self, prefix: str, files: Sequence[str]) -> None:
+        for name in files:
+            with s3.reporting_errors(self.location), suppress(FileNotFoundError):
+                self._fs.rm_file(f"{self.location}/{prefix}/{name}")
 
     def folders(self) -> list[str]:
         with s3.reporting_errors(self.location), suppress(FileNotFoundError):

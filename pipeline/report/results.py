@@ -4,17 +4,15 @@ import json
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
 from statistics import fmean, stdev
 from typing import Any, NamedTuple
 
 from pipeline.classes.class_list import ClassEntry
 from pipeline.engine.runner import Step
 from pipeline.report.files import GENERALISED, PAGE, report_files
-from pipeline.stages.prototypes import PROTOTYPES, WORD_WEIGHTS
+from pipeline.stages.prototypes import WORD_WEIGHTS
 from pipeline.stages.scores import JSON_VERSION
 from pipeline.store.artifact import Artifact
-from pipeline.store.copies import copy_artifact, copy_file, write_text
 from pipeline.store.local import Store
 
 REPORTS = "reports"  # in the store
@@ -128,15 +126,6 @@ class Results:
         for file, text in report_files(self.portable_json()).items():
             store.write(f"{REPORTS}/{name}/{file}", text.encode())
         return f"{REPORTS}/{name}/{PAGE}"
-
-    def save(self, out: Path) -> None:
-        """Copy the vectors and prototypes to a folder, and write the report there."""
-        for name, artifact in self.vectors.items():
-            copy_artifact(artifact, out / "vectors" / name)
-        for name, artifact in self.prototypes.items():
-            copy_file(artifact.path / PROTOTYPES, out / "prototypes" / f"{name}.npz")
-        for name, text in report_files(self.to_json()).items():
-            write_text(out / name, text)
 
 
 def _averaged(splits: list[dict[str, Any]]) -> dict[str, Any]:

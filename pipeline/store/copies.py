@@ -1,6 +1,5 @@
-"""Writing results to `--out`, without ever losing a file that tagvec did not write."""
+"""Writing files so that each appears whole or not at all. `outputs` has the checks for `--out`."""
 
-import json
 import secrets
 import shutil
 from collections.abc import Iterator
@@ -8,11 +7,8 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from pipeline.errors import InputError
-from pipeline.store.artifact import Artifact, open_artifact
+from pipeline.store.artifact import Artifact
 from pipeline.store.manifest import MANIFEST
-
-# Lists the files of a copy in progress, so that the next one may clear them.
-UNFINISHED = ".tagvec-unfinished.json"
 
 
 @contextmanager
@@ -29,44 +25,12 @@ def replacing(path: Path, drafts: Path | None = None) -> Iterator[Path]:
         draft.unlink(missing_ok=True)
 
 
-def protect_inputs(out: Path | None, *inputs: str | Path | None) -> None:
-    """Refuse a file to write that the same command reads."""
-    if not out or not out.exists():
-        return
-    for path in inputs:
-        if path and Path(path).exists() and out.samefile(path):
-            raise InputError(f"{out} is an input of this command; name another file to write")
-
-
-def check_destination(out: Path, kind: str) -> list[str]:
-    """Refuse a folder that holds anything but an earlier result. Returns that result's files."""
-    if (out / UNFINISHED).is_file():
-        listed = set(json.loads((out / UNFINISHED).read_text()))
-        present = {file.relative_to(out).as_posix() for file in out.rglob("*")}
-        return list(listed & present)
-    if (out / MANIFEST).is_file():
-        earlier = open_artifact(out, kind).manifest
-        if earlier.folder == ".":
-            return [*earlier.files, MANIFEST]
-    if out.exists() and (not out.is_dir() or any(out.iterdir())):
-        raise InputError(f"{out} exists and is not an earlier result; name a new or empty folder")
-    return []
-
-
-def copy_artifact(artifact: Artifact, out: Path) -> None:
-    """Put the files directly in `out`, then their manifest."""
-    manifest = artifact.manifest
-    source = artifact.path
-    earlier = check_destination(out, manifest.kind)
-    write_text(out / UNFINISHED, json.dumps([*earlier, *manifest.files, MANIFEST]))
-    for name in (MANIFEST, *earlier):
-        (out / name).unlink(missing_ok=True)
-    for name in manifest.files:
-        (out / name).parent.mkdir(exist_ok=True)
-        shutil.copyfile(source / name, out / name)
-    with replacing(out / MANIFEST) as draft:
-        draft.write_bytes(manifest.model_copy(update={"folder": "."}).to_bytes())
-    (out / UNFINISHED).unlink()
+def copy_artifact(artifact: Artifact, folder: Path) -> None:
+    """Put an artifact's files and manifest directly in a new folder."""
+    for name in artifact.manifest.files:
+        copy_file(artifact.path / name, folder / name)
+    manifest = artifact.manifest.model_copy(update={"folder": "."})
+    (folder / MANIFEST).write_bytes(manifest.to_bytes())
 
 
 def write_text(out: Path, text: str) -> None:

@@ -1,5 +1,6 @@
 """The store as a local folder.
 
+tagvec-store.json                          marks the folder as a store
 artifacts/KIND/FINGERPRINT/manifest.json   written last; the first one wins
 artifacts/KIND/FINGERPRINT/ATTEMPT/...     the files
 state/                                     what may change
@@ -20,9 +21,12 @@ from pipeline.store.artifact import Artifact, InputFile, open_artifact
 from pipeline.store.checksums import remembered_checksum
 from pipeline.store.copies import copy_file, replacing
 from pipeline.store.manifest import MANIFEST, Manifest
+from pipeline.store.ownership import GENERATED_NAME, STORE_MARK
 
 WORK = "work"
 JOBS = "jobs"
+MARK_CONTENT = b'{"format_version": 1}\n'
+GITIGNORE = b"*\n"
 
 
 class Store:
@@ -30,6 +34,7 @@ class Store:
 
     def __init__(self, root: Path) -> None:
         self.root = root
+        self.files_read: set[Path] = set()  # users' files, which no output may replace
 
     def read(self, name: str) -> bytes | None:
         """A file's content, or None if there is no such file."""
@@ -66,6 +71,10 @@ class Store:
     def names(self, folder: str) -> list[str]:
         """The sorted names in a folder, without hidden ones; none if the folder is missing."""
         return sorted(path.name for path in (self.root / folder).glob("[!.]*"))
+
+    def generated_names(self, folder: str) -> list[str]:
+        """The names in a folder that tagvec gave, and that it may therefore delete."""
+        return [name for name in self.names(folder) if GENERATED_NAME.fullmatch(name)]
 
     def upload(self, path: Path, name: str) -> None:
         """Copy a file from this machine into the store."""
@@ -104,7 +113,7 @@ class Store:
 
     def all(self, kind: str) -> Iterator[Artifact]:
         """Every finished artifact of a kind."""
-        for fingerprint in self.names(f"artifacts/{kind}"):
+        for fingerprint in self.generated_names(f"artifacts/{kind}"):
             artifact = self.find(kind, fingerprint)
             if artifact:
                 yield artifact
@@ -135,7 +144,7 @@ class Store:
 
     def clear_attempts(self, kind: str) -> None:
         """Remove what killed runs left on this machine, after waiting for running ones."""
-        for fingerprint in Store.names(self, f"artifacts/{kind}"):
+        for fingerprint in Store(self.root).generated_names(f"artifacts/{kind}"):
             with self.attempt(kind, fingerprint):  # takes the lock and cleans up
                 pass
 
@@ -156,6 +165,7 @@ class Store:
             raise InputError(f"{path} does not exist")
         if not path.is_file():
             raise InputError(f"{path} is not a plain file")
+        self.files_read.add(path)
         return InputFile(path, remembered_checksum(path, self._folder("state")))
 
     def input_artifact(self, home: Path, kind: str) -> Artifact:
@@ -175,7 +185,8 @@ class Store:
         """The local path of a folder, which is created if it is missing."""
         if not self.root.exists():
             self.root.mkdir(parents=True, exist_ok=True)
-            (self.root / ".gitignore").write_text("*\n")  # it holds the owner key
+            (self.root / STORE_MARK).write_bytes(MARK_CONTENT)
+            (self.root / ".gitignore").write_bytes(GITIGNORE)  # it holds the owner key
         folder = self.root / name
         folder.mkdir(parents=True, exist_ok=True)
         return folder

@@ -9,7 +9,7 @@ from pipeline.classes.wordnet import open_wordnet
 from pipeline.engine.runner import Runner
 from pipeline.errors import InputError, one_of
 from pipeline.files.spreadsheet import csv_text
-from pipeline.store.copies import protect_inputs, write_text
+from pipeline.store.output_file import OutputFile
 
 # The last column is only for reading, so that a corrected id brings its own definition.
 RESOLVED_COLUMNS = ("id", "name", "split", "definition", "parent", "wordnet", "senses")
@@ -17,7 +17,7 @@ RESOLVED_COLUMNS = ("id", "name", "split", "definition", "parent", "wordnet", "s
 
 def resolve_names(runner: Runner, classes: Path, wordnet: Path | None, out: Path | None) -> str:
     """The class list as CSV, with each class's synset and the other senses of its name."""
-    protect_inputs(out, classes)
+    output = OutputFile(out, runner.store, classes, wordnet) if out else None
     entries = read_classes(classes, runner.store)
     database = open_wordnet(wordnet, "to resolve names")
     rows = []
@@ -40,8 +40,8 @@ def resolve_names(runner: Runner, classes: Path, wordnet: Path | None, out: Path
     if unknown:
         runner.reporter.warn(f"{UNRESOLVED} ({len(unknown):,}): {'; '.join(unknown)}")
     table = csv_text([RESOLVED_COLUMNS, *rows])
-    if out:
-        write_text(out, table)
+    if output:
+        output.write_text(table)
     return table
 
 
@@ -49,7 +49,7 @@ def list_imagenet_split(
     runner: Runner, split: str, counts: Path | None, wordnet: Path | None, out: Path | None
 ) -> str:
     """One of Xian et al.'s ImageNet splits, as CSV."""
-    protect_inputs(out, counts)
+    output = OutputFile(out, runner.store, counts, wordnet) if out else None
     split = one_of(split, imagenet_splits.SPLITS, "split")
     image_counts = imagenet_splits.read_counts(counts) if counts else None
     seen = imagenet.ilsvrc_ids()
@@ -60,7 +60,7 @@ def list_imagenet_split(
     rows = [(synset, names[synset], "seen") for synset in seen]
     rows += [(synset, names[synset], "unseen") for synset in unseen]
     table = csv_text([("id", "name", "split"), *rows])
-    if out:
-        write_text(out, table)
+    if output:
+        output.write_text(table)
     runner.reporter.info(f"{len(seen):,} seen and {len(unseen):,} unseen classes")
     return table

@@ -14,7 +14,13 @@ from pipeline.report.labels import LABEL_FORMATS
 from pipeline.stages.features import FeatureOptions
 from pipeline.stages.model import ModelStage
 from pipeline.stages.prototypes import PrototypeOptions, RecipeName
-from pipeline.store.copies import check_destination, copy_artifact, protect_inputs, write_text
+from pipeline.store.copies import write_text
+from pipeline.store.output_file import OutputFile
+from pipeline.store.output_folder import (
+    check_destination,
+    writing_folder,
+)
+from pipeline.store.ownership import VECTORS_PATH
 from pipeline.workflows.images import FEATURE_SUFFIXES, features_of
 from pipeline.workflows.inputs import ENCODER_PREFIX, combined_input, recipe_from
 from pipeline.zeroshot.class_folders import seen_classes
@@ -23,8 +29,6 @@ from pipeline.zeroshot.labelling import label_images
 from pipeline.zeroshot.lookup import Vectors
 from pipeline.zeroshot.texts import ClassTexts
 from zsl.errors import quote_first_few
-
-VECTORS_PATH = "vectors-path.txt"  # beside the artifact, which holds no paths
 
 
 class ClassifyOptions(Options):
@@ -62,8 +66,10 @@ def fit_classifier(
     texts = ClassTexts.of(benchmark.classes(), recipe, wordnet)
     stage = ModelStage(benchmark, texts, vectors_input, recipe, model, options.seed)
     artifact = runner.run(stage, model)
-    copy_artifact(artifact, out)
-    write_text(out / VECTORS_PATH, "\n".join(_absolute(location) for location in vectors))
+    with writing_folder(out) as folder:
+        folder.add_artifact(artifact)
+        locations = [_absolute(location) for location in vectors]
+        write_text(folder.draft / VECTORS_PATH, "\n".join(locations))
     return Classifier.load(artifact.path)
 
 
@@ -81,7 +87,18 @@ def classify_images(
     out: Path | None,
 ) -> str:
     """Label images against a class list. Returns the labels in one of `LABEL_FORMATS`."""
-    protect_inputs(out, images, classes, *vectors)
+    output = (
+        OutputFile(
+            out,
+            runner.store,
+            images,
+            classes,
+            wordnet,
+            *(each.removeprefix(ENCODER_PREFIX) for each in vectors),
+        )
+        if out
+        else None
+    )
     classifier = Classifier.load(runner.store.input_artifact(model, "model").path)
     _check_fitted_as_asked(classifier, model, options)
     backbone = classifier.backbone or options.backbone
@@ -108,8 +125,8 @@ def classify_images(
     prototypes = embedded.prototypes(classifier.recipe)
     labelled = list(label_images(classifier, features, texts.classes, prototypes, top))
     text = LABEL_FORMATS[format](labelled)
-    if out:
-        write_text(out, text)
+    if output:
+        output.write_text(text)
     return text
 
 

@@ -68,9 +68,11 @@ def unneeded(store: Store, configs: Mapping[Path, Config], days: float) -> Itera
     for path, config in configs.items():
         needed += _needed_by(path, config, store)
     kept = {artifact_folder(each.kind, each.fingerprint) for each in needed}
-    names = [f"{folder}/{name}" for folder in (WORK, JOBS) for name in store.names(folder)]
+    names = [
+        f"{folder}/{name}" for folder in (WORK, JOBS) for name in store.generated_names(folder)
+    ]
     for kind in store.names("artifacts"):
-        for fingerprint in store.names(f"artifacts/{kind}"):
+        for fingerprint in store.generated_names(f"artifacts/{kind}"):
             home = artifact_folder(kind, fingerprint)
             artifact = store.find(kind, fingerprint)
             if artifact and home in kept:

@@ -19,8 +19,12 @@ from pipeline.stages.pairs import PairOptions, PairsStage
 from pipeline.stages.wiki_queries import QUERIES, WikiQueriesStage
 from pipeline.stages.words import WordsStage
 from pipeline.store.artifact import Artifact
-from pipeline.store.copies import check_destination, copy_artifact, copy_file, protect_inputs
 from pipeline.store.local import Store
+from pipeline.store.output_file import OutputFile
+from pipeline.store.output_folder import (
+    check_destination,
+    write_artifact,
+)
 from pipeline.workflows.forgetting import remember_copy
 
 NAMES_IN_ERROR = 5
@@ -101,9 +105,9 @@ def collect_corpus(
 
 def list_wiki_queries(runner: Runner, dumps: Sequence[str], top: int, out: Path) -> None:
     """Write the most linked titles of a Wikipedia dump as a query list."""
-    protect_inputs(out, *dumps)
+    output = OutputFile(out, runner.store, *dumps)
     queries = runner.run(WikiQueriesStage(source_files(dumps, runner.store), top), "")
-    copy_file(queries.path / QUERIES, out)
+    output.copy_from(queries.path / QUERIES)
 
 
 def count_pairs(
@@ -121,13 +125,13 @@ def count_pairs(
         corpora.append(corpus)
     words = runner.run(WordsStage(corpora, options.shards, options.share), "")
     pairs = runner.run(PairsStage(words, options), "")
-    copy_artifact(pairs, out)
+    write_artifact(pairs, out)
     return pairs
 
 
 def _copy_corpus(store: Store, corpus: Artifact, out: Path) -> None:
     remember_copy(store, out)
-    copy_artifact(corpus, out)
+    write_artifact(corpus, out)
 
 
 def _harvest(runner: Runner, plan: Plan, cache: QueryCache, label: str) -> dict[str, str]:

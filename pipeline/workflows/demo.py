@@ -13,9 +13,13 @@ from pipeline.engine.runner import Runner
 from pipeline.engine.stage import Outcome, Stage, Workspace
 from pipeline.report.results import Results
 from pipeline.store.artifact import Artifact
-from pipeline.store.copies import copy_file
+from pipeline.store.output_folder import (
+    check_names,
+)
+from pipeline.store.ownership import is_unchanged
 from pipeline.workflows.config import Config
 from pipeline.workflows.grid import run_grid
+from pipeline.workflows.results_folder import check_results_folder, save_results
 
 BACKBONE = "resnet50.a1_in1k"
 UNSEEN_CLASSES = 200
@@ -66,12 +70,17 @@ class DemoInputs(Stage):
 
 def run_demo(runner: Runner, out: Path) -> Results:
     """Run the demo, and leave its inputs and results in `out`."""
+    check_results_folder(out)
     inputs = runner.run(DemoInputs(), "")
+    taken = [
+        name
+        for name, file in inputs.manifest.files.items()
+        if not is_unchanged(out / name, file.sha256)
+    ]
+    check_names(out, taken, recognised=())
     results = run_grid(demo_config(inputs), runner)
     results.note = STAND_IN
-    results.save(out)
-    for name in inputs.manifest.files:
-        copy_file(inputs.path / name, out / name)
+    save_results(results, out, inputs)
     return results
 
 

@@ -14,10 +14,12 @@ from pipeline.sources.flickr.cache import CACHE, QueryCache
 from pipeline.sources.flickr.drafts import DRAFTS
 from pipeline.sources.flickr.visualness.cache import DRAFTS as VISUALNESS_DRAFTS
 from pipeline.store.artifact import Artifact, open_artifact
-from pipeline.store.copies import copy_artifact
 from pipeline.store.lineage import descendants, mark_stale
 from pipeline.store.local import WORK, Store, artifact_folder
 from pipeline.store.manifest import MANIFEST, Manifest, digest
+from pipeline.store.output_folder import (
+    write_artifact,
+)
 
 COPIES = "state/copies"
 PER_USER_KIND = "words"
@@ -54,7 +56,9 @@ def forget(store: Store, owner: str, folders: Sequence[Path] = ()) -> Forgotten:
     store.create(record, b"[]")  # first, so that nothing new lets them in
     for kind in ("corpus", PER_USER_KIND):
         store.clear_attempts(kind)
-    store.delete(WORK)
+    # Of a remote store, this machine's mirror holds work that the bucket does not.
+    for name in {*store.generated_names(WORK), *Store(store.root).generated_names(WORK)}:
+        store.delete(f"{WORK}/{name}")
     result.queries = _clean_cache(store, key, hashed, result)
 
     stored = list(store.all("corpus"))
@@ -75,7 +79,7 @@ def forget(store: Store, owner: str, folders: Sequence[Path] = ()) -> Forgotten:
     for corpus in holding:
         clean = remove_owners(store, corpus, forgotten_owners(store))
         if corpus in copies:
-            copy_artifact(clean, corpus.home)
+            write_artifact(clean, corpus.home)
     return result
 
 

@@ -8,8 +8,8 @@ from pipeline.engine.runner import Runner
 from pipeline.stages.features import FEATURES, FeatureOptions, FeatureShardStage, FeaturesStage
 from pipeline.store.artifact import Input
 from pipeline.store.checksums import group_checksum
-from pipeline.store.copies import copy_file, protect_inputs
 from pipeline.store.local import Store
+from pipeline.store.output_file import OutputFile
 from zsl.features.listing import ImageShard, list_shards
 
 FEATURE_SUFFIXES = (".npz", ".h5", ".hdf5")
@@ -28,14 +28,14 @@ def extract_features(
     runner: Runner, images: Path, options: FeatureOptions, label: str = "", out: Path | None = None
 ) -> Input:
     """Run the backbone over a folder of images. Returns the features file."""
-    protect_inputs(out, images)
+    output = OutputFile(out, runner.store, images) if out else None
     dropped: Counter[str] = Counter()
     shards = list_shards(images, dropped)
     stages = shard_stages(runner.store, shards, options)
     parts = runner.run_together(stages, len(shards), f"extracting {label}".strip())
     features = runner.run(FeaturesStage(parts, dict(+dropped)), label).file(FEATURES)
-    if out:
-        copy_file(features.path, out)
+    if output:
+        output.copy_from(features.path)
     return features
 
 

@@ -7,9 +7,11 @@ from pipeline.engine.reporter import Reporter
 from pipeline.errors import InputError
 from pipeline.report.files import PAGE, RESULTS, report_files, report_from_json
 from pipeline.report.results import Results
-from pipeline.store.copies import write_text
+from pipeline.store import open_store
+from pipeline.store.output_file import OutputFile
 from pipeline.workflows.config import is_config, load_config
 from pipeline.workflows.grid import run_grid, runner_for
+from pipeline.workflows.results_folder import check_results_folder, save_report, save_results
 
 
 def run_config(
@@ -18,11 +20,13 @@ def run_config(
     """Run a config. The report goes to `out`, with the vectors and prototypes, or to the store."""
     config = load_config(path)
     runner = runner_for(config, machine.store, machine.threads, reporter)
+    if out:
+        check_results_folder(out)
     results = run_grid(config, runner)
     reused = sum(step.reused for step in results.steps)
     reporter.info(f"stages: {len(results.steps) - reused} run, {reused} reused")
     if out:
-        results.save(out)
+        save_results(results, out)
         reporter.info(f"report: {out / PAGE}")
     else:
         page = results.store_report(runner.store, path.stem)
@@ -35,18 +39,32 @@ def write_report(source: Path, machine: MachineOptions, reporter: Reporter, out:
 
     `source` is a config, or the results of an earlier run. Returns the file to open.
     """
+    inputs = []
     if is_config(source):
         config = load_config(source)
         runner = runner_for(config, machine.store, machine.threads, reporter)
+        store = runner.store
+        inputs = _paths_in(config.model_dump())
         files = report_files(run_grid(config, runner).to_json())
     else:
-        files = report_from_json(source / RESULTS if source.is_dir() else source)
+        store = open_store(machine.store)
+        if source.is_dir():
+            source = source / RESULTS
+        files = report_from_json(source)
     for name, text in files.items():
         if Path(name).suffix == out.suffix.lower():
-            write_text(out, text)
+            OutputFile(out, store, source, *inputs).write_text(text)
             return out
     if out.suffix[1:].isalpha() and not out.is_dir():
         raise InputError(f"name a folder, or an .html, .json or .csv file, not {out}")
-    for name, text in files.items():
-        write_text(out / name, text)
+    save_report(files, out)
     return out / PAGE
+
+
+def _paths_in(value: object) -> list[Path]:
+    """Every path in a config's values, however deep."""
+    if isinstance(value, dict):
+        value = list(value.values())
+    if isinstance(value, list):
+        return [path for item in value for path in _paths_in(item)]
+    return [value] if isinstance(value, Path) else []

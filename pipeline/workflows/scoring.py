@@ -10,8 +10,8 @@ from pipeline.errors import InputError
 from pipeline.stages.prototypes import PROTOTYPES, WORD_WEIGHTS, PrototypeOptions, PrototypesStage
 from pipeline.stages.scores import EvaluateOptions, EvaluateStage, read_scores
 from pipeline.store.artifact import Artifact
-from pipeline.store.copies import copy_file, protect_inputs
-from pipeline.workflows.inputs import combined_input, recipe_from
+from pipeline.store.output_file import OutputFile
+from pipeline.workflows.inputs import ENCODER_PREFIX, combined_input, recipe_from
 from pipeline.zeroshot.benchmarks import Benchmark, FeaturesBenchmark, Xlsa17Benchmark
 from pipeline.zeroshot.texts import ClassTexts
 from zsl.datasets.xlsa17 import FEATURES as XLSA17_FEATURES
@@ -29,8 +29,12 @@ def build_prototypes(
     weights: Path | None,
 ) -> Artifact:
     """Build a vector per class. With `features`, the recipe learns from the seen classes."""
-    for output in (out, weights):
-        protect_inputs(output, classes, *vectors, options.visualness, *features)
+    inputs: list[str | Path | None] = [classes, options.visualness, wordnet, *features]
+    inputs += [location.removeprefix(ENCODER_PREFIX) for location in vectors]
+    output = OutputFile(out, runner.store, *inputs)
+    weights_output = OutputFile(weights, runner.store, *inputs) if weights else None
+    if weights and weights.resolve() == out.resolve():
+        raise InputError("--out and --weights name the same file")
     recipe = recipe_from(options)
     if weights and not recipe.reads_definitions:
         raise InputError("--weights needs a recipe with a definition")
@@ -42,9 +46,9 @@ def build_prototypes(
     texts = ClassTexts.of(read_classes(classes, runner.store), recipe, wordnet)
     stage = PrototypesStage(texts, combined_input(runner, vectors), recipe, benchmark, options.seed)
     prototypes = runner.run(stage, "+".join(recipe.parts))
-    copy_file(prototypes.path / PROTOTYPES, out)
-    if weights:
-        copy_file(prototypes.path / WORD_WEIGHTS, weights)
+    output.copy_from(prototypes.path / PROTOTYPES)
+    if weights_output:
+        weights_output.copy_from(prototypes.path / WORD_WEIGHTS)
     return prototypes
 
 

@@ -10,8 +10,12 @@ from pipeline.engine.runner import Runner
 from pipeline.errors import InputError, one_of
 from pipeline.stages.vectors import TrainOptions, TrainStage
 from pipeline.store.artifact import Artifact, open_artifact
-from pipeline.store.copies import check_destination, copy_artifact, protect_inputs, replacing
 from pipeline.store.lineage import is_stale, mark_current
+from pipeline.store.output_file import OutputFile
+from pipeline.store.output_folder import (
+    check_destination,
+    write_artifact,
+)
 from pipeline.workflows.inputs import vectors_path, warn_if_stale
 from pipeline.zeroshot.lookup import nearest_words
 
@@ -25,7 +29,7 @@ def train_vectors(
     check_destination(out, "vectors")
     counts = runner.store.input_artifact(pairs, "pairs")
     vectors = run_training(runner, TrainStage(counts, options, thesis), options.model)
-    copy_artifact(vectors, out)
+    write_artifact(vectors, out)
     return vectors
 
 
@@ -50,9 +54,9 @@ def load_vectors(path: Path) -> WordVectors:
 def export_vectors(runner: Runner, location: str, format: str, out: Path) -> None:
     """Write vectors in one of the formats of `WRITERS`."""
     format = one_of(format, WRITERS, "format")
-    protect_inputs(out, location)
+    output = OutputFile(out, runner.store, location)
     vectors = _open_vectors(runner, location)
-    with replacing(out) as draft:
+    with output.draft() as draft:
         WRITERS[format](vectors, draft)
     runner.reporter.info(f"wrote {len(vectors):,} words of {vectors.dim} dimensions to {out}")
     if vectors.subwords and format != "fasttext-bin":

@@ -7,7 +7,6 @@ import pytest
 
 import pipeline
 from pipeline.store import checksums, open_store
-from pipeline.store.copies import UNFINISHED
 from pipeline.store.manifest import file_checksum
 
 
@@ -75,20 +74,6 @@ def test_out_replaces_an_earlier_result_and_nothing_else(tagvec, world):
     assert "is a corpus folder" in tagvec.error("pairs corpus --out corpus")
     assert "name a new or empty folder" in tagvec.error("pairs corpus --out .")
     assert "name a new or empty folder" in tagvec.error("pairs corpus --out photos.jsonl")
-
-
-def test_an_interrupted_copy_is_unfinished_and_can_be_redone(tagvec, world, monkeypatch):
-    def fill_disk(source, target):
-        Path(target).write_text("half")
-        raise OSError(28, "No space left on device", str(target))
-
-    with monkeypatch.context() as patch:
-        patch.setattr(shutil, "copyfile", fill_disk)
-        assert "No space left" in tagvec.error("import photos.jsonl --out corpus")
-    assert "unfinished" in tagvec.error("pairs corpus --out pairs")
-    tagvec("import photos.jsonl --out corpus")
-    tagvec("pairs corpus --out pairs")
-    assert not Path("corpus", UNFINISHED).exists()
 
 
 def test_a_changed_byte_is_noticed(tagvec, world):
