@@ -40,5 +40,14 @@ class LabelMatcher:
         return ids
 
 
+def ids_by_name(labels: set[str], classes: list[ClassEntry]) -> dict[str, str]:
+    """If no label is a class's id, map each label that names one class to its id."""
+    if any(entry.id in labels for entry in classes):
+        return {}
+    matcher = LabelMatcher(classes)
+    matches = {label: matcher.ids_for(label) for label in sorted(labels)}
+    return {label: ids[0] for label, ids in matches.items() if len(ids) == 1}
+
+
 def _spelling(name: str) -> str:
     return (name.lstrip("0") or "0") if name.isdecimal() else joined(name)

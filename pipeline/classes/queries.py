@@ -3,13 +3,14 @@
 from collections.abc import Iterator
 from pathlib import Path
 
+from pipeline.classes.formats.detection import document_format
 from pipeline.classes.formats.table import COLUMNS
 from pipeline.classes.reading import read_classes
 from pipeline.corpus.words import normalise
+from pipeline.engine.runner import Runner
 from pipeline.errors import InputError
 from pipeline.files.columns import Columns
 from pipeline.files.delimited import extra_cells_message, find_header, read_rows
-from pipeline.store.local import Store
 
 MAX_QUERIES = 1_000_000
 MAX_QUERY_LENGTH = 500
@@ -27,10 +28,10 @@ def query_key(query: str) -> str:
     return normalise(query)
 
 
-def read_queries(path: Path, store: Store) -> list[str]:
+def read_queries(path: Path, runner: Runner) -> list[str]:
     """Read the distinct queries of a query list or a class list, in their order."""
     queries: dict[str, str] = {}
-    for place, name in _names(path, store):
+    for place, name in _names(path, runner):
         query = as_query(name)
         if not any(character.isalnum() for character in query):
             raise InputError(f"{path}, {place}: {name!r} has no word to search for")
@@ -44,12 +45,13 @@ def read_queries(path: Path, store: Store) -> list[str]:
     return list(queries.values())
 
 
-def _names(path: Path, store: Store) -> Iterator[tuple[str, str]]:
+def _names(path: Path, runner: Runner) -> Iterator[tuple[str, str]]:
     """Each name to search for, after the place that an error about it should point to."""
-    header = find_header(path, QUERY_COLUMNS) if path.is_file() else None
+    has_lines = path.is_file() and not document_format(path)
+    header = find_header(path, QUERY_COLUMNS) if has_lines else None
     position = QUERY_COLUMNS.locate(header.cells).get("query") if header else None
     if header is None or position is None:
-        for entry in read_classes(path, store):
+        for entry in read_classes(path, runner):
             for synonym in entry.synonyms:
                 yield f"class {entry.id[:40]!r}", synonym
         return

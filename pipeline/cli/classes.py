@@ -6,6 +6,7 @@ from typing import Annotated
 from typer import Argument, Option, echo
 
 from pipeline.classes.imagenet_splits import SPLITS
+from pipeline.classes.reading import ClassListOptions
 from pipeline.cli.console import console_runner
 from pipeline.cli.parameters import (
     ClassesArgument,
@@ -21,10 +22,11 @@ def resolve(
     *,
     out: CsvOutFlag = None,
     wordnet: WordNetFlag = None,
+    lists: ClassListOptions,
     machine: StoreFlag,
 ) -> None:
     """Find each class's WordNet synset, and show the other senses of ambiguous names."""
-    table = resolve_names(console_runner(machine), classes, wordnet, out)
+    table = resolve_names(console_runner(machine, lists=lists), classes, wordnet, out)
     if not out:
         echo(table, nl=False)
 

@@ -6,6 +6,7 @@ from typing import Annotated
 
 from typer import Argument, Option, echo
 
+from pipeline.classes.reading import ClassListOptions
 from pipeline.cli.console import console_runner, echo_json
 from pipeline.cli.parameters import (
     JsonFlag,
@@ -35,11 +36,12 @@ def fit(
     extraction: FeatureOptions,
     wordnet: WordNetFlag = None,
     as_json: JsonFlag = False,
+    lists: ClassListOptions,
     machine: StoreAndThreads,
 ) -> None:
     """Fit a classifier that can label images of other classes, given only their names."""
     classifier = fit_classifier(
-        console_runner(machine),
+        console_runner(machine, lists=lists),
         images,
         vectors,
         chosen.model,
@@ -71,11 +73,12 @@ def classify(
     vectors: Annotated[list[str] | None, Option(help="Where the model's vectors are now.")] = None,
     options: ClassifyOptions,
     wordnet: WordNetFlag = None,
+    lists: ClassListOptions,
     machine: StoreAndThreads,
 ) -> None:
     """Label images against any class list, without refitting."""
     labels = classify_images(
-        console_runner(machine),
+        console_runner(machine, lists=lists),
         images,
         model,
         classes,

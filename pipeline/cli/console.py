@@ -8,6 +8,7 @@ from contextlib import contextmanager
 
 import typer
 
+from pipeline.classes.reading import ClassListOptions
 from pipeline.engine.options import MachineOptions
 from pipeline.engine.reporter import Progress, Reporter
 from pipeline.engine.runner import Runner
@@ -32,11 +33,17 @@ def echo_json(content: object) -> None:
 
 
 def console_runner(
-    machine: MachineOptions, names_shown: int | None = NAMES_SHOWN, verbose: bool = False
+    machine: MachineOptions,
+    names_shown: int | None = NAMES_SHOWN,
+    verbose: bool = False,
+    lists: ClassListOptions | None = None,
 ) -> Runner:
     """A runner that shows its progress on stderr."""
     reporter = ConsoleReporter(names_shown, verbose)
-    return Runner(open_store(machine.store), machine.resources(), reporter)
+    class_format = (lists or ClassListOptions()).class_format
+    return Runner(
+        open_store(machine.store), machine.resources(), reporter, class_format=class_format
+    )
 
 
 class ConsoleReporter(Reporter):

@@ -5,6 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from pipeline.classes.reading import ClassListOptions
 from pipeline.cli.console import ALL_NAMES, console_runner
 from pipeline.cli.parameters import (
     StoreAndThreads,
@@ -25,10 +26,11 @@ def import_(
     classes: Annotated[
         Path | None, Option(help="Keep only records that mention a class of this list.")
     ] = None,
+    lists: ClassListOptions,
     machine: StoreAndThreads,
 ) -> None:
     """Turn tables, YFCC100M, saved replies, captions, web archives or Wikipedia into a corpus."""
-    import_corpus(console_runner(machine), files, options, classes, out=out)
+    import_corpus(console_runner(machine, lists=lists), files, options, classes, out=out)
 
 
 def pairs(

@@ -6,6 +6,7 @@ from typing import Annotated
 from typer import Argument, Option, echo
 
 from pipeline.classes.queries import MAX_QUERIES
+from pipeline.classes.reading import ClassListOptions
 from pipeline.cli.console import ALL_NAMES, console_runner
 from pipeline.cli.parameters import (
     StoreAndThreads,
@@ -25,12 +26,13 @@ def collect(
         bool, Option("--dry-run", help="Only print the calls and the time needed; needs no key.")
     ] = False,
     verbose: Annotated[bool, Option("--verbose", "-v", help="Show every call.")] = False,
+    lists: ClassListOptions,
     machine: StoreFlag,
 ) -> None:
     """Search Flickr for each synonym of each class. Reads FLICKR_API_KEY and FLICKR_API_SECRET."""
-    runner = console_runner(machine, verbose=verbose)
+    runner = console_runner(machine, verbose=verbose, lists=lists)
     if dry_run:
-        echo(plan_harvest(runner.store, classes, options))
+        echo(plan_harvest(runner, classes, options))
         return
     if out is None:
         raise InputError("name the corpus folder with --out, or ask for a --dry-run")

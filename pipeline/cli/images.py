@@ -5,6 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Option, echo
 
+from pipeline.classes.reading import ClassListOptions
 from pipeline.cli.console import console_runner
 from pipeline.cli.parameters import (
     CsvOutFlag,
@@ -52,10 +53,11 @@ def visualness(
     ] = False,
     extraction: FeatureOptions,
     wordnet: WordNetFlag = None,
+    lists: ClassListOptions,
     machine: StoreAndThreads,
 ) -> None:
     """Score how visual words are, by how alike their images are."""
-    runner = console_runner(machine)
+    runner = console_runner(machine, lists=lists)
     output = OutputFile(out, runner.store, classes, images, wordnet) if out else None
     wanted = words_to_score(runner, classes, words, parents, wordnet) if classes else None
     if dry_run:

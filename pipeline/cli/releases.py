@@ -5,6 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Option, echo
 
+from pipeline.classes.reading import ClassListOptions
 from pipeline.cli.console import ConsoleReporter, echo_json, say
 from pipeline.cli.flags import Only
 from pipeline.cli.parameters import (
@@ -35,6 +36,7 @@ def publish(
     quick: Annotated[
         bool, Option("--quick", help="Take the vectors of the config's latest release.")
     ] = False,
+    lists: ClassListOptions,
     machine: StoreAndThreads,
 ) -> None:
     """Publish vectors and prototypes as a versioned release, and print where it is."""
@@ -47,6 +49,7 @@ def publish(
         name=name,
         features=features or [],
         quick=quick,
+        lists=lists,
     )
     say(published.verdict, None if published.entry.promoted else "yellow")
     echo(published.location)

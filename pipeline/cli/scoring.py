@@ -5,6 +5,7 @@ from typing import Annotated
 
 from typer import Option, echo
 
+from pipeline.classes.reading import ClassListOptions
 from pipeline.cli.console import ALL_NAMES, console_runner, echo_json
 from pipeline.cli.parameters import (
     ClassesArgument,
@@ -32,11 +33,12 @@ def prototypes(
         Path | None, Option(help="Also write each definition's word weights, as JSON.")
     ] = None,
     wordnet: WordNetFlag = None,
+    lists: ClassListOptions,
     machine: StoreFlag,
 ) -> None:
     """Build one vector per class. With --features, the recipe learns from the seen classes."""
     build_prototypes(
-        console_runner(machine, ALL_NAMES),
+        console_runner(machine, ALL_NAMES, lists=lists),
         classes,
         vectors,
         options,
@@ -60,11 +62,12 @@ def evaluate(
     wordnet: WordNetFlag = None,
     defaults: PresetOptions,
     as_json: JsonFlag = False,
+    lists: ClassListOptions,
     machine: StoreFlag,
 ) -> None:
     """Score prototypes on zero-shot image classification."""
     scores = evaluate_prototypes(
-        console_runner(machine, ALL_NAMES),
+        console_runner(machine, ALL_NAMES, lists=lists),
         chosen.model,
         options,
         features=features or [],

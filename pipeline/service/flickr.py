@@ -69,7 +69,7 @@ def plan_queries(path: str) -> list[str]:
     batches = []
     for name, table in session.config.corpora.items():
         if table.collect:
-            plan = plan_harvest(session.store, table.collect, table)
+            plan = plan_harvest(session.runner, table.collect, table)
             log.info("%s: %s", name, plan)
             batches += query_batches(plan, name)
     if len(batches) > MAX_BATCHES:
@@ -109,7 +109,7 @@ def require_few_failures(session: Session, corpus: str) -> None:
     """Raise an error if more of a corpus's queries have failed than the config tolerates."""
     query_list = session.config.corpora[corpus].collect
     failures = CollectionState.load(session, corpus).failures
-    total = len(read_queries(query_list, session.store)) if query_list else 0
+    total = len(read_queries(query_list, session.runner)) if query_list else 0
     if len(failures) > session.config.service.tolerated_failures * total:
         query, cause = min(failures.items())
         raise InputError(

@@ -104,7 +104,9 @@ class Session:
         """Open the job at `path`. Without a path, choose one for a new job."""
         config = load_config(config_path())
         local = runner_for(config, os.environ.get("TAGVEC_STORE"), None)
-        runner = SharingRunner(local.store, local.resources, LogReporter())
+        runner = SharingRunner(
+            local.store, local.resources, LogReporter(), class_format=local.class_format
+        )
         return cls(config, runner, path or f"{JOBS}/{secrets.token_hex(8)}")
 
     @classmethod

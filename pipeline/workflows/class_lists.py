@@ -18,7 +18,7 @@ RESOLVED_COLUMNS = ("id", "name", "split", "definition", "parent", "wordnet", "s
 def resolve_names(runner: Runner, classes: Path, wordnet: Path | None, out: Path | None) -> str:
     """The class list as CSV, with each class's synset and the other senses of its name."""
     output = OutputFile(out, runner.store, classes, wordnet) if out else None
-    entries = read_classes(classes, runner.store)
+    entries = read_classes(classes, runner)
     database = open_wordnet(wordnet, "to resolve names")
     rows = []
     unknown = []

@@ -60,7 +60,7 @@ def fit_classifier(
     recipe = recipe_from(options)
     check_destination(out, "model")
     vectors_input = combined_input(runner, vectors)
-    listed = read_classes(classes, runner.store) if classes else None
+    listed = read_classes(classes, runner) if classes else None
     features = features_of(runner, images, extraction)
     benchmark = seen_classes(features, listed, images, runner.reporter)
     texts = ClassTexts.of(benchmark.classes(), recipe, wordnet)
@@ -108,9 +108,7 @@ def classify_images(
         )
 
     entries = {entry.id: entry for entry in classifier.seen} if options.include_seen else {}
-    entries |= {entry.id: entry for entry in read_classes(classes, runner.store)}
-    if len(entries) == 1:
-        runner.reporter.warn(f"{classes} holds one class; each class takes a line of its own")
+    entries |= {entry.id: entry for entry in read_classes(classes, runner)}
     texts = ClassTexts.of(list(entries.values()), classifier.recipe, wordnet)
     embedded = texts.embedded(_fitted_vectors(runner, classifier, model, vectors))
     outcome = Outcome()

@@ -51,23 +51,25 @@ def import_corpus(
     if out:
         check_destination(out, "corpus")
     files = source_files(patterns, runner.store)
-    corpus = runner.run(import_stage(runner.store, files, options, classes), label)
+    corpus = runner.run(import_stage(runner, files, options, classes), label)
     if out:
         _copy_corpus(runner.store, corpus, out)
     return corpus
 
 
 def import_stage(
-    store: Store, files: Sequence[SourceFile], options: ImportOptions, classes: Path | None
+    runner: Runner, files: Sequence[SourceFile], options: ImportOptions, classes: Path | None
 ) -> ImportStage:
     """The stage that imports files under this store's owner key."""
-    names = read_queries(classes, store) if classes else []
+    store = runner.store
+    names = read_queries(classes, runner) if classes else []
     return ImportStage(files, options, owner_key(store), forgotten_owners(store), names)
 
 
-def plan_harvest(store: Store, classes: Path, options: CollectOptions) -> Plan:
+def plan_harvest(runner: Runner, classes: Path, options: CollectOptions) -> Plan:
     """Which of a class list's queries still need calls to Flickr."""
-    queries = read_queries(classes, store)
+    store = runner.store
+    queries = read_queries(classes, runner)
     return Plan.of(queries, QueryCache.of(store, options.endpoint, owner_key(store)), options)
 
 
@@ -77,7 +79,7 @@ def collect_corpus(
     """Search Flickr for the queries that the store lacks, and make a corpus of all it has."""
     if out:
         check_destination(out, "corpus")
-    queries = read_queries(classes, runner.store)
+    queries = read_queries(classes, runner)
     key = owner_key(runner.store)
     cache = QueryCache.of(runner.store, options.endpoint, key)
     failures = _harvest(runner, Plan.of(queries, cache, options), cache, label)

@@ -53,7 +53,12 @@ def runner_for(
     """A runner with the config's store and threads, unless the caller overrides them."""
     threads = config.threads if threads is None else threads
     machine = MachineOptions.from_flags(threads=threads, memory=config.memory)
-    return Runner(open_store(store or config.store), machine.resources(), reporter or Reporter())
+    return Runner(
+        open_store(store or config.store),
+        machine.resources(),
+        reporter or Reporter(),
+        class_format=config.class_format,
+    )
 
 
 def run_grid(config: Config, runner: Runner) -> Results:
@@ -132,7 +137,7 @@ class Grid:
     @cached_property
     def splits(self) -> list[Split]:
         """The splits of all data sets."""
-        return read_splits(self.config, self.runner.store)
+        return read_splits(self.config, self.runner)
 
     def first_split(self, dataset: str) -> Split:
         """The split that stands for its data set in the report and in a release."""

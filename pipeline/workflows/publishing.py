@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from pipeline.classes.reading import ClassListOptions
 from pipeline.engine.options import MachineOptions
 from pipeline.engine.reporter import Reporter
 from pipeline.errors import InputError
@@ -77,6 +78,7 @@ def publish_source(
     name: str | None,
     features: Sequence[Path],
     quick: bool,
+    lists: ClassListOptions,
 ) -> Published:
     """Publish a config, which is run first, or ready-made vectors."""
     if is_config(source):
@@ -88,7 +90,7 @@ def publish_source(
         config = config.model_copy(update={"models": [options.model]})
     else:
         raise InputError("vectors are published with --classes, and --quick takes a config")
-    config = overridden(config, options)
+    config = overridden(config, options).model_copy(update=lists.model_dump(exclude_unset=True))
     base = None
     if quick:
         config, base = for_quick_release(config, classes, name)

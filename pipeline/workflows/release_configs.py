@@ -55,7 +55,8 @@ def for_release(config: Config, classes: Path | None = None, name: str | None = 
     datasets = config.datasets
     if classes:
         table = datasets[dataset] if dataset else DatasetConfig.model_construct()
-        datasets = {name: table.model_copy(update={"classes": [classes], "partial": True})}
+        changes = {"classes": [classes], "class_format": None, "partial": True}
+        datasets = {name: table.model_copy(update=changes)}
         dataset = name
     publish = config.publish.model_copy(update={"name": name, "dataset": dataset})
     return config.model_copy(update={"corpora": corpora, "datasets": datasets, "publish": publish})

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from pipeline.classes.class_list import ClassEntry
 from pipeline.classes.reading import read_classes
 from pipeline.engine.runner import Runner
 from pipeline.errors import InputError
@@ -38,12 +39,13 @@ def build_prototypes(
     recipe = recipe_from(options)
     if weights and not recipe.reads_definitions:
         raise InputError("--weights needs a recipe with a definition")
+    entries = read_classes(classes, runner)
     benchmark: Benchmark | None = None
     if features:
-        benchmark = _features_benchmark(runner, features, classes)
+        benchmark = _features_benchmark(runner, features, entries, classes)
     elif recipe.learns and (classes / XLSA17_FEATURES).is_file():
         benchmark = Xlsa17Benchmark(classes, runner.store)
-    texts = ClassTexts.of(read_classes(classes, runner.store), recipe, wordnet)
+    texts = ClassTexts.of(entries, recipe, wordnet)
     stage = PrototypesStage(texts, combined_input(runner, vectors), recipe, benchmark, options.seed)
     prototypes = runner.run(stage, "+".join(recipe.parts))
     output.copy_from(prototypes.path / PROTOTYPES)
@@ -69,7 +71,7 @@ def evaluate_prototypes(
     if xlsa17 and not (features or classes):
         benchmark = Xlsa17Benchmark(xlsa17, runner.store)
     elif features and classes and prototypes and not xlsa17:
-        benchmark = _features_benchmark(runner, features, classes)
+        benchmark = _features_benchmark(runner, features, read_classes(classes, runner), classes)
     else:
         raise InputError("give either --features, --classes and --prototypes, or --xlsa17")
     file = runner.store.input_file(prototypes) if prototypes else None
@@ -77,6 +79,8 @@ def evaluate_prototypes(
     return read_scores(runner.run(stage, model))
 
 
-def _features_benchmark(runner: Runner, features: Sequence[Path], classes: Path) -> Benchmark:
+def _features_benchmark(
+    runner: Runner, features: Sequence[Path], entries: list[ClassEntry], path: Path
+) -> Benchmark:
     files = [runner.store.input_file(path) for path in features]
-    return FeaturesBenchmark.of_list(files, classes, runner.store)
+    return FeaturesBenchmark.of_list(files, entries, path)

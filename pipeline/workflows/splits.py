@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 from embeddings.recipes.registry import recipe_of
 from pipeline.classes.class_list import ClassEntry, require_splits
-from pipeline.classes.reading import read_classes
+from pipeline.classes.reading import open_class_list
+from pipeline.classes.summary import show_class_list
 from pipeline.engine.runner import Runner
 from pipeline.store.artifact import Input
-from pipeline.store.local import Store
 from pipeline.workflows.config import Config
 from pipeline.workflows.images import extract_features
 from pipeline.zeroshot.benchmarks import Benchmark, FeaturesBenchmark, Xlsa17Benchmark
@@ -36,7 +36,7 @@ class Split:
         return FeaturesBenchmark(features, self.classes) if features else None
 
 
-def read_splits(config: Config, store: Store) -> list[Split]:
+def read_splits(config: Config, runner: Runner) -> list[Split]:
     """Read every class list of a config, with the texts that its recipes need."""
     recipes = {name: recipe_of(tuple(name.split("+"))) for name in config.recipes}
     splits = []
@@ -45,7 +45,11 @@ def read_splits(config: Config, store: Store) -> list[Split]:
         stems = [path.stem for path in paths]
         for number, path in enumerate(paths, start=1):
             name = path.stem if stems.count(path.stem) == 1 else f"{path.stem}-{number}"
-            classes = read_classes(path, store)
+            class_format = table.class_format or config.class_format
+            class_list = open_class_list(path, runner.store, class_format)
+            if number == 1 or class_list.doubts:
+                show_class_list(class_list, path, runner.reporter)
+            classes = class_list.classes
             if (table.features or table.images) and not table.partial:
                 require_splits(classes, path)
             texts = {

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from pipeline.classes.descriptions import ClassDescriber
+from pipeline.classes.formats.detection import document_format
 from pipeline.classes.reading import read_classes
 from pipeline.corpus.words import split_words
 from pipeline.engine.runner import Runner
@@ -17,7 +18,8 @@ def words_to_score(
     runner: Runner, path: Path, is_plain: bool, parents: bool, wordnet: Path | None
 ) -> list[str]:
     """The words of a column `word`, of a plain list, or else of a class list's definitions."""
-    header = find_header(path, COLUMNS) if path.is_file() or is_plain else None
+    has_lines = path.is_file() and not document_format(path)
+    header = find_header(path, COLUMNS) if has_lines or is_plain else None
     column = COLUMNS.locate(header.cells).get("word") if header else None
     if header and column is not None:
         rows = read_rows(path, header.separator, header.line)
@@ -36,7 +38,7 @@ def words_to_score(
 def _defining_words(
     runner: Runner, classes: Path, parents: bool, wordnet: Path | None
 ) -> list[str]:
-    entries = read_classes(classes, runner.store)
+    entries = read_classes(classes, runner)
     texts = ClassDescriber(
         entries, definitions=True, ancestors=int(parents), folder=wordnet
     ).texts()

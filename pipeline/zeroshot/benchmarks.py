@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from pipeline.classes.class_list import ClassEntry, class_from_name, require_splits
-from pipeline.classes.reading import read_classes
+from pipeline.classes.labels import ids_by_name
 from pipeline.store.artifact import Input
 from pipeline.store.local import Store
 from pipeline.store.manifest import digest
@@ -53,9 +53,10 @@ class FeaturesBenchmark(Benchmark):
         self._id_of = id_of
 
     @classmethod
-    def of_list(cls, features: Sequence[Input], path: Path, store: Store) -> "FeaturesBenchmark":
+    def of_list(
+        cls, features: Sequence[Input], classes: list[ClassEntry], path: Path
+    ) -> "FeaturesBenchmark":
         """Take the split from a class list, which must mark every class."""
-        classes = read_classes(path, store)
         require_splits(classes, path)
         return cls(features, classes)
 
@@ -70,6 +71,8 @@ class FeaturesBenchmark(Benchmark):
         labels: set[str] = set()
         for file in features:
             labels.update(str(label) for label in set(open_features(file.path).labels))
+        id_of = ids_by_name(labels, classes)
+        labels = {id_of.get(label, label) for label in labels}
         marked = []
         for entry in classes:
             default_split = "seen" if entry.id in labels else "unseen"
@@ -79,7 +82,7 @@ class FeaturesBenchmark(Benchmark):
         if seen_count < 2 * MIN_CLASSES_PER_SIDE:
             return None
         unlisted = labels - {entry.id for entry in classes}
-        benchmark = cls(features, marked, id_of=dict.fromkeys(unlisted, None))
+        benchmark = cls(features, marked, id_of={**dict.fromkeys(unlisted, None), **id_of})
         benchmark.can_test = any(entry.split == "unseen" for entry in with_images)
         return benchmark
 

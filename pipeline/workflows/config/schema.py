@@ -5,6 +5,7 @@ from typing import Any, Literal, Self
 from pydantic import BaseModel, Field, field_validator, model_validator
 
 from embeddings.trainers import TRAINERS
+from pipeline.classes.reading import ClassListOptions
 from pipeline.engine.options import MachineOptions, PresetOptions
 from pipeline.errors import one_of, suggest
 from pipeline.stages.features import FeatureOptions
@@ -23,7 +24,7 @@ from pipeline.workflows.config.variants import expand_variants
 from zsl.models import MODELS
 
 
-class Config(MachineOptions, PresetOptions, RecipeOptions):
+class Config(MachineOptions, PresetOptions, RecipeOptions, ClassListOptions):
     """Every corpus, embedding, recipe and model to score on every data set."""
 
     version: Literal[1] = Field(default=1, description="The config's format version.")

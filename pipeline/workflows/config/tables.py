@@ -4,6 +4,7 @@ from typing import Annotated, Self
 
 from pydantic import Field, model_validator
 
+from pipeline.classes.reading import ClassFormat
 from pipeline.engine.options import Options
 from pipeline.sources.flickr.options import CollectOptions, VisualnessOptions
 from pipeline.stages.corpus import ImportOptions
@@ -90,6 +91,9 @@ class DatasetConfig(Options):
         default=None, description="Folders of images, to extract features from."
     )
     classes: ClassLists | None = Field(default=None, description="Class lists, one for each split.")
+    class_format: ClassFormat | None = Field(
+        default=None, description="How to read these class lists [default: the config's]."
+    )
     xlsa17: Existing | None = Field(
         default=None, description="A folder with res101.mat and att_splits.mat, instead of these."
     )
