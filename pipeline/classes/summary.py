@@ -12,6 +12,8 @@ MAX_SHOWN_LENGTH = 60
 UNLIKELY_NAMES = {
     "file names": re.compile(r"\.(jpe?g|png|bmp|tiff?|webp|avi|mp4)\b", re.IGNORECASE),
     "placeholders": re.compile(r"^(label|class)[_ ]?\d+$", re.IGNORECASE),
+    "ids": re.compile(r"^/[a-z]/\w+$"),
+    "code": re.compile(r"[{}=]"),
     "rows of numbers": re.compile(r"^[\d.]+$|\d[\s,]+\d+[\s,]+\d"),
 }
 

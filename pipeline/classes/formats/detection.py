@@ -68,7 +68,8 @@ def guess_format(path: Path) -> Guess:
     trailing = _matches_of_most(NAME_THEN_ID, lines)
     if leading and (_count_up(leading) or _are_set_apart(leading)):
         return Guess("id-name")
-    if trailing and _count_up(trailing):
+    has_trailing_codes = not any(match["id"].isdecimal() for match in trailing)
+    if trailing and (has_trailing_codes or _count_up(trailing)):
         return Guess("name-id")
     if _all_differ(leading, lines) and all(match["id"].isdecimal() for match in leading):
         return Guess("id-name") if len(lines) >= MANY_LINES else _doubt("starts", "id-name")
@@ -101,8 +102,8 @@ def _are_set_apart(found: list[re.Match[str]]) -> bool:
         class_id, separator = match["id"], match["separator"]
         is_one_number = len(separator) == 1 and match["name"][0].isdigit()  # as in "1.5 litre"
         has_mark = separator.strip(" ") not in ("", "-", "_") and not is_one_number
-        is_padded = class_id.startswith("0") and len(class_id) > 1
-        if class_id.startswith("/") or (class_id.isdecimal() and (has_mark or is_padded)):
+        starts_with_zero = class_id.startswith("0") and not is_one_number
+        if class_id.startswith("/") or (class_id.isdecimal() and (has_mark or starts_with_zero)):
             count += 1
     return _is_most(count, found)
 

@@ -1,5 +1,6 @@
 """Finding the classes in the lists and maps that JSON, YAML and Python files hold."""
 
+import re
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
@@ -16,6 +17,7 @@ CONTAINERS = (
     *("label_map", "label2id", "class_to_idx", "class_indices"),
     *("dataset_info", "features", "label"),  # the way into Hugging Face's dataset_info.json
 )
+HALF_CHARACTER = re.compile(r"[\ud800-\udfff]")
 OBJECT_KEYS = Columns(
     {
         **COLUMNS.names,
@@ -45,6 +47,8 @@ def rows_in(content: Any, path: Path) -> list[Row]:
         fields = _fields(value)
         if not fields.get("name") and not imagenet.WORDNET_ID.fullmatch(fields.get("id", "")):
             raise InputError(f"{path}, entry {number}: expected a name, or an object with a 'name'")
+        if HALF_CHARACTER.search(class_id + "".join(fields.values())):
+            raise InputError(f"{path}, entry {number}: a \\u escape is only half of a character")
         rows.append(Row(f"entry {number}", {"id": class_id} | fields))
     # The order of a map means nothing.
     if isinstance(content, dict) and all(_is_number(row.fields["id"]) for row in rows):
@@ -87,12 +91,16 @@ def _fields(value: Any) -> dict[str, str]:
         values = list(value.values())
         positions = OBJECT_KEYS.locate([_text(key) for key in value])
         fields = {field: _text(values[at]) for field, at in positions.items()}
+        if "id" not in fields and type(value.get("label")) is int:
+            fields["id"] = str(value["label"])
         if not _is_synset(fields.get("wordnet")):
             fields.pop("wordnet", None)  # LVIS writes "otter.n.01"
         return {field: text for field, text in fields.items() if text}
     is_pair = isinstance(value, list | tuple) and len(value) == 2
     if is_pair and (_is_synset(value[0]) or _is_number(value[0])):  # Keras: ["n01440764", "tench"]
         return {"id": _text(value[0]), "name": _text(value[1])}
+    if is_pair and type(value[1]) is int:
+        return {"id": _text(value[1]), "name": _text(value[0])}
     return {"name": _text(value)}
 
 

@@ -9,12 +9,14 @@ from pipeline.errors import InputError
 
 # An id is a number, a code such as Charades' c001, or Open Images' /m/01g317.
 ID_THEN_NAME = re.compile(
-    r"""["'\[(]?(?P<id>-?\d{1,18}|[A-Za-z]{1,3}\d{1,18}|/[a-z]/\w++)["'\]]?
+    r"""["'\[(]?(?P<id>-?\d{1,18}|[A-Za-z]{1,3}\d{1,18}|/[A-Za-z]/\w++)["'\]]?
     (?P<separator>\ *+[\t,;:|=.)_-]\s*+|\s++)(?P<name>.+)""",
     re.VERBOSE,
 )
 NAME_THEN_ID = re.compile(
-    r"""(?P<name>.*[^\s,;:|=])(?P<separator>[\s,;:|=]++)"?(?P<id>\d{1,18})"?"""
+    r"""(?P<name>.*[^\s,;:|=])(?P<separator>[\s,;:|=]++)
+    "?(?P<id>\d{1,18}|n\d{8}|/[a-z]/\w++)"?""",
+    re.VERBOSE,
 )
 PLUS_FOR_SPACE = re.compile(r"(?<=[a-z])\+(?=[a-z])", re.IGNORECASE)  # as in AwA's "sea+lion"
 

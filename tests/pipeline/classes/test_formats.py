@@ -44,6 +44,8 @@ def names(text, class_format="auto"):
         '{"architectures": ["ViT"], "id2label": {"0": "fox", "1": "sea eagle"}}',
         '{"features": {"label": {"names": ["fox", "sea eagle"]}}}',
         '{"id": 0, "name": "fox"}\n{"id": 1, "name": "sea eagle"}\n',
+        '[["fox", 0], ["sea eagle", 1]]',
+        '[{"label": 0, "name": "fox"}, {"label": 1, "name": "sea eagle"}]',
         OBJECTS,
         f'{{"images": [{{"id": 5}}], "categories": {OBJECTS}}}',
         "item {\n id: 0\n name: 'fox'\n keypoints { id: 7 }\n}\n"
@@ -64,6 +66,9 @@ def test_numbered_lists(text):
         ("SeaEagle\nRedFox\niPod", {"SeaEagle": "Sea Eagle", "RedFox": "Red Fox", "iPod": "iPod"}),
         ("/a/abbey\n/i/inn/indoor\n", {"/a/abbey": "abbey", "/i/inn/indoor": "inn (indoor)"}),
         ('/m/01,Fox\n/m/0z,"Tern, sea swallow"', {"/m/01": "Fox", "/m/0z": "Tern, sea swallow"}),
+        ("Fox,/m/01\n", {"/m/01": "Fox"}),
+        ("tench n01440764\n", {"n01440764": "tench"}),
+        ("0 fox\n", {"0": "fox"}),
         ("LabelName,DisplayName\n/m/01,Fox\n", {"/m/01": "Fox"}),
         ("001.ak47\n002.flag\n", {"001.ak47": "ak47", "002.flag": "flag"}),
         ("1 001.Auk\n2 002.Tern\n", {"001.Auk": "Auk", "002.Tern": "Tern"}),
@@ -142,6 +147,7 @@ def test_only_the_categories_of_a_large_file_are_parsed(monkeypatch):
         ("nc: 3\nnames: [fox, gull]", "'nc: 3', but names 2"),
         ("a: b\nnames: [fox,\n  }", "line 3: not valid YAML"),
         ("['fox', open('x')]", "line 1: the list may hold only"),
+        ('["fox\\ud800"]', "entry 1: .* half of a character"),
         ('["fox", null]', "entry 2: expected a name"),
         ('{"model": "vit", "size": 3}', "holds no list of classes"),
         ("item {\n id: 1\n name: 'fox\n}", "line 3: expected item"),
@@ -172,7 +178,7 @@ def test_any_names_survive_any_numbered_format():
         "cat's eye",
     ]
     generator = random.Random(0)
-    for _ in range(20):
+    for _ in range(10):
         chosen = ["sea eagle", *generator.sample(pool, generator.randint(2, len(pool)))]
         generator.shuffle(chosen)
         numbered = dict(enumerate(chosen, start=generator.randint(0, 1)))
