@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.parquet as pq
+from duckdb import DuckDBPyConnection
 
 from pipeline.corpus.schema import SCHEMA
 from pipeline.engine.database import database, escape_glob
@@ -21,29 +22,35 @@ def distinct_records(files: Sequence[Path], key: str, work: Workspace) -> Iterat
 
     Records are hashed into buckets by key, so each bucket can be searched for repeats on its own.
     """
-    size = sum(_uncompressed_size(file) for file in files)
-    folder = work.scratch / "buckets"
     with database(work, MEMORY) as db:
-        db.execute(
-            f"""COPY (
-                SELECT *, hash({key}) % $buckets AS bucket
-                FROM read_parquet($files, hive_partitioning = false)
-            ) TO $out (FORMAT parquet, PARTITION_BY bucket)""",
-            {
-                "files": [escape_glob(file) for file in files],
-                "buckets": max(1, math.ceil(size / BYTES_PER_BUCKET)),
-                "out": str(folder),
-            },
-        )
-        for bucket in sorted(folder.glob("*")):
+        for bucket in write_buckets(db, files, key, BYTES_PER_BUCKET, work.scratch / "buckets"):
             records = db.sql(
                 f"""SELECT DISTINCT ON ({key}) *
                 FROM read_parquet($files, hive_partitioning = false)
                 ORDER BY id, query, title, tags, owner, source""",
-                params={"files": f"{escape_glob(bucket)}/*"},
+                params={"files": bucket},
             )
             for batch in records.to_arrow_reader(RECORDS_PER_TABLE):
                 yield pa.table(batch).cast(SCHEMA)
+
+
+def write_buckets(
+    db: DuckDBPyConnection, files: Sequence[Path], key: str, bucket_bytes: int, folder: Path
+) -> list[str]:
+    """Divide records by the hash of the columns in `key`. Returns a glob for each bucket."""
+    size = sum(_uncompressed_size(file) for file in files)
+    db.execute(
+        f"""COPY (
+            SELECT *, hash({key}) % $buckets AS bucket
+            FROM read_parquet($files, hive_partitioning = false)
+        ) TO $out (FORMAT parquet, PARTITION_BY bucket)""",
+        {
+            "files": [escape_glob(file) for file in files],
+            "buckets": max(1, math.ceil(size / bucket_bytes)),
+            "out": str(folder),
+        },
+    )
+    return [f"{escape_glob(bucket)}/*" for bucket in sorted(folder.glob("*"))]
 
 
 def _uncompressed_size(file: Path) -> int:

@@ -54,8 +54,8 @@ def _filled_lines(path: Path) -> Iterator[tuple[int, str]]:
 
 def read_rows(path: Path, separator: str, after_line: int = 0) -> Iterator[tuple[int, list[str]]]:
     """Each row that is not blank, with the number of its first line."""
-    # Tab-separated files are often written without quoting; then a quote is only a character.
-    quoted = separator != "\t" or _parses_with_quotes(path, separator, after_line)
+    # Files with tabs or bars are often written without quoting; then a quote is only a character.
+    quoted = separator not in "\t|" or _parses_with_quotes(path, separator, after_line)
     return _parse(path, separator, after_line, quoted)
 
 

@@ -11,7 +11,7 @@ from urllib.parse import urlsplit
 
 from pipeline.errors import InputError
 from pipeline.store.local import Store
-from pipeline.store.manifest import digest
+from pipeline.store.manifest import digest, file_checksum
 
 WEB = ("http://", "https://")
 PARALLEL_FROM_BYTES = 4 << 20  # less is read before more processes would have started
@@ -19,7 +19,7 @@ PARALLEL_FROM_BYTES = 4 << 20  # less is read before more processes would have s
 
 @dataclass(frozen=True)
 class SourceFile:
-    """A file to import, on this machine or at a URL."""
+    """A file to import, on this machine or at a URL; or a folder with a text file per photo."""
 
     location: str  # a path or a URL
     checksum: str
@@ -85,10 +85,29 @@ def source_files(patterns: Iterable[str], store: Store) -> list[SourceFile]:
             continue
         for path in matching_paths(pattern, Path()):
             if path.is_dir():
-                raise InputError(f"{path} is a folder; name its files, as in '{path}/*.csv'")
+                files.append(_source_folder(path))
+                continue
             checksum = store.input_file(path).checksum
             files.append(SourceFile(str(path), checksum, path.stat().st_size))
     return files
+
+
+def text_files_in(folder: Path) -> list[Path]:
+    """The .txt files in a folder and in its subfolders, one level down, without hidden ones."""
+    names = []
+    for pattern in ("*.[tT][xX][tT]", "*/*.[tT][xX][tT]"):
+        names += glob.glob(pattern, root_dir=folder)  # noqa: PTH207
+    paths = [folder / name for name in sorted(names, key=lambda name: (_natural_order(name), name))]
+    return [path for path in paths if path.is_file()]
+
+
+def _source_folder(folder: Path) -> SourceFile:
+    """A folder of text files as one input, since there may be a million of them."""
+    paths = text_files_in(folder)
+    if not paths:
+        raise InputError(f"{folder} is a folder; name its files, as in '{folder}/*.csv'")
+    checksum = digest([file_checksum(path) for path in paths])
+    return SourceFile(str(folder), checksum, sum(path.stat().st_size for path in paths))
 
 
 def _natural_order(name: str) -> str:

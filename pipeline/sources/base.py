@@ -16,7 +16,7 @@ MAX_PAGE_BYTES = 8 << 20
 PAGE_TOO_LARGE = f"pages over {MAX_PAGE_BYTES >> 20} MiB"
 
 
-@dataclass(frozen=True)
+@dataclass
 class Reading:
     """One file being read: its path, the import's settings, and the counts so far."""
 
@@ -27,6 +27,7 @@ class Reading:
     columns: Columns = Columns({})  # noqa: RUF009
     skip_bad_rows: bool = False
     host_as_owner: bool = False
+    one_tag_per_row: bool = False  # a reader sets it before it returns its tables
 
     def reject(self, place: str, reason: str, detail: str) -> None:
         """Stop at a bad row, or drop it if asked to. `reason` is the same for all such rows."""
@@ -60,3 +61,4 @@ class Source:
     text: str = TAG_SETS  # the kind of text, which decides how pairs are counted
     deduplicated: bool = False  # whether the import drops repeated texts
     has_owners: bool = True
+    reads_folders: bool = False

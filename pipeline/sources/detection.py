@@ -7,9 +7,12 @@ from pipeline.errors import InputError
 from pipeline.files.archives import first_bytes
 from pipeline.files.delimited import find_header
 from pipeline.sources.base import Reading
+from pipeline.sources.formats.lines import ID_THEN_TAGS, names_a_picture
 from pipeline.sources.formats.yfcc import SQLITE_MAGIC, layout_of
 from pipeline.sources.web.warc import RECORD_START
 
+LINES_SAMPLED = 20
+SAMPLED_LINE_BYTES = 4096
 ZIP_MAGIC = b"PK\x03\x04"  # also .xlsx and .ods
 XLS_MAGIC = b"\xd0\xcf\x11\xe0"
 PARQUET_MAGIC = b"PAR1"
@@ -42,7 +45,17 @@ def detect_format(reading: Reading) -> str:
         return "jsonl"
     if JSON_START.match(start):
         return "json"
-    if ".txt" in suffixes and _holds_captions(reading, first_line):
+    if reading.columns.chosen or _has_header(reading):
+        return "csv"
+    sample = []
+    for line in lines[:LINES_SAMPLED]:
+        sample.append(line[:SAMPLED_LINE_BYTES].decode(errors="replace").strip())
+    if sum(map(names_a_picture, sample)) * 2 > len(sample):
+        return "captions"
+    if all(map(ID_THEN_TAGS.fullmatch, sample)) and not all(map(str.isdigit, sample)):
+        return "id-tags"
+    # Spreadsheets save tables as .txt too.
+    if ".txt" in suffixes and lines and b"\t" not in first_line.strip():
         reading.notice("text files with no header, read as one caption per line")
         return "captions"
     return "csv"
@@ -55,11 +68,6 @@ def _is_json_lines(lines: list[bytes]) -> bool:
     return lines[0].endswith(b"}") or lines[1].startswith(b"{")
 
 
-def _holds_captions(reading: Reading, first_line: bytes) -> bool:
-    """Whether a .txt file is plain lines of text. Spreadsheets save tables as .txt too."""
-    if b"\t" in first_line.strip():
-        return False
+def _has_header(reading: Reading) -> bool:
     header = find_header(reading.path, reading.columns)
-    if reading.columns.chosen or not header:
-        return False
-    return not reading.columns.locate(header.cells)
+    return header is not None and bool(reading.columns.locate(header.cells))

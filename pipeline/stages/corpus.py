@@ -1,25 +1,28 @@
 """Import: files become a corpus, one part per file."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 from typing import Annotated, Any
 
 import pyarrow as pa
+import pyarrow.parquet as pq
 from pydantic import BeforeValidator, Field
 
 from pipeline.classes.mentions import Mentions
 from pipeline.corpus.owners import FORGOTTEN_RECORDS, OwnerKey, without_owners
 from pipeline.corpus.parts import merge_distinct, within_size_limit, write_part, write_unmerged
+from pipeline.corpus.sample import misreading_signs
+from pipeline.corpus.schema import read_tables
 from pipeline.engine.options import Flag, Options, choice
 from pipeline.engine.stage import Outcome, Stage, Workspace
 from pipeline.errors import InputError
-from pipeline.files.columns import Columns
-from pipeline.files.locations import SourceFile, checksums, worth_processes
+from pipeline.files.locations import SourceFile, checksums, file_name, worth_processes
 from pipeline.sources.base import Reading
 from pipeline.sources.detection import detect_format
-from pipeline.sources.formats.tables import USUAL_COLUMNS
+from pipeline.sources.fields import USUAL_COLUMNS, PhotoColumns
 from pipeline.sources.registry import FORMATS
 from pipeline.stages.dropped import describe_dropped
 from pipeline.store.manifest import digest
@@ -28,7 +31,10 @@ from pipeline.store.manifest import digest
 FORMAT_PREFIX = "format: "
 TEXT_PREFIX = "text: "
 
+TAG_ROWS = "tag-rows-"  # starts the names of scratch files whose rows `merge` joins by photo
+
 FILES_NAMED_IN_ERROR = 5
+COLUMN_ADVICE = "; add a header, or use --column title=NAME, --column tags=NAME or --format"
 
 
 def _parse_columns(given: Any) -> Any:
@@ -73,7 +79,7 @@ class ImportStage(Stage):
     """Reads files of any known format into one corpus, with the owners hashed."""
 
     KIND = "corpus"
-    REVISION = 1
+    REVISION = 2
     DISTRIBUTED = True
 
     files: Sequence[SourceFile]
@@ -96,11 +102,18 @@ class ImportStage(Stage):
         return inputs
 
     def plan(self, work: Workspace, outcome: Outcome) -> list[str]:
+        reads_folders = self.options.format and FORMATS[self.options.format].reads_folders
+        for file in self.files:
+            if "://" not in file.location and Path(file.location).is_dir() and not reads_folders:
+                raise InputError(
+                    f"{file.location} is a folder; name its files, as in '{file.location}/*.csv', "
+                    "or give --format tag-files if each text file in it is one photo"
+                )
         return [f"{number:05}" for number in range(len(self.files))]
 
     def run_part(self, part: str, work: Workspace, outcome: Outcome) -> None:
         file = self.files[int(part)]
-        columns = Columns(USUAL_COLUMNS, self.options.columns, "; add a header, or use --column")
+        columns = PhotoColumns(USUAL_COLUMNS, self.options.columns, COLUMN_ADVICE)
         with file.on_disk(work.scratch) as path:
             reading = Reading(
                 path,
@@ -115,12 +128,19 @@ class ImportStage(Stage):
             source = FORMATS[format_name]
             outcome.counted[f"{FORMAT_PREFIX}{format_name}"] += 1
             outcome.counted[f"{TEXT_PREFIX}{source.text}"] += 1
-            tables = self._filtered(source.read(reading), reading)
+            tables = source.read(reading)
+            if reading.one_tag_per_row:
+                rows = Outcome()
+                hashed = (self._anonymous(table, outcome) for table in tables)
+                write_part(hashed, work.scratch / f"{TAG_ROWS}{part}.parquet", rows)
+                _notice_empty_fields(reading, rows.counted, source.has_owners)
+                return
+            kept = (self._anonymous(self._wanted(table, outcome), outcome) for table in tables)
             if source.deduplicated:
-                write_unmerged(tables, part, work, outcome)
+                write_unmerged(kept, part, work, outcome)
             else:
-                write_part(tables, work.out / f"part-{part}.parquet", outcome)
-                _notice_empty_fields(reading, source.has_owners)
+                write_part(kept, work.out / f"part-{part}.parquet", outcome)
+                _notice_empty_fields(reading, outcome.counted, source.has_owners)
 
     def merge(self, work: Workspace, outcome: Outcome) -> None:
         text_kinds = _pop_prefixed(outcome.counted, TEXT_PREFIX)
@@ -133,11 +153,45 @@ class ImportStage(Stage):
             sources.add("flickr")
         outcome.facts["sources"] = sorted(sources)
 
+        self._join_tag_rows(work, outcome)
         outcome.dropped["repeated texts"] += merge_distinct("owner, title, tags", work, outcome)
         # A search that found nothing is a fact, not a fault in the file.
         found_nothing = outcome.counted["replies"] and not outcome.dropped.total()
         if not outcome.counted["records with text"] and not found_nothing:
             raise InputError(self._empty_corpus_message(outcome))
+
+        names = [file_name(file.location) for file in self.files[:FILES_NAMED_IN_ERROR]]
+        for sign in misreading_signs(sorted(work.out.glob("*.parquet"))):
+            outcome.notice(sign, names)
+
+    def _join_tag_rows(self, work: Workspace, outcome: Outcome) -> None:
+        """Write the photos of the tables with one tag per row. A photo may span several files."""
+        files = sorted(work.scratch.glob(f"{TAG_ROWS}*.parquet"))
+        if not files:
+            return
+        from pipeline.corpus.tag_rows import TagRows
+
+        rows = TagRows(files, work)
+        if not rows.need_joining():
+            for file in files:
+                kept = (self._wanted(table, outcome) for table in read_tables(file))
+                write_part(kept, work.out / file.name.replace(TAG_ROWS, "part-"), outcome)
+            return
+
+        def photos() -> Iterator[pa.Table]:
+            for table in rows.photos():
+                outcome.counted["merged rows"] -= len(table)
+                yield self._wanted(table, outcome)
+
+        row_count = sum(pq.read_metadata(file).num_rows for file in files)
+        outcome.counted.update({"rows of tags": row_count, "merged rows": row_count})
+        write_part(photos(), work.out / "part-joined.parquet", outcome)
+        if len(files) > 1:
+            outcome.notice(
+                "tables with one tag per row that were joined as one; import them apart if the "
+                "same id means different photos in them",
+                [file_name(self.files[int(file.stem[len(TAG_ROWS) :])].location) for file in files],
+            )
 
     def _empty_corpus_message(self, outcome: Outcome) -> str:
         names = ", ".join(file.location for file in self.files[:FILES_NAMED_IN_ERROR])
@@ -149,24 +203,26 @@ class ImportStage(Stage):
             message += f" (dropped: {reasons})"
         return message
 
-    def _filtered(self, tables: Iterable[pa.Table], reading: Reading) -> Iterator[pa.Table]:
-        """Hash the owners, and drop records that are too large, off topic or forgotten."""
-        for table in tables:
-            within_limit = within_size_limit(table, reading.outcome)
-            on_topic = self._mentions.keep(within_limit) if self.names else within_limit
-            reading.drop("records that mention no class", len(within_limit) - len(on_topic))
-            kept = without_owners(self.key.hash_owners(on_topic), self.forgotten)
-            reading.drop(FORGOTTEN_RECORDS, len(on_topic) - len(kept))
-            yield kept
+    def _wanted(self, table: pa.Table, outcome: Outcome) -> pa.Table:
+        """Drop records that are too large or off topic."""
+        within_limit = within_size_limit(table, outcome)
+        on_topic = self._mentions.keep(within_limit) if self.names else within_limit
+        outcome.dropped["records that mention no class"] += len(within_limit) - len(on_topic)
+        return on_topic
+
+    def _anonymous(self, table: pa.Table, outcome: Outcome) -> pa.Table:
+        """Hash the owners, and drop the records of those who are forgotten."""
+        kept = without_owners(self.key.hash_owners(table), self.forgotten)
+        outcome.dropped[FORGOTTEN_RECORDS] += len(table) - len(kept)
+        return kept
 
     @cached_property
     def _mentions(self) -> Mentions:
         return Mentions(self.names)
 
 
-def _notice_empty_fields(reading: Reading, has_owners: bool) -> None:
+def _notice_empty_fields(reading: Reading, counted: Counter[str], has_owners: bool) -> None:
     """Warn of a field that is empty throughout a file, which suggests a misnamed column."""
-    counted = reading.outcome.counted
     if not counted["records with text"]:
         reading.notice("files that gave no title or tags")
         return

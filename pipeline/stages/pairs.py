@@ -117,7 +117,10 @@ class PairsStage(Stage):
 
     def _no_pairs_message(self) -> str:
         problem = "there are no pairs: no photo has two words"
-        advice = "check that each row holds all of a photo's tags"
+        advice = (
+            "check that each record holds all of a photo's tags (for one tag per row, import "
+            "with --column id=NAME --column tag=NAME; for a file per photo, --format tag-files)"
+        )
         min_users = self.options.min_users
         if min_users > 1:
             return f"{problem} of {min_users} or more users; lower --min-users, and {advice}"

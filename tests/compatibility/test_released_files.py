@@ -1,5 +1,6 @@
 """Today's code opens and uses what commit 6e7d112 wrote, and gives the answers that it gave."""
 
+import json
 import shutil
 from pathlib import Path
 
@@ -32,17 +33,40 @@ def stored_stages():
     return {path: path.read_bytes() for path in manifests}
 
 
-def test_a_config_reuses_every_stage_and_gives_the_same_results(released):
+def without_new_imports(stages, before):
+    """Commit 6e7d112 misread some files, so imports run again. They must give the same files."""
+    old_files = [json.loads(content)["files"] for content in before.values()]
+    others = {}
+    for path, content in stages.items():
+        manifest = json.loads(content)
+        if (
+            path not in before
+            and manifest["kind"] == "corpus"
+            and "columns" in manifest["settings"]
+        ):
+            assert manifest["files"] in old_files
+        else:
+            others[path] = content
+    return others
+
+
+def test_a_config_reuses_all_but_imports_and_gives_the_same_results(released):
+    before = stored_stages()
     results = pipeline.run("run.toml")
-    assert {stage["reused"] for stage in results["stages"]} == {True}
+    assert without_new_imports(stored_stages(), before) == before
+    imported, *others = results["stages"]
+    assert {stage["reused"] for stage in others} == {True}
+    old_import = released["run"]["stages"][0]
+    for key in ("reused", "path"):
+        assert imported[key] != old_import.pop(key)
     assert_agrees(results, released["run"])
 
 
-def test_commands_with_their_defaults_reuse_every_stage(released, tagvec):
+def test_commands_with_their_defaults_reuse_all_but_imports(released, tagvec):
     before = stored_stages()
     for command in released["finished"]:
         tagvec(command)
-        assert stored_stages() == before, command
+        assert without_new_imports(stored_stages(), before) == before, command
 
 
 def test_classifiers_and_other_commands_print_the_same_json(released, tagvec):

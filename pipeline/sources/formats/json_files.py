@@ -1,9 +1,9 @@
-"""JSON and JSON Lines that hold photos, lists of photos, or saved replies of Flickr's API."""
+"""JSON and JSON Lines that hold photos, data sets of captions, or saved replies of Flickr's API."""
 
 import json
 import re
 from collections.abc import Iterable, Iterator
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 import pyarrow as pa
@@ -12,10 +12,20 @@ from pipeline.errors import InputError
 from pipeline.files.archives import DamagedError, read_chunks
 from pipeline.files.text import read_lines
 from pipeline.sources.base import Reading
+from pipeline.sources.fields import TEXT_FIELDS, locate_fields
 from pipeline.sources.flickr.replies import is_reply, photo_values, photos_in
-from pipeline.sources.formats.tables import TEXT_FIELDS, Rows, rows_to_tables, values_by_field
+from pipeline.sources.formats.lines import PICTURE_CELL
+from pipeline.sources.formats.tables import rows_to_tables, values_by_field
+from pipeline.sources.tag_rows import Rows
 
-MAX_DOCUMENT_BYTES = 32 << 20  # it is parsed whole; a reply of 500 photos is about 1 MB
+# A document is parsed whole. A reply of 500 photos is about 1 MB, and COCO's captions are larger.
+MAX_DOCUMENT_BYTES = 32 << 20
+MAX_DATA_SET_BYTES = 256 << 20
+DATA_SET_KEY = re.compile(rb'"(?:annotations|images|data)"\s*:\s*\[')
+# Where a document lists its records: COCO and VizWiz, Karpathy's splits, TextCaps, and APIs.
+LIST_KEYS = ("annotations", "images", "data", "results", "items", "records", "rows", "hits")
+# Captions split into words, which would take most of a parsed data set's memory.
+UNUSED_KEYS = ("tokens", "caption_tokens", "reference_tokens", "reference_strs")
 MAX_KEYS_REMEMBERED = 1000
 # White space, and the JSONP call in which Flickr wraps a reply.
 BETWEEN_VALUES = re.compile(r"(?:\s|jsonFlickrApi\(|\);?)*+")
@@ -34,12 +44,15 @@ def read_json(reading: Reading) -> Iterator[pa.Table]:
 def read_document(reading: Reading) -> bytes:
     """Return all the bytes of a JSON or XML file, refusing one over the size limit."""
     content = bytearray()
+    limit = MAX_DOCUMENT_BYTES
     try:
         for chunk in read_chunks(reading.path):
+            if not content and DATA_SET_KEY.search(chunk):
+                limit = MAX_DATA_SET_BYTES
             content += chunk
-            if len(content) > MAX_DOCUMENT_BYTES:
+            if len(content) > limit:
                 raise InputError(
-                    f"{reading.path} is over {MAX_DOCUMENT_BYTES >> 20} MiB, the limit for one "
+                    f"{reading.path} is over {limit >> 20} MiB, the limit for one "
                     "JSON or XML document; save it as JSON Lines, one photo per line"
                 )
     except DamagedError as error:
@@ -64,7 +77,7 @@ def _document_values(reading: Reading) -> Iterator[tuple[str, Any]]:
     number = 0
     try:
         for value in _concatenated_values(content.decode("utf-8-sig")):
-            for item in _items(value):
+            for item in _items(value, reading):
                 number += 1
                 yield f"item {number}", item
     except UnicodeDecodeError as error:
@@ -77,7 +90,7 @@ def _document_values(reading: Reading) -> Iterator[tuple[str, Any]]:
 
 
 def _concatenated_values(text: str) -> Iterator[Any]:
-    decoder = json.JSONDecoder()
+    decoder = json.JSONDecoder(object_hook=_without_unused_keys)
     position = 0
     while True:
         gap = BETWEEN_VALUES.match(text, position)
@@ -89,21 +102,48 @@ def _concatenated_values(text: str) -> Iterator[Any]:
         yield value
 
 
-def _items(value: Any) -> list[Any]:
-    if isinstance(value, dict) and isinstance(value.get("photos"), list):
+def _without_unused_keys(content: dict[str, Any]) -> dict[str, Any]:
+    for key in UNUSED_KEYS:
+        content.pop(key, None)
+    return content
+
+
+def _items(value: Any, reading: Reading) -> list[Any]:
+    """The photos that a document lists. A document that lists none is one item itself."""
+    if not isinstance(value, dict):
+        return value if isinstance(value, list) else [value]
+    if isinstance(value.get("photos"), list):
         return value["photos"]
-    return value if isinstance(value, list) else [value]
+    if value and all(PICTURE_CELL.fullmatch(key) for key in value):
+        # Each picture's file name leads to its captions, or to an object with its fields.
+        return [item if isinstance(item, dict) else {"title": item} for item in value.values()]
+    if "id" in reading.columns.locate(list(value)) and _has_text(value, reading):
+        return [value]
+    for key in LIST_KEYS:
+        items = value.get(key)
+        if isinstance(items, list) and any(_has_text(item, reading) for item in items[:100]):
+            return items
+    return [value]
+
+
+def _has_text(item: Any, reading: Reading) -> bool:
+    if not isinstance(item, dict):
+        return False
+    found = reading.columns.locate(list(item))
+    return any(field in found for field in TEXT_FIELDS)
 
 
 def _rows(values: Iterable[tuple[str, Any]], reading: Reading) -> Rows:
     """A row for each object that is a photo, and for each photo of a reply."""
-    locate = lru_cache(MAX_KEYS_REMEMBERED)(reading.columns.locate)
+    locate = lru_cache(MAX_KEYS_REMEMBERED)(partial(locate_fields, reading.columns))
     seen_keys: dict[str, None] = {}  # a set that keeps its order
     for place, content in values:
         if not isinstance(content, dict):
             reading.reject(place, "not a JSON object", "each photo is one whole object")
         elif is_reply(content):
             yield from reply_rows(content, place, reading)
+        elif content.get("is_precanned") or content.get("is_rejected"):  # VizWiz marks them
+            reading.drop("captions marked as canned or rejected")
         else:
             if len(seen_keys) < MAX_KEYS_REMEMBERED:
                 seen_keys |= dict.fromkeys(content)

@@ -1,0 +1,55 @@
+"""Joining the rows of tables with one tag per row, in memory that does not grow with them."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import pyarrow as pa
+
+from pipeline.corpus.distinct import RECORDS_PER_TABLE, write_buckets
+from pipeline.corpus.schema import SCHEMA
+from pipeline.engine.database import database
+from pipeline.engine.stage import Workspace
+
+BYTES_PER_BUCKET = 2 << 20  # the rows are short, and each takes far more memory than disk
+MEMORY = 256 << 20
+
+# A photo's title may be on its first row only.
+ROWS = """
+    SELECT id, owner, tags, query, source,
+           coalesce(title, min(title) OVER (PARTITION BY id, owner)) AS title
+    FROM read_parquet($files, hive_partitioning = false)
+"""
+PHOTOS_WITH_DIFFERENT_ROWS = f"""
+    SELECT id FROM ({ROWS}) GROUP BY id, owner, title HAVING count(DISTINCT tags) > 1 LIMIT 1
+"""
+PHOTOS = f"""
+    SELECT id, owner, title, list_sort(list_distinct(flatten(list(tags)))) AS tags,
+           min(query) AS query, min(source) AS source
+    FROM ({ROWS}) GROUP BY id, owner, title ORDER BY id, owner, title
+"""
+
+
+class TagRows:
+    """The rows of some Parquet files, hashed into buckets that each hold whole photos."""
+
+    def __init__(self, files: Sequence[Path], work: Workspace) -> None:
+        self._work = work
+        with database(work, MEMORY) as db:
+            folder = work.scratch / "tag-buckets"
+            self._buckets = write_buckets(db, files, "id, owner", BYTES_PER_BUCKET, folder)
+
+    def need_joining(self) -> bool:
+        """Whether any photo has two rows with different tags."""
+        with database(self._work, MEMORY) as db:
+            for bucket in self._buckets:
+                if db.sql(PHOTOS_WITH_DIFFERENT_ROWS, params={"files": bucket}).fetchall():
+                    return True
+        return False
+
+    def photos(self) -> Iterator[pa.Table]:
+        """A record for each photo, with each of its tags once, whatever the rows' order."""
+        with database(self._work, MEMORY) as db:
+            for bucket in self._buckets:
+                records = db.sql(PHOTOS, params={"files": bucket})
+                for batch in records.to_arrow_reader(RECORDS_PER_TABLE):
+                    yield pa.table(batch).cast(SCHEMA)
