@@ -2,16 +2,34 @@
 
 import logging
 from collections.abc import Callable, Iterable, Sequence
+from functools import cache
 from typing import Any
 
 import numpy as np
 
+from embeddings.cuda import cuda_problem
 from embeddings.errors import EmbeddingError
 from embeddings.recipes.lexicon import Coverage, Lexicon, Name, Sentence
 from embeddings.recipes.text import ClassText, Phrase
 
 # Lists each normalised word of a text, with the positions where it starts and ends.
 Locate = Callable[[str], Iterable[tuple[str, int, int]]]
+
+log = logging.getLogger("tagvec")
+
+
+@cache
+def encoder_device() -> str | None:
+    """Return "cpu" if the CUDA card does not work, or None to leave the choice to the library."""
+    import torch
+
+    if torch.cuda.device_count() == 0:
+        return None
+    problem = cuda_problem("cuda")
+    if not problem:
+        return None
+    log.warning("the encoder runs on the CPU, since torch cannot use cuda: %s", problem)
+    return "cpu"
 
 
 class EncoderLexicon(Lexicon):
@@ -30,7 +48,9 @@ class EncoderLexicon(Lexicon):
         for library in ("huggingface_hub", "sentence_transformers", "transformers"):
             logging.getLogger(library).setLevel(logging.ERROR)
         try:
-            self._model = SentenceTransformer(model, model_kwargs={"use_safetensors": True})
+            self._model = SentenceTransformer(
+                model, device=encoder_device(), model_kwargs={"use_safetensors": True}
+            )
         except Exception as error:  # the hub's client raises its HTTP library's own errors
             raise EmbeddingError(f"could not load the encoder {model}: {error}") from None
         self._locate = locate

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from embeddings.arrays import Floats
+from embeddings.cuda import cuda_problem
 from embeddings.errors import EmbeddingError
 from embeddings.trainers.kernels.sampling import Runs
 
@@ -29,8 +30,12 @@ class Minibatch(NamedTuple):
 def to_device(arrays: Sequence[Floats], name: str) -> list[Tensor]:
     """Copy the model's arrays to the device called `name`."""
     device = torch.device("cpu" if name == TORCH_ON_CPU else name)
-    if device.type == "cuda" and (device.index or 0) >= torch.cuda.device_count():
-        raise EmbeddingError(f"this machine has no device {name!r}; leave out --device")
+    if device.type == "cuda":
+        if (device.index or 0) >= torch.cuda.device_count():
+            raise EmbeddingError(f"this machine has no device {name!r}; leave out --device")
+        problem = cuda_problem(name)
+        if problem:
+            raise EmbeddingError(f"torch cannot use the device {name!r}: {problem}")
     try:
         return [torch.from_numpy(array).to(device, copy=True) for array in arrays]
     except torch.OutOfMemoryError:
