@@ -7,6 +7,7 @@ x-environment: &environment
   TAGVEC_BUCKET: tagvec
   TAGVEC_ADMIN_PASSWORD: ${TAGVEC_ADMIN_PASSWORD:?run docker/secrets first}
   TAGVEC_ALERT_URL: ${TAGVEC_ALERT_URL:-}
+  TAGVEC_OWNER_KEY: ${TAGVEC_OWNER_KEY:-}
   FLICKR_API_KEY: ${FLICKR_API_KEY:-}
   FLICKR_API_SECRET: ${FLICKR_API_SECRET:-}
   HF_TOKEN: ${HF_TOKEN:-}
@@ -28,7 +29,9 @@ x-tagvec: &tagvec
   image: tagvec
   build: { context: ., dockerfile: docker/Dockerfile }
   environment: *environment
-  volumes: ["${TAGVEC_CONFIG_FOLDER:-./service}:/config:ro"]
+  volumes:
+    - ${TAGVEC_CONFIG_FOLDER:-./service}:/config:ro
+    - logs:/home/tagvec/airflow/logs # workers write task logs here, and the API server reads them
   restart: unless-stopped
   depends_on:
     init: { condition: service_completed_successfully }
@@ -98,8 +101,14 @@ services:
 
   worker:
     <<: *worker
-    environment: { <<: *environment, TAGVEC_QUEUES: "${TAGVEC_QUEUES:-default,gpu}" }
+    environment: { <<: *environment, TAGVEC_QUEUES: "${TAGVEC_QUEUES:-default}" }
     deploy: { replicas: 2 }
+
+  # Serves the queue gpu on CPUs. The empty profile is active only while no other is named.
+  fallback-worker:
+    <<: *worker
+    profiles: ["", cpu]
+    environment: { <<: *environment, TAGVEC_QUEUES: gpu }
 
   gpu-worker:
     <<: *worker
@@ -111,5 +120,6 @@ services:
           devices: [{ driver: nvidia, count: 1, capabilities: [gpu] }]
 
 volumes:
+  logs:
   postgres:
   s3:

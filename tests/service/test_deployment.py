@@ -6,6 +6,8 @@ from pathlib import Path
 
 import pytest
 
+from pipeline.corpus.owners import OwnerKey, owner_key
+from pipeline.store import open_store
 from tests.service.stack import program
 from tests.support import ROOT
 
@@ -27,25 +29,67 @@ open("tasks.json", "w").write(json.dumps(tasks))
 
 def compose(*flags):
     command = [program("docker-compose"), "--file", ROOT / "docker-compose.yml", *flags]
-    command += ["--profile", "gpu", "config", "--format", "json"]
+    command += ["config", "--format", "json"]
     return subprocess.run(command, capture_output=True, text=True, check=False)
+
+
+def services_with(*flags, settings=""):
+    """The services that Compose would start, with these lines added to new secrets."""
+    subprocess.run([sys.executable, ROOT / "docker/secrets"], check=True)
+    Path(".env").write_text(Path(".env").read_text() + settings)
+    finished = compose("--env-file", ".env", *flags)
+    assert finished.returncode == 0, finished.stderr
+    return json.loads(finished.stdout)["services"]
 
 
 def test_compose_accepts_the_file_only_with_secrets():
     Path("empty").touch()
     assert "run docker/secrets" in compose("--env-file", "empty").stderr
-    subprocess.run([sys.executable, ROOT / "docker/secrets"], check=True)
+    services = services_with("--profile", "gpu", "--profile", "cpu")
     assert Path(".env").stat().st_mode & 0o077 == 0
-    finished = compose("--env-file", ".env")
-    assert finished.returncode == 0, finished.stderr
-    services = json.loads(finished.stdout)["services"]
     ours = {name: each["command"] for name, each in services.items() if "build" in each}
-    assert ours == {name: [name.removeprefix("gpu-")] for name in ours}
-    assert len(ours) == 6
+    assert ours == {name: [name.removeprefix("gpu-").removeprefix("fallback-")] for name in ours}
+    assert len(ours) == 7
     for name, service in services.items():
         assert name == "init" or service["healthcheck"]["test"]
         assert name in ours or service["user"] not in ("root", "0")
         assert {port["host_ip"] for port in service.get("ports", [])} <= {"127.0.0.1"}
+
+
+@pytest.mark.parametrize(
+    ("flags", "settings", "serves_gpu"),
+    [
+        ([], "", "fallback-worker"),
+        (["--profile", "gpu"], "", "gpu-worker"),
+        ([], "COMPOSE_PROFILES=gpu", "gpu-worker"),
+    ],
+)
+def test_each_queue_has_one_kind_of_worker(flags, settings, serves_gpu):
+    queues = {
+        name: service["environment"]["TAGVEC_QUEUES"]
+        for name, service in services_with(*flags, settings=settings).items()
+        if service.get("command") == ["worker"]
+    }
+    assert queues == {"worker": "default", serves_gpu: "gpu"}
+
+
+def test_workers_and_the_api_server_share_a_log_volume_that_their_user_owns():
+    services = services_with("--profile", "gpu", "--profile", "cpu")
+    for name in ("api-server", "worker", "fallback-worker", "gpu-worker"):
+        [logs] = [each for each in services[name]["volumes"] if each["type"] == "volume"]
+        assert (logs["source"], logs["target"]) == ("logs", "/home/tagvec/airflow/logs")
+    as_user = (ROOT / "docker/Dockerfile").read_text().partition("USER tagvec")[2]
+    assert "AIRFLOW_HOME=/home/tagvec/airflow " in as_user
+    assert 'RUN mkdir -p "$AIRFLOW_HOME/logs"' in as_user
+
+
+@pytest.mark.parametrize("key", ["", "a-key"])
+def test_the_owner_key_reaches_workers_and_an_empty_one_is_none(key, monkeypatch):
+    stores_key = owner_key(open_store("store"))
+    worker = services_with(settings=f"TAGVEC_OWNER_KEY={key}" if key else "")["worker"]
+    monkeypatch.setenv("TAGVEC_OWNER_KEY", worker["environment"]["TAGVEC_OWNER_KEY"])
+    expected = OwnerKey(key.encode()) if key else stores_key
+    assert owner_key(open_store("store")).id == expected.id
 
 
 def test_the_image_runs_the_scripts_that_the_tests_run():
