@@ -1,18 +1,24 @@
-"""The class lists of Hascoet et al.'s ImageNet-500 protocol."""
+"""Hascoet et al.'s ImageNet-500 protocol: its class lists, and which scores follow it."""
 
+import hashlib
 import pickletools
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from pipeline.classes import imagenet
 from pipeline.classes.class_list import ClassEntry, class_from_name
 from pipeline.errors import InputError
+from zsl.datasets.feature_files import GOZ_BACKBONE
 
 NAME = "imagenet-500"
 SEEN = "train"  # the file that lists the seen classes
 UNSEEN = "goz_v1"
 VALIDATION_CLASSES = 200  # per 1,000 seen classes
+TEST_IMAGES = 50_000  # a fixed 100 of each unseen class
+# Of the ids of the unseen classes, sorted and joined by spaces.
+UNSEEN_SHA256 = "a0937c2d09d3d5a94b5280b1ec0fb8d083e3b65ac0c7493d67956f68f60f7b0e"
 MAX_BYTES = 1 << 20
 STRING_OPCODES = frozenset(["UNICODE", "BINUNICODE", "SHORT_BINUNICODE"])
 LIST_OPCODES = frozenset(
@@ -35,6 +41,32 @@ def read_protocol(folder: Path) -> list[ClassEntry]:
         class_from_name(synset, imagenet.lemmas()[synset], split)
         for synset, split in splits.items()
     ]
+
+
+def has_protocols_classes(scores: dict[str, Any]) -> bool:
+    """Whether the unseen classes of these scores are the protocol's, whatever the list is named."""
+    ids = sorted([*scores["per_class_top1"], *scores["unseen_without_images"]])
+    return hashlib.sha256(" ".join(ids).encode()).hexdigest() == UNSEEN_SHA256
+
+
+def with_protocol_mark(scores: dict[str, Any]) -> dict[str, Any]:
+    """Add `off_protocol`, a sentence, to scores on the protocol's classes but not its images."""
+    if not has_protocols_classes(scores):
+        return scores
+    if scores["test_images"] != TEST_IMAGES or scores["unseen_without_images"]:
+        mark = (
+            f"Off-protocol: scored on {scores['test_images']:,} images of "
+            f"{len(scores['per_class_top1']):,} classes, where ImageNet-500 fixes 100 for each of "
+            "500. Do not compare it with published scores."
+        )
+    elif scores.get("backbone") != GOZ_BACKBONE:
+        mark = (
+            "Off-protocol unless its test images are those of ImageNet-500's goz_v1_urls.txt. "
+            "Their number is right, but tagvec has not checked which they are."
+        )
+    else:
+        return scores
+    return scores | {"off_protocol": mark}
 
 
 def _ids_in(path: Path) -> list[str]:

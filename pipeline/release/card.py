@@ -134,16 +134,18 @@ def _scores(validation: Mapping[str, Any] | None, scores: list[dict[str, Any]]) 
         for score in scores
     ]
     paragraphs = [text, _table(columns, rows)]
-    notes = dict.fromkeys(_backbone_note(score) for score in scores)
+    notes = dict.fromkeys(_dataset_note(score) for score in scores)
     paragraphs.extend(_escaped(note) for note in notes)
     return "\n\n".join(paragraphs)
 
 
-def _backbone_note(score: Mapping[str, Any]) -> str:
+def _dataset_note(score: Mapping[str, Any]) -> str:
     backbone = score["backbone"] or "an unnamed backbone"
     note = f"The image features of {score['dataset']} are from {backbone}."
     if score["unseen_known_to_backbone"]:
         note += BACKBONE_OVERLAP.format(score["unseen_known_to_backbone"])
+    if "off_protocol" in score:
+        note += f" {score['off_protocol']}"
     return note
 
 

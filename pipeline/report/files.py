@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from pipeline.classes.imagenet500 import with_protocol_mark
 from pipeline.errors import InputError
 from pipeline.files.spreadsheet import csv_text
 from pipeline.report.tables import PLACE, Section, sections
@@ -58,6 +59,8 @@ def report_from_json(path: Path) -> dict[str, str]:
             place = dict.fromkeys(PLACE) | {"dataset": path.stem, "embedding": "prototypes"}
             scores = [place | {"split": path.stem} | results]
             results = {"format_version": JSON_VERSION, "scores": scores}
+        # A file from an earlier version has no marks.
+        results["scores"] = [with_protocol_mark(row) for row in results["scores"]]
         return report_files(results)
     except InputError:
         raise
@@ -76,7 +79,11 @@ def _summary(found: list[Section]) -> Iterator[list[object]]:
     """The rows of `results.csv`, header first."""
     figures = ["top1", "top1_low", "top1_high", "top5", "validation_top1"]
     figures += [f"generalised_{key}" for key in GENERALISED]
-    yield [*PLACE, "splits", *figures]
+    has_marks = any(entry.off_protocol for section in found for entry in section.entries)
+    header: list[object] = [*PLACE, "splits", *figures]
+    if has_marks:
+        header.append("off_protocol")
+    yield header
     for section in found:
         for entry in section.all_entries:
             place = [entry.dataset, entry.corpus, entry.embedding, entry.recipe, entry.model]
@@ -90,7 +97,10 @@ def _summary(found: list[Section]) -> Iterator[list[object]]:
             ]
             values += [entry.mean("generalised", key) for key in GENERALISED]
             rounded = [None if value is None else round(value, 2) for value in values]
-            yield [*place, len(entry.splits), *rounded]
+            row: list[object] = [*place, len(entry.splits), *rounded]
+            if has_marks:
+                row.append(entry.off_protocol)
+            yield row
 
 
 def _by_class(found: list[Section]) -> Iterator[list[object]]:

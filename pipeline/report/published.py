@@ -14,7 +14,7 @@ class Quoted(NamedTuple):
 
 # Xian et al.'s proposed splits, as numbers of attributes, seen classes, unseen classes and images.
 PROPOSED_SPLITS = [(312, 150, 50, 2967), (102, 645, 72, 1440), (85, 40, 10, 7913)]  # CUB, SUN, AwA2
-IMAGENET_500 = (1000, 500, 50_000)  # seen classes, unseen classes and test images
+IMAGENET_500 = (1000, 500, imagenet500.TEST_IMAGES)  # seen classes, unseen classes and test images
 TABLE_2_1 = {  # by model, top-1 on each of PROPOSED_SPLITS
     "ridge-v2s": (41.8, 46.7, 49.7),
     "ridge-s2v": (53.5, 61.5, 68.9),
@@ -52,7 +52,9 @@ def published_figure(scores: dict[str, Any]) -> Quoted | None:
         source = "Table 2.1, with the same split and attributes, on ResNet-101 features"
         return Quoted(TABLE_2_1[model][PROPOSED_SPLITS.index(split)], source)
 
-    is_protocol = scores["split"] == imagenet500.NAME and sizes == IMAGENET_500
+    if sizes != IMAGENET_500 or "off_protocol" in scores:
+        return None
+    is_protocol = imagenet500.has_protocols_classes(scores)
     if is_protocol and scores["recipe"] == "name" and embedding in TRAINERS and model in TABLE_3_1:
         source = "Table 3.1, from its own Flickr corpus (fl_cust), on ResNet features"
         return Quoted(TABLE_3_1[model][TRAINERS.index(embedding)], source)

@@ -62,6 +62,14 @@ class Entry:
         return published_figure(self.splits[0])
 
     @property
+    def off_protocol(self) -> str | None:
+        """Why the score cannot stand beside those of its benchmark, if it cannot."""
+        for split in self.splits:
+            if "off_protocol" in split:
+                return split["off_protocol"]
+        return None
+
+    @property
     def is_ablation(self) -> bool:
         """Whether it was scored on random subsets of the attributes."""
         return "draw" in self.splits[0]

@@ -15,7 +15,8 @@ def score_tables(results: Results) -> str:
     tables = []
     for dataset, group in groupby(results.summary(), key=lambda row: row["dataset"]):
         rows = list(group)
-        tables.append(f"{_title(dataset, rows)}\n{_top1_table(rows)}")
+        marks = dict.fromkeys(row["off_protocol"] for row in rows if "off_protocol" in row)
+        tables.append("\n".join([_title(dataset, rows), _top1_table(rows), *marks]))
         generalised = [row for row in rows if "generalised" in row]
         if generalised:
             tables.append(f"{dataset}: among all classes\n{_generalised_table(generalised)}")
@@ -44,6 +45,8 @@ def score_summary(scores: dict[str, Any]) -> str:
         rows.append(["among all", f"{figures} (harmonic {uncalibrated:.1f} without calibration)"])
     if scores["errors"]:
         rows += _error_rows(scores["errors"])
+    if "off_protocol" in scores:
+        rows.append(["note", scores["off_protocol"]])
     return format_table(rows)
 
 

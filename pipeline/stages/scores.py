@@ -9,6 +9,7 @@ import numpy as np
 from pydantic import Field
 
 from pipeline.classes.hierarchy import analyse_errors, synsets_of
+from pipeline.classes.imagenet500 import with_protocol_mark
 from pipeline.classes.overlap import overlap
 from pipeline.classes.wordnet import WordNet, open_wordnet
 from pipeline.engine.options import Device, Flag, Options, Seed, choice
@@ -173,5 +174,5 @@ def _confusions(predictions: dict[str, dict[str, float]]) -> dict[str, dict[str,
 
 
 def read_scores(artifact: Artifact) -> dict[str, Any]:
-    """Read the JSON that an EvaluateStage wrote."""
-    return json.loads((artifact.path / SCORES).read_text())
+    """Read the JSON that an EvaluateStage wrote, and mark it if it is off its protocol."""
+    return with_protocol_mark(json.loads((artifact.path / SCORES).read_text()))
