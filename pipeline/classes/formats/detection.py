@@ -100,7 +100,7 @@ def _are_set_apart(found: list[re.Match[str]]) -> bool:
     count = 0
     for match in found:
         class_id, separator = match["id"], match["separator"]
-        is_one_number = len(separator) == 1 and match["name"][0].isdigit()  # as in "1.5 litre"
+        is_one_number = len(separator) == 1 and match["name"][0].isdigit()  # as in "10,000 lakes"
         has_mark = separator.strip(" ") not in ("", "-", "_") and not is_one_number
         starts_with_zero = class_id.startswith("0") and not is_one_number
         if class_id.startswith("/") or (class_id.isdecimal() and (has_mark or starts_with_zero)):

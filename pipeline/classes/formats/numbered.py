@@ -10,7 +10,7 @@ from pipeline.errors import InputError
 # An id is a number, a code such as Charades' c001, or Open Images' /m/01g317.
 ID_THEN_NAME = re.compile(
     r"""["'\[(]?(?P<id>-?\d{1,18}|[A-Za-z]{1,3}\d{1,18}|/[A-Za-z]/\w++)["'\]]?
-    (?P<separator>\ *+[\t,;:|=.)_-]\s*+|\s++)(?P<name>.+)""",
+    (?P<separator>\ *+(?:[\t,;:|=)_-]|\.(?!\d))\s*+|\s++)(?P<name>.+)""",
     re.VERBOSE,
 )
 NAME_THEN_ID = re.compile(

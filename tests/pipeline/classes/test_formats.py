@@ -95,6 +95,7 @@ def test_published_shapes(text, expected):
     [
         ["747", "35mm camera", "7 Up", "iPod", "McIntosh"],
         ["iPod", "McIntosh", "iPhone"],
+        ["0.5 litre can", "1.5 litre bottle"],
         ["Acura RL Sedan 2012", "Audi S4 Sedan 2012", "Audi 100 Wagon 1994"],
         ["707-320", "727-200", "A300B4", "Cessna 172"],
         ["[background]", "(none)", "item"],

@@ -5,6 +5,7 @@ import pytest
 
 from pipeline.classes.class_list import ClassEntry
 from pipeline.classes.labels import ids_by_name
+from pipeline.service.class_lists import _lists_by_name
 
 
 @pytest.fixture
@@ -52,3 +53,8 @@ def test_features_may_be_labelled_by_name_if_none_is_by_id():
     classes = [ClassEntry("0", ("sea eagle",)), ClassEntry("1", ("fox",))]
     assert ids_by_name({"sea_eagle", "Fox", "gull"}, classes) == {"sea_eagle": "0", "Fox": "1"}
     assert ids_by_name({"0", "fox"}, classes) == {}
+
+
+def test_the_watched_folder_takes_published_formats():
+    paths = ["a.json", "b.YAML", "c.names", "d.pbtxt", "notes.pdf"]
+    assert list(_lists_by_name(paths).values()) == paths[:-1]
