@@ -18,7 +18,10 @@ ClassesArgument = Annotated[
     Path, Argument(help="A class list, imagenet-500, or an ImageNet-500 or xlsa17 folder.")
 ]
 VectorsArgument = Annotated[
-    str, Argument(help="A vectors folder, a release, or a word2vec, GloVe or fastText file.")
+    str,
+    Argument(
+        help="A vectors folder, a release, or a word2vec, GloVe or fastText file or ARCHIVE/MEMBER."
+    ),
 ]
 VectorsFlag = Annotated[
     list[str],

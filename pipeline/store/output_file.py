@@ -23,7 +23,7 @@ class OutputFile:
     def __init__(self, path: Path, store: Store, *inputs: str | Path | None) -> None:
         self.path = path
         self._store = store
-        self._inputs = [Path(each) for each in inputs if each and os.path.exists(each)]  # noqa: PTH110
+        self._inputs = [path for each in inputs if each for path in _on_disk(Path(each))]
         self._check()
 
     @contextmanager
@@ -75,3 +75,10 @@ class OutputFile:
     @property
     def _record(self) -> str:
         return f"state/outputs/{digest(bytes(self.path.resolve()).hex())[:24]}"
+
+
+def _on_disk(path: Path) -> list[Path]:
+    """The input if it is local, or the archive of which it names a member."""
+    if path.exists():
+        return [path]
+    return [parent for parent in path.parents if parent.is_file()]

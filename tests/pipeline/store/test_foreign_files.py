@@ -171,6 +171,11 @@ def test_inputs_that_only_a_config_or_a_model_names_are_kept(tagvec, inputs):
     assert "an input" in tagvec.error(classify)
 
 
+def test_an_archive_is_an_input_when_one_of_its_members_is(tagvec, inputs):
+    shutil.make_archive("v", "zip", base_dir="v.txt")
+    assert "an input" in tagvec.error("export v.zip/v.txt --format parquet --out v.zip")
+
+
 def test_a_command_may_replace_its_own_output_inside_an_input_folder(tagvec, inputs):
     tagvec(FOLDER_COMMANDS["train"], "--out vectors")
     export = "export vectors --format word2vec-text --out vectors/exported.txt"
