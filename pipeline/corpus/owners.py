@@ -55,7 +55,7 @@ def _cached_hasher(secret: bytes) -> Callable[[str], str]:
 
 def owner_key(store: Store) -> OwnerKey:
     """The environment's key, or else the store's, which is made on first use."""
-    secret = os.environ.get(KEY_VARIABLE, "").encode() or store.read(KEY_FILE)
+    secret = os.environ.get(KEY_VARIABLE, "").strip().encode() or store.read(KEY_FILE)
     if secret is None:
         store.create(KEY_FILE, secrets.token_hex(32).encode(), private=True)
         return owner_key(store)  # read it back, since another process may have been first

@@ -7,6 +7,7 @@ from pathlib import Path
 from pipeline.classes.queries import read_queries
 from pipeline.corpus.cleaning import count_records_of, remove_owners
 from pipeline.corpus.owners import forgotten_owners, owner_key
+from pipeline.corpus.preview import preview_corpus
 from pipeline.engine.runner import Runner
 from pipeline.errors import InputError
 from pipeline.files.locations import SourceFile, source_files
@@ -51,7 +52,11 @@ def import_corpus(
     if out:
         check_destination(out, "corpus")
     files = source_files(patterns, runner.store)
-    corpus = runner.run(import_stage(runner, files, options, classes), label)
+    stage = import_stage(runner, files, options, classes)
+    is_new = not runner.store.find(stage.KIND, stage.fingerprint)
+    corpus = runner.run(stage, label)
+    if out or is_new:
+        _show(runner, corpus)
     if out:
         _copy_corpus(runner.store, corpus, out)
     return corpus
@@ -124,11 +129,17 @@ def count_pairs(
         if count_records_of(corpus, forgotten):
             runner.reporter.warn(f"{corpus.home} holds forgotten owners, who are not counted")
             corpus = remove_owners(runner.store, corpus, forgotten)
+        _show(runner, corpus)
         corpora.append(corpus)
     words = runner.run(WordsStage(corpora, options.shards, options.share), "")
     pairs = runner.run(PairsStage(words, options), "")
     write_artifact(pairs, out)
     return pairs
+
+
+def _show(runner: Runner, corpus: Artifact) -> None:
+    for line in preview_corpus(corpus):
+        runner.reporter.info(line)
 
 
 def _copy_corpus(store: Store, corpus: Artifact, out: Path) -> None:

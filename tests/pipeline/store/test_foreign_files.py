@@ -249,7 +249,7 @@ def test_a_write_that_fails_at_any_step_leaves_the_earlier_result(
     command = FOLDER_COMMANDS[name]
     tagvec(command, "--out out")
     before = contents("out")
-    command = command.replace("users 2", "users 25")
+    command = command.replace("users 2", "users 1 --no-user-filter")
     Path("small.toml").write_text(SMALL_CONFIG.replace("dim = 8", "dim = 6"))
     tagvec(command, "--out expected")
     real = getattr(owner, step)
@@ -279,7 +279,7 @@ def test_a_killed_swap_is_unfinished_and_can_be_redone(tagvec, inputs):
 
 
 def test_writers_that_race_leave_one_whole_result(tagvec, inputs):
-    tagvec("pairs corpus --min-users 25 --out fewer")
+    tagvec("pairs corpus --min-users 1 --no-user-filter --out fewer")
     results = [open_artifact(Path(name), "pairs") for name in ("pairs", "fewer")]
     for _ in range(5):
         with ThreadPoolExecutor(4) as pool:
