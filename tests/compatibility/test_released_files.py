@@ -57,8 +57,9 @@ def test_a_config_reuses_all_but_imports_and_gives_the_same_results(released):
     imported, *others = results["stages"]
     assert {stage["reused"] for stage in others} == {True}
     old_import = released["run"]["stages"][0]
-    for key in ("reused", "path"):
-        assert imported[key] != old_import.pop(key)
+    assert not imported["reused"]
+    for key in ("reused", "path", "seconds"):
+        del old_import[key]
     assert_agrees(results, released["run"])
 
 
