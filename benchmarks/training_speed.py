@@ -4,6 +4,7 @@ Both sides get the same threads, dimensions, buckets, epochs, rates and subsampl
 as the whole `tagvec train` command (start-up, loading, sampling, checkpoints, saving), as the mean
 of 3 seeds; its kernels are compiled beforehand, as they are after the first use. A peer is timed
 on its training call alone, with its input prepared. The reference GloVe needs TAGVEC_GLOVE_PYTHON.
+It has no noise pairs, so both sides train the published GloVe, with an x_max of 100.
 
 Quality is ridge-s2v top-1 from class names, over all splits of cifar100 and imagenet-mini.
 """
@@ -18,6 +19,7 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from benchmarks.measure import DATA, Cost, parser_for, python, sample_pairs, tagvec
+from embeddings.trainers.glove import PUBLISHED_X_MAX
 from embeddings.trainers.reference.pair_file import write_pair_file
 from pipeline.pairs.files import StoredPairs
 from pipeline.report.text import format_table
@@ -55,6 +57,8 @@ def run_native(model: str, pairs: Path, settings: dict[str, Any], folder: Path) 
     """Time `tagvec train` for each seed; return the mean time and the peak memory."""
     shutil.rmtree(folder, ignore_errors=True)
     flags = [f"--{name}={value}" for name, value in settings.items()]
+    if model == "glove":
+        flags.append(f"--x-max={PUBLISHED_X_MAX}")
     command = "train", pairs, "--model", model, *flags
     tagvec(folder, *command, "--epochs=1", "--dim=1", "--out=compiling")
     costs = [tagvec(folder, *command, f"--seed={n}", f"--out={n}") for n in range(SEEDS)]

@@ -65,6 +65,7 @@ def test_the_demo_runs_from_a_wheel(tmp_path):
     top1 = {(row["embedding"], row["model"]): row["top1"] for row in summary}
     assert len(top1) == 6
     assert top1["word2vec", "ridge-s2v"] > 15  # chance is 0.5
+    assert top1["glove", "ridge-s2v"] > 12  # 3.5 without noise pairs
 
     suggested = [
         shlex.split(line) for line in printed.splitlines() if "tagvec-demo/vectors" in line

@@ -52,7 +52,7 @@ class Trainer(ABC):
 
     The constructor stores settings. `fit` sets `vectors_`, `losses_` (one per epoch) and
     `resumed_` (the number of epochs that came from a checkpoint). A value of 0 for `epochs`, or
-    for a subclass's `sample` or `buckets`, means that it is chosen from the size of the corpus.
+    for a subclass's setting such as `sample`, means that it is chosen from the size of the corpus.
     """
 
     THESIS: ClassVar[dict[str, Any]] = {}  # the settings that the thesis used
@@ -87,7 +87,7 @@ class Trainer(ABC):
             raise EmbeddingError("there are no word pairs to train on")
         trainer = self.with_automatic_settings(pairs.size)
         vectors, self.losses_ = trainer._train(job)
-        self.check_divergence(vectors.matrix, trainer.epochs)
+        trainer.check_divergence(vectors.matrix, trainer.epochs)
         # A word that is in no pair would keep its random starting vector.
         totals = zip(pairs.words, job.word_totals, strict=True)
         trained = {word for word, total in totals if total > 0}

@@ -1,6 +1,10 @@
 """GloVe: fit each pair's log count by a dot product and two biases.
 
 AdaGrad keeps one sum of squares per row instead of one per number, which halves the memory.
+
+The published GloVe fits only the pairs that occur. In a small corpus most of those occur once, and
+their target, log(1) = 0, does not tell them from pairs that never occur. So by default a small
+corpus also trains on random noise pairs, which have a lower target.
 """
 
 from collections.abc import Sequence
@@ -17,23 +21,46 @@ from embeddings.vectors.table import WordVectors
 RUN_SIZE = 16
 BLOCK_SIZE = 64  # words whose biases share cache lines belong to one thread
 PAIRS_TO_SEE = 1_200_000_000  # sets the automatic number of epochs
+PAIRS_TO_SEE_WITH_NOISE = 50_000_000
+MAX_PAIRS_FOR_NOISE = 100_000_000  # a larger corpus gets the published GloVe
+PUBLISHED_X_MAX = 100.0
+PUBLISHED_ALPHA = 0.75
 
 
 @dataclass(kw_only=True)
 class GloVe(SgdTrainer):
-    """GloVe, in which a pair's squared error has the weight min(count / x_max, 1) ** alpha."""
+    """GloVe, in which a pair's squared error has the weight min(count / x_max, 1) ** alpha.
+
+    Choosing the weights, by `x_max` or `alpha`, selects the published GloVe, without noise pairs.
+    """
 
     THESIS: ClassVar[dict[str, Any]] = {"epochs": 100, "learning_rate": 0.05, "x_max": 100.0}
 
-    learning_rate: float = 0.05
-    x_max: float = 100.0
-    alpha: float = 0.75
+    learning_rate: float = 0
+    x_max: float = 0
+    alpha: float = PUBLISHED_ALPHA
+    noise_pairs: bool = False
+
+    def settings(self) -> dict[str, Any]:
+        settings = super().settings()
+        if not self.noise_pairs:
+            del settings["noise_pairs"]  # stored fingerprints of the published GloVe lack this key
+        return settings
 
     def _automatic_settings(self, size: CorpusSize) -> dict[str, Any]:
-        return {"epochs": size.epochs_for(PAIRS_TO_SEE, minimum=25, maximum=100)}
+        weights_chosen = self.x_max > 0 or self.alpha != PUBLISHED_ALPHA
+        if weights_chosen or size.pairs > MAX_PAIRS_FOR_NOISE:
+            return self._published_settings(size)
+        epochs = size.epochs_for(PAIRS_TO_SEE_WITH_NOISE, minimum=5, maximum=10)
+        return {"epochs": epochs, "learning_rate": 0.1, "x_max": 1.0, "noise_pairs": True}
+
+    def _published_settings(self, size: CorpusSize) -> dict[str, Any]:
+        epochs = size.epochs_for(PAIRS_TO_SEE, minimum=25, maximum=100)
+        return {"epochs": epochs, "learning_rate": 0.05, "x_max": PUBLISHED_X_MAX}
 
     def _train(self, job: Job) -> tuple[WordVectors, list[float]]:
         from embeddings.trainers.epochs import run_epochs
+        from embeddings.trainers.glove_noise import COUNT_SCALE, with_noise_pairs
         from embeddings.trainers.kernels import glove
         from embeddings.trainers.schedule import Batch, Batching
 
@@ -52,19 +79,24 @@ class GloVe(SgdTrainer):
         contexts = initial_parameters()
 
         def train_batch(parameters: Sequence[Any], batch: Batch) -> float:
+            runs = batch.runs
+            x_max = self.x_max
+            if self.noise_pairs:
+                runs = with_noise_pairs(runs, batch.seed)
+                x_max *= COUNT_SCALE
             if self.on_torch:
                 from embeddings.trainers.gpu import glove as gpu
 
                 return gpu.train_runs(
                     centres=gpu.Parameters(*parameters[: len(centres)]),
                     contexts=gpu.Parameters(*parameters[len(centres) :]),
-                    runs=batch.runs,
-                    x_max=self.x_max,
+                    runs=runs,
+                    x_max=x_max,
                     alpha=self.alpha,
                     rate=self.learning_rate,
                 )
             rate = np.float32(self.learning_rate)
-            return glove.train_runs(centres, contexts, batch.runs, self.x_max, self.alpha, rate)
+            return glove.train_runs(centres, contexts, runs, x_max, self.alpha, rate)
 
         batching = Batching(run_size=RUN_SIZE, block_size=BLOCK_SIZE)
         losses = run_epochs(self, job, [*centres, *contexts], train_batch, batching)

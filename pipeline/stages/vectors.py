@@ -56,7 +56,9 @@ class TrainOptions(Options):
         default=None, ge=1, le=50_000_000, description="fastText: n-gram buckets."
     )
     x_max: float | None = Field(
-        default=None, gt=0, description="GloVe: the count that has full weight."
+        default=None,
+        gt=0,
+        description="GloVe: the count that has full weight. Turns noise pairs off.",
     )
     alpha: float | None = Field(
         default=None, ge=0, le=2, description="GloVe, svd: the exponent of counts."

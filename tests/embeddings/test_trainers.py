@@ -52,7 +52,8 @@ def test_many_blocks_and_shards_learn_as_well(model, monkeypatch):
     monkeypatch.setattr("embeddings.trainers.schedule.MIN_WORDS_PER_GROUP", 1)
     pairs, topics = topic_pairs(blocks=3)
     shares = []
-    fitted = trainer(model, threads=2).fit(pairs, shares.append)
+    settings = {"x_max": 100.0} if model == "glove" else {}  # noise pairs put a floor on the loss
+    fitted = trainer(model, threads=2, **settings).fit(pairs, shares.append)
     assert share_with_own_topic_nearest(fitted.vectors_, topics) == 1
     # Skip-gram starts at 4.2 per pair, and these counts allow about 1.6.
     assert fitted.losses_[-1] < (fitted.losses_[0] / 10 if model == "glove" else 1.8)
@@ -111,9 +112,37 @@ def test_the_loss_of_an_untrained_model_is_its_objective():
     assert loss == pytest.approx(8 * np.log(2))
     counts = pairs.rows[:, 2]
     expected = np.mean(np.minimum(counts / 100, 1) ** 0.75 * np.log(counts) ** 2 / 2)
-    assert trainer("glove", learning_rate=1e-12, epochs=1).fit(pairs).losses_ == pytest.approx(
-        [expected], rel=1e-2
-    )
+    published = trainer("glove", learning_rate=1e-12, epochs=1, x_max=100.0)
+    assert published.fit(pairs).losses_ == pytest.approx([expected], rel=1e-2)
+
+
+@pytest.mark.parametrize("device", ["cpu", "torch-cpu"])
+def test_glove_finds_topics_whose_pairs_each_occur_once(device):
+    counts = {(a, b): 1 for a, b in combinations(range(120), 2) if a // 20 == b // 20}
+    topics = {f"word{number}": number // 20 for number in range(120)}
+    pairs = MemoryPairs(list(topics), counts)
+    fitted = trainer("glove", device=device).fit(pairs)
+    assert share_with_own_topic_nearest(fitted.vectors_, topics) == 1
+    published = trainer("glove", x_max=100.0).fit(pairs)
+    assert share_with_own_topic_nearest(published.vectors_, topics) < 0.5
+
+
+@pytest.mark.parametrize(
+    ("engine", "pairs", "given"),
+    [
+        ("native", 1000, {"thesis": True}),
+        ("native", 1000, {"x_max": 10.0}),
+        ("native", 1000, {"alpha": 0.0}),
+        ("native", 10**9, {"epochs": 100}),
+        ("reference", 1000, {}),
+    ],
+)
+def test_the_published_glove_keeps_its_settings(engine, pairs, given):
+    size = CorpusSize(words=100, pairs=pairs)
+    settings = make_trainer("glove", engine, **given).with_automatic_settings(size).settings()
+    expected = {"dim": 300, "epochs": 100, "seed": 0, "learning_rate": 0.05, "device": "cpu"}
+    expected |= {"x_max": given.get("x_max", 100.0), "alpha": given.get("alpha", 0.75)}
+    assert settings == expected
 
 
 @pytest.mark.parametrize("model", TRAINERS)

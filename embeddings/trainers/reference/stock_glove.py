@@ -6,12 +6,13 @@ import subprocess
 from dataclasses import dataclass, field
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
 import numpy as np
 
 from embeddings.errors import EmbeddingError
 from embeddings.trainers.base import Job
-from embeddings.trainers.counts import PairCounts
+from embeddings.trainers.counts import CorpusSize, PairCounts
 from embeddings.trainers.glove import GloVe
 from embeddings.vectors.table import WordVectors
 
@@ -23,6 +24,9 @@ class StockGloVe(GloVe):
     """glove-python-binary, run by the interpreter `glove_python`."""
 
     glove_python: str = field(default="", compare=False)
+
+    def _automatic_settings(self, size: CorpusSize) -> dict[str, Any]:
+        return self._published_settings(size)  # the library has no noise pairs
 
     def _train(self, job: Job) -> tuple[WordVectors, list[float]]:
         vectors, _seconds = self.train_on_counts(job.pairs)
