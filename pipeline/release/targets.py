@@ -42,9 +42,9 @@ class Folder(Target):
         folder = self.root / prefix
         for name in files:
             (folder / name).unlink(missing_ok=True)
-        for name in sorted({Path(name).parent for name in files}, reverse=True):
+        for inner in sorted({Path(name).parent for name in files}, reverse=True):
             with suppress(OSError):  # a folder that still holds a user's files stays
-                (folder / name).rmdir()
+                (folder / inner).rmdir()
 
     def folders(self) -> list[str]:
         return sorted(path.name for path in self.root.glob("[!.]*/"))

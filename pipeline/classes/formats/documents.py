@@ -45,7 +45,7 @@ def read_json(path: Path) -> list[Row]:
     decoder = json.JSONDecoder(object_pairs_hook=without_repeats)
     is_large = len(first_bytes(path, MAX_JSON_BYTES + 1)) > MAX_JSON_BYTES
     text = _from_categories_on(path) if is_large else whole_text(path, MAX_JSON_BYTES)
-    values = []
+    values: list[Any] = []
     try:
         position = _after_space(text, 0)
         while position < len(text) and not (is_large and values):
