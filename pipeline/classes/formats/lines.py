@@ -12,6 +12,7 @@ from pipeline.files.delimited import read_rows
 WORDNET_LINE = re.compile(rf"({imagenet.WORDNET_ID.pattern})(?:[\s,;:|_-]+(.*))?", re.IGNORECASE)
 CUB_NUMBER = re.compile(r"^\d+\s+(?=\d{3}\.\D)")  # the 9 of "9 009.Brewer_Blackbird"
 NUMBER_THEN_NAME = re.compile(r"(\d+)[\s,;]+(\D.*)")
+LABEL_MAP_COLOUR = re.compile(r":\d{1,3},\d{1,3},\d{1,3}:[^:]*:[^:]*$")  # CVAT's "otter:128,0,0::"
 HAS_COLUMNS = re.compile(r"^\d+[,;]\s*[^\d\s]|[,;|]\s*(un)?seen$", re.IGNORECASE)
 # As in "/a/apartment_building/outdoor 8".
 SCENE_LINE = re.compile(r"(?P<path>/(\w)/(?P<name>\2[^\s,;]*))(?:[\s,;]+(?P<id>\d+))?")
@@ -33,7 +34,7 @@ def read_plain(path: Path) -> list[Row]:
     """Read lines that hold a name, a WordNet id, or a WordNet id and then a name."""
     rows = []
     for line, text in class_lines(path).items():
-        fields = {"name": CUB_NUMBER.sub("", text)}
+        fields = {"name": LABEL_MAP_COLOUR.sub("", CUB_NUMBER.sub("", text))}
         match = WORDNET_LINE.fullmatch(text)
         if match:
             fields = {"id": match[1].lower(), "name": match[2] or ""}

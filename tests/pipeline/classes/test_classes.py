@@ -96,3 +96,9 @@ def test_wordnet_agrees_with_timms_own_reader():
 def test_bad_lists_name_the_cause(text, cause):
     with pytest.raises(InputError, match=cause):
         read(text)
+
+
+def test_a_label_maps_colours_are_not_part_of_its_names(tmp_path):
+    path = tmp_path / "labelmap.txt"
+    path.write_text("# label:color_rgb:parts:actions\notter:128,0,0::\nsea lion:0,128,0::\n")
+    assert [entry.synonyms for entry in read_class_list(path)] == [("otter",), ("sea lion",)]
