@@ -28,8 +28,7 @@ class Backbone:
         self.crops = crops
         self.batch_size = max(CROPS_AT_ONCE[self.device.type] // crops, 1)
         model = load_model(name, num_classes=0)
-        tag = model.pretrained_cfg.get("tag")
-        self.name = f"{model.pretrained_cfg['architecture']}.{tag}" if tag else name
+        self.name = full_name(model, name)
         config = resolve_model_data_config(model)
         self._crop = _cropper(config, crops, name)
         # timm gives these for pixels from 0 to 1, and `prepare` gives pixels from 0 to 255.
@@ -68,6 +67,12 @@ def load_model(name: str, **settings: Any) -> Any:
         return timm.create_model(name, pretrained=True, **settings).eval()
     except Exception as error:  # the hub's client raises its HTTP library's own errors
         raise DatasetError(f"could not load the weights of {name}: {error}") from None
+
+
+def full_name(model: Any, name: str) -> str:
+    """A model's name with the tag of its weights, which the name asked for may leave out."""
+    tag = model.pretrained_cfg.get("tag")
+    return f"{model.pretrained_cfg['architecture']}.{tag}" if tag else name
 
 
 def _cropper(config: dict[str, Any], crops: int, name: str) -> Callable[[Image], list[Image]]:
