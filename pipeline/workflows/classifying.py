@@ -1,18 +1,20 @@
 """Fitting a classifier on labelled images, and labelling other images with it."""
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from pydantic import Field
 
+from pipeline.classes.class_list import ClassEntry
 from pipeline.classes.reading import read_classes
 from pipeline.engine.options import Device, Options
 from pipeline.engine.runner import Runner
 from pipeline.engine.stage import Outcome
 from pipeline.errors import InputError
-from pipeline.report.labels import LABEL_FORMATS
+from pipeline.report.labels import labels_text
 from pipeline.stages.features import FeatureOptions
-from pipeline.stages.model import ModelStage
+from pipeline.stages.model import MIN_CLASSES_TO_ESTIMATE, ModelStage
 from pipeline.stages.prototypes import PrototypeOptions, RecipeName
 from pipeline.store.copies import write_text
 from pipeline.store.output_file import OutputFile
@@ -23,17 +25,23 @@ from pipeline.store.output_folder import (
 from pipeline.store.ownership import VECTORS_PATH
 from pipeline.workflows.images import FEATURE_SUFFIXES, features_of
 from pipeline.workflows.inputs import ENCODER_PREFIX, combined_input, recipe_from
+from pipeline.zeroshot.calibration import load_temperature
 from pipeline.zeroshot.class_folders import seen_classes
 from pipeline.zeroshot.classifier import Classifier
-from pipeline.zeroshot.labelling import label_images
+from pipeline.zeroshot.doubts import doubt_warnings
+from pipeline.zeroshot.labelling import LabelledImages, Labelling, label_images
 from pipeline.zeroshot.lookup import Vectors
 from pipeline.zeroshot.texts import ClassTexts
 from zsl.errors import quote_first_few
+from zsl.features.listing import list_shards
 
 
 class ClassifyOptions(Options):
     """How to label images."""
 
+    min_confidence: float = Field(
+        default=0, ge=0, le=1, description="Leave photos unlabelled below this confidence."
+    )
     include_seen: bool = Field(
         default=False, description="Also choose from the classes that the model was fitted on."
     )
@@ -99,7 +107,15 @@ def classify_images(
         if out
         else None
     )
-    classifier = Classifier.load(runner.store.input_artifact(model, "model").path)
+    check_has_images(images)
+    folder = runner.store.input_artifact(model, "model").path
+    classifier = Classifier.load(folder)
+    temperature = load_temperature(folder)
+    if options.min_confidence and temperature is None:
+        raise InputError(
+            f"{model} gives no confidence, which --min-confidence needs; "
+            f"fit it again, on {MIN_CLASSES_TO_ESTIMATE} classes or more"
+        )
     _check_fitted_as_asked(classifier, model, options)
     backbone = classifier.backbone or options.backbone
     if not backbone and images.suffix.lower() not in FEATURE_SUFFIXES:
@@ -121,8 +137,41 @@ def classify_images(
     )
     features = features_of(runner, images, extraction).path
     prototypes = embedded.prototypes(classifier.recipe)
-    labelled = list(label_images(classifier, features, texts.classes, prototypes, top))
-    text = LABEL_FORMATS[format](labelled)
+    labelled = list(label_images(classifier, features, texts.classes, prototypes, top, temperature))
+    known = [entry for entry, has in zip(texts.classes, prototypes.known, strict=True) if has]
+    return write_labels(
+        runner, labelled, images, known, options, top=top, format=format, output=output
+    )
+
+
+def check_has_images(images: Path) -> None:
+    """Refuse a missing or empty folder, before any model is loaded."""
+    if images.suffix.lower() not in FEATURE_SUFFIXES:
+        list_shards(images, Counter())
+
+
+def write_labels(
+    runner: Runner,
+    labelled: LabelledImages,
+    images: Path,
+    classes: Sequence[ClassEntry],
+    options: ClassifyOptions,
+    *,
+    top: int,
+    format: str,
+    output: OutputFile | None,
+    notes: Mapping[str, str] | None = None,
+) -> str:
+    """Warn of doubtful labels, write them to `output` if there is one, and return their text.
+
+    `classes` are those that the labels were chosen from, and `notes` describes them by id.
+    """
+    warnings = doubt_warnings(labelled, len(classes), options.min_confidence)
+    for warning in warnings:
+        runner.reporter.warn(warning)
+    labelling = Labelling(labelled, classes, notes or {}, warnings, top, options.min_confidence)
+    photos = None if images.suffix.lower() in FEATURE_SUFFIXES else images
+    text = labels_text(labelling, format, photos, runner.resources.threads)
     if output:
         output.write_text(text)
     return text

@@ -1,6 +1,7 @@
 """Labelling images with a saved classifier."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
@@ -8,7 +9,9 @@ import numpy as np
 
 from pipeline.classes.class_list import ClassEntry
 from pipeline.errors import InputError
+from pipeline.zeroshot.calibration import confidences
 from pipeline.zeroshot.classifier import Classifier
+from zsl.arrays import Floats
 from zsl.datasets.dataset import stack_features
 from zsl.datasets.feature_files import FeatureFile, open_features
 from zsl.datasets.npz import read_npz
@@ -22,6 +25,36 @@ class Label(NamedTuple):
     id: str
     name: str
     score: float
+    confidence: float | None = None  # the chance that it is right, from a calibrated model
+
+
+# Each image's name and its labels, best first.
+LabelledImages = Sequence[tuple[str, list[Label]]]
+
+
+@dataclass(frozen=True)
+class Labelling:
+    """Labelled images, with everything else that an output says about them."""
+
+    images: LabelledImages
+    classes: Sequence[ClassEntry]  # those that the labels were chosen from
+    notes: Mapping[str, str]  # by class id
+    warnings: Sequence[str]
+    top: int  # labels to list per image
+    min_confidence: float
+
+
+def best_labels(
+    classes: Sequence[ClassEntry], scores: Floats, probabilities: Floats | None, top: int
+) -> list[Label]:
+    """One image's `top` best labels, and at least two, since a contact sheet shows two."""
+    labels = []
+    for column in np.argsort(-scores, kind="stable")[: max(top, 2)].tolist():
+        entry = classes[column]
+        score = round(float(scores[column]), 6)
+        confidence = None if probabilities is None else round(float(probabilities[column]), 4)
+        labels.append(Label(entry.id, entry.synonyms[0], score, confidence))
+    return labels
 
 
 def label_images(
@@ -30,8 +63,9 @@ def label_images(
     classes: Sequence[ClassEntry],
     prototypes: Prototypes,
     top: int,
+    temperature: float | None,
 ) -> Iterator[tuple[str, list[Label]]]:
-    """Yield each image's name and its `top` best labels, among the classes with a prototype."""
+    """Yield each image's name and its best labels, among the classes with a prototype."""
     file = open_features(features)
     _check_same_backbone(classifier, file, features)
     names = _image_names(file, features)
@@ -43,11 +77,8 @@ def label_images(
     samples = Samples(stack_features({features: file}), np.arange(count), np.zeros(count, int), 1)
     for batch, _ in samples.batches():
         for scores in scorer(batch):
-            labels = []
-            for column in np.argsort(-scores, kind="stable")[:top].tolist():
-                entry = candidates[column]
-                labels.append(Label(entry.id, entry.synonyms[0], round(float(scores[column]), 6)))
-            yield next(names), labels
+            probabilities = confidences(scores, temperature) if temperature else None
+            yield next(names), best_labels(candidates, scores, probabilities, top)
 
 
 def _image_names(file: FeatureFile, source: Path) -> Iterator[str]:
