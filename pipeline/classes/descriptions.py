@@ -8,6 +8,7 @@ from embeddings.recipes.recipe import Recipe
 from embeddings.recipes.text import ClassText
 from pipeline.classes import imagenet
 from pipeline.classes.class_list import ClassEntry, class_from_name
+from pipeline.classes.senses import Sense, is_doubtful, rank_senses
 from pipeline.classes.text import class_text
 from pipeline.classes.wordnet import Synset, WordNet, open_wordnet
 from pipeline.errors import InputError
@@ -28,6 +29,7 @@ class ClassDescriber:
     notices: dict[str, dict[str, str]] = field(
         default_factory=lambda: {AMBIGUOUS: {}, UNRESOLVED: {}}
     )
+    _senses: dict[str, list[Sense]] = field(default_factory=dict, init=False)  # by class id
 
     @classmethod
     def of(
@@ -91,13 +93,19 @@ class ClassDescriber:
         wordnet = self._wordnet(entry, needed_for)
         if entry.synset:
             return wordnet[entry.synset]
-        senses = wordnet.senses(entry.synonyms)
+        if not self._senses:
+            for listed, ranked in zip(
+                self.classes, rank_senses(self.classes, wordnet), strict=True
+            ):
+                self._senses[listed.id] = ranked
+        senses = self._senses[entry.id]
         if not senses:
             self.notices[UNRESOLVED][entry.id] = entry.label
             return None
-        if len(senses) > 1:
-            self.notices[AMBIGUOUS][entry.id] = f"{entry.label} ({senses[0].definition})"
-        return senses[0]
+        synset = senses[0].synset
+        if is_doubtful(senses):
+            self.notices[AMBIGUOUS][entry.id] = f"{entry.label} ({synset.definition})"
+        return synset
 
     def _wordnet(self, entry: ClassEntry, needed_for: str) -> WordNet:
         return open_wordnet(self.folder, f"for the {needed_for} of {entry.label!r}")

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from pipeline.classes.class_list import ClassEntry
+from pipeline.classes.senses import rank_senses
 from pipeline.classes.wordnet import WordNet
 from pipeline.errors import InputError
 from zsl.arrays import Floats
@@ -45,12 +46,11 @@ class Hierarchy:
 
 
 def synsets_of(classes: Sequence[ClassEntry], wordnet: WordNet) -> dict[str, str]:
-    """Map class ids to WordNet ids. A name takes its first sense, or is left out if unknown."""
+    """Map class ids to WordNet ids. A name takes its likeliest sense, or is left out."""
     synsets = {}
-    for entry in classes:
-        senses = [wordnet[entry.synset]] if entry.synset else wordnet.senses(entry.synonyms)
+    for entry, senses in zip(classes, rank_senses(classes, wordnet), strict=True):
         if senses:
-            synsets[entry.id] = senses[0].id
+            synsets[entry.id] = senses[0].synset.id
     return synsets
 
 

@@ -2,12 +2,11 @@
 
 import os
 import re
-from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache, cached_property
 from pathlib import Path
 
-from pipeline.classes import imagenet
 from pipeline.errors import InputError
 
 VARIABLE = "TAGVEC_WORDNET"
@@ -16,19 +15,24 @@ INSTALLED = Path("/usr/share/wordnet")
 # Other versions number their synsets differently, so one known synset identifies 3.0.
 KNOWN_ID = "n01440764"
 KNOWN_LEMMA = "tench"
-# Plural endings and their singulars, in the order in which they are tried.
-PLURALS = (("", ""), ("s", ""), ("es", ""), ("ies", "y"), ("ves", "f"), ("men", "man"))
+# The characters that spellings of one name differ in: sea_horse, sea-horse, seahorse.
+SEPARATORS = str.maketrans("", "", " _-'.")
+HYPERNYM = re.compile(r" @i? (\d{8}) n")
+HYPONYM = re.compile(r" ~i? (\d{8}) n")
 EXAMPLES = re.compile(r'[;:,]\s*".*')
 
 
 @dataclass(frozen=True)
 class Synset:
-    """One meaning: the words for it (lemmas), and the ids of its parents (hypernyms)."""
+    """One meaning: the words for it (lemmas), and the ids of its parents and children."""
 
     id: str
     lemmas: tuple[str, ...]
     definition: str
     hypernyms: tuple[str, ...]
+    hyponyms: tuple[str, ...]
+    lexicographer_file: int  # the number of WordNet's broad category, such as 5 for animals
+    is_instance: bool  # whether it is one individual, such as a named person or place
 
 
 class WordNet:
@@ -37,6 +41,7 @@ class WordNet:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
         self._data = (folder / "data.noun").read_bytes().replace(b"\r\n", b"\n")
+        self._synsets: dict[str, Synset] = {}
         self._depths: dict[str, int] = {}
         known = self.get(KNOWN_ID)
         if not known or known.lemmas[0] != KNOWN_LEMMA:
@@ -44,6 +49,8 @@ class WordNet:
 
     def get(self, synset_id: str) -> Synset | None:
         """Return the synset with this id, or None. The id's digits are its offset in bytes."""
+        if synset_id in self._synsets:
+            return self._synsets[synset_id]
         start = int(synset_id[1:])
         if not self._data.startswith(f"{synset_id[1:]} ".encode(), start):
             return None
@@ -52,9 +59,16 @@ class WordNet:
         fields = head.split()
         word_count = int(fields[3], 16)
         words = fields[4 : 4 + 2 * word_count : 2]  # each word is followed by a sense number
-        hypernyms = tuple(f"n{number}" for number in re.findall(r" @i? (\d{8}) n", head))
-        lemmas = tuple(word.replace("_", " ") for word in words)
-        return Synset(synset_id, lemmas, EXAMPLES.sub("", gloss).strip(), hypernyms)
+        self._synsets[synset_id] = Synset(
+            id=synset_id,
+            lemmas=tuple(word.replace("_", " ") for word in words),
+            definition=EXAMPLES.sub("", gloss).strip(),
+            hypernyms=tuple(f"n{number}" for number in HYPERNYM.findall(head)),
+            hyponyms=tuple(f"n{number}" for number in HYPONYM.findall(head)),
+            lexicographer_file=int(fields[1]),
+            is_instance="@i" in fields,
+        )
+        return self._synsets[synset_id]
 
     def __getitem__(self, synset_id: str) -> Synset:
         synset = self.get(synset_id)
@@ -74,26 +88,49 @@ class WordNet:
             self._depths[synset_id] = 1 + max(parent_depths, default=-1)
         return self._depths[synset_id]
 
-    def senses(self, synonyms: tuple[str, ...]) -> list[Synset]:
-        """Return the synsets that the most synonyms name: ImageNet's first, then the commonest."""
-        votes: Counter[str] = Counter()
-        for name in synonyms:
-            votes.update(self._senses_of(name))
-        most = max(votes.values(), default=0)
-        tied = [synset_id for synset_id, count in votes.items() if count == most]
-        tied.sort(key=lambda synset_id: synset_id not in imagenet.lemmas())
-        return [self[synset_id] for synset_id in tied]
+    def ancestors(self, synset_id: str) -> list[str]:
+        """Return the ids of all the synsets above this one, nearest first."""
+        return _reachable(synset_id, lambda reached: self[reached].hypernyms)
 
-    def _senses_of(self, name: str) -> list[str]:
-        without_brackets = re.sub(r"\(.*?\)", "", name.lower())
-        spelling = "_".join(without_brackets.replace("_", " ").split())
-        for plural, singular in PLURALS:
-            if not spelling.endswith(plural):
-                continue
-            entry = self._index.get(spelling.removesuffix(plural) + singular)
-            if entry:
-                return [f"n{number}" for number in re.findall(r"\b\d{8}\b", entry)]
-        return []
+    def descendants(self, synset_id: str) -> list[str]:
+        """Return the ids of all the synsets below this one, nearest first."""
+        return _reachable(synset_id, lambda reached: self[reached].hyponyms)
+
+    def lemmas_spelled(self, letters: str) -> list[str]:
+        """Return the index's lemmas that are these lower-case letters, apart from separators."""
+        return self._lemmas_by_letters.get(letters, "").split()
+
+    def senses_of(self, lemma: str) -> list[str]:
+        """Return the ids of the synsets of one of the index's lemmas, the commonest first."""
+        return [f"n{number}" for number in re.findall(r"\b\d{8}\b", self._index[lemma])]
+
+    def tag_count(self, lemma: str, rank: int) -> int:
+        """Return how often a lemma's sense, counted from 1, occurs in WordNet's tagged texts."""
+        return self._tag_counts.get((lemma, rank), 0)
+
+    @cached_property
+    def irregular_plurals(self) -> dict[str, list[str]]:
+        """By plural, its singulars, all without separators."""
+        singulars = {}
+        for line in self._optional_text("noun.exc").splitlines():
+            words = [word.translate(SEPARATORS) for word in line.split()]
+            if words:
+                singulars[words[0]] = words[1:]
+        return singulars
+
+    @cached_property
+    def _tag_counts(self) -> dict[tuple[str, int], int]:
+        rows = re.findall(r"^(\S+)%1:\S+ (\d+) (\d+)", self._optional_text("cntlist.rev"), re.M)
+        return {(lemma, int(rank)): int(count) for lemma, rank, count in rows}
+
+    @cached_property
+    def _lemmas_by_letters(self) -> dict[str, str]:
+        # One long text is translated much faster than 117,798 short ones.
+        spellings = "\n".join(self._index).translate(SEPARATORS).split("\n")
+        lemmas: dict[str, str] = {}
+        for letters, lemma in zip(spellings, self._index, strict=True):
+            lemmas[letters] = f"{lemmas[letters]} {lemma}" if letters in lemmas else lemma
+        return lemmas
 
     @cached_property
     def _index(self) -> dict[str, str]:
@@ -104,6 +141,21 @@ class WordNet:
             if lemma:  # the licence's lines start with a space
                 index[lemma] = entry
         return index
+
+    def _optional_text(self, name: str) -> str:
+        path = self._folder / name
+        return path.read_text("utf-8", "replace") if path.is_file() else ""
+
+
+def _reachable(start: str, neighbours: Callable[[str], tuple[str, ...]]) -> list[str]:
+    found = [start]
+    seen = {start}
+    for synset_id in found:  # `found` grows as synsets are met
+        for neighbour in neighbours(synset_id):
+            if neighbour not in seen:
+                seen.add(neighbour)
+                found.append(neighbour)
+    return found[1:]
 
 
 def open_wordnet(folder: Path | None, purpose: str) -> WordNet:

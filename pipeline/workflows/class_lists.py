@@ -5,6 +5,7 @@ from pathlib import Path
 from pipeline.classes import imagenet, imagenet_splits
 from pipeline.classes.descriptions import UNRESOLVED
 from pipeline.classes.reading import read_classes
+from pipeline.classes.senses import is_doubtful, rank_senses
 from pipeline.classes.wordnet import open_wordnet
 from pipeline.engine.runner import Runner
 from pipeline.errors import InputError, one_of
@@ -22,17 +23,17 @@ def resolve_names(runner: Runner, classes: Path, wordnet: Path | None, out: Path
     database = open_wordnet(wordnet, "to resolve names")
     rows = []
     unknown = []
-    for entry in entries:
-        senses = [database[entry.synset]] if entry.synset else database.senses(entry.synonyms)
-        meanings = [f"{sense.id}: {sense.definition}" for sense in senses]
+    for entry, senses in zip(entries, rank_senses(entries, database), strict=True):
+        meanings = [f"{sense.synset.id}: {sense.synset.definition}" for sense in senses]
         if not senses:
             unknown.append(entry.label)
-        elif len(senses) > 1:
-            runner.reporter.warn(f"{entry.label} is ambiguous; the first sense below was taken")
-            for meaning in meanings:
-                runner.reporter.info(f"  {meaning}")
+        elif is_doubtful(senses):
+            doubt = "may be misspelled" if senses[0].is_corrected else "is ambiguous"
+            runner.reporter.warn(f"{entry.label} {doubt}; the first sense below was taken")
+            for sense, meaning in zip(senses, meanings, strict=True):
+                runner.reporter.info(f"  {sense.probability:4.0%} {meaning}")
         name = ", ".join(entry.synonyms)
-        synset = senses[0].id if senses else None
+        synset = senses[0].synset.id if senses else None
         all_senses = " | ".join(meanings)
         rows.append(
             (entry.id, name, entry.split, entry.definition, entry.parent, synset, all_senses)

@@ -100,18 +100,18 @@ def test_plain_names_are_resolved_and_the_user_can_correct_them(tagvec, build, w
     Path("names.txt").write_text("crane\nGreyhounds\nzzyzx\n=1+1\n")
     said = tagvec("resolve names.txt --out resolved.csv").err
     rows = list(csv.DictReader(Path("resolved.csv").read_text().splitlines()))
-    assert [row["wordnet"] for row in rows] == ["n03126707", "n02090827", "", ""]
+    assert [row["wordnet"] for row in rows] == ["n02012849", "n02090827", "", ""]
     assert rows[3]["name"] == "'=1+1"
     assert "crane is ambiguous" in said
-    assert "n02012849: large long-necked wading bird" in said
+    assert "n03126707: lifts and moves heavy objects" in said
 
     vectors, said = build("crane\n", "definition")
     assert "several senses" in said
-    np.testing.assert_allclose(vectors[0], mix((1, "lifts")), atol=1e-6)
-    corrected = Path("resolved.csv").read_text().replace(",n03126707,", ",n02012849,")
+    np.testing.assert_allclose(vectors[0], mix((1, "wading"), (1, "bird")), atol=1e-6)
+    corrected = Path("resolved.csv").read_text().replace(",n02012849,", ",n03126707,")
     vectors, said = build(corrected, "definition")
     assert "several senses" not in said
-    np.testing.assert_allclose(vectors[0], mix((1, "wading"), (1, "bird")), atol=1e-6)
+    np.testing.assert_allclose(vectors[0], mix((1, "lifts")), atol=1e-6)
 
 
 def test_without_the_database(tagvec, build, monkeypatch, wordnet_folder, web):
