@@ -13,6 +13,7 @@ from pipeline.engine.runner import Runner
 from pipeline.engine.stage import Outcome
 from pipeline.errors import InputError
 from pipeline.report.labels import labels_text
+from pipeline.stages.calibration import CalibratedModelStage
 from pipeline.stages.features import FeatureOptions
 from pipeline.stages.model import MIN_CLASSES_TO_ESTIMATE, ModelStage
 from pipeline.stages.prototypes import PrototypeOptions, RecipeName
@@ -73,7 +74,9 @@ def fit_classifier(
     benchmark = seen_classes(features, listed, images, runner.reporter)
     texts = ClassTexts.of(benchmark.classes(), recipe, wordnet)
     stage = ModelStage(benchmark, texts, vectors_input, recipe, model, options.seed)
-    artifact = runner.run(stage, model)
+    # Not `run`, which would print the notices that the calibrated model repeats.
+    (fitted,) = runner.run_together([stage], 1, f"fitting {model}")
+    artifact = runner.run(CalibratedModelStage(stage, fitted), model)
     with writing_folder(out) as folder:
         folder.add_artifact(artifact)
         locations = [_absolute(location) for location in vectors]

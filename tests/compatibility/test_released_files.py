@@ -50,6 +50,20 @@ def without_new_imports(stages, before):
     return others
 
 
+def without_calibrated_copies(stages, before):
+    """Commit 6e7d112 did not calibrate, so `fit` adds a temperature to a copy of its classifier."""
+    old_files = [json.loads(content)["files"] for content in before.values()]
+    others = {}
+    for path, content in stages.items():
+        manifest = json.loads(content)
+        if path not in before and "calibration" in manifest["settings"]:
+            manifest["files"].pop("calibration.json", None)
+            assert manifest["files"] in old_files
+        else:
+            others[path] = content
+    return others
+
+
 def test_a_config_reuses_all_but_imports_and_gives_the_same_results(released):
     before = stored_stages()
     results = pipeline.run("run.toml")
@@ -67,7 +81,20 @@ def test_commands_with_their_defaults_reuse_all_but_imports(released, tagvec):
     before = stored_stages()
     for command in released["finished"]:
         tagvec(command)
-        assert without_new_imports(stored_stages(), before) == before, command
+        stages = without_calibrated_copies(stored_stages(), before)
+        assert without_new_imports(stages, before) == before, command
+
+
+def test_a_classifier_has_no_confidence_until_it_is_fitted_again(released, tagvec):
+    classify = "classify new-images.npz --model models/recipe-name --classes unseen.tsv --json"
+    before = tagvec(classify).json()["images"][0]["labels"][0]
+    assert before["confidence"] is None
+    assert "fit it again" in tagvec.error(classify, "--min-confidence 0.5")
+    (fit,) = [each for each in released["finished"] if each.endswith("models/recipe-name")]
+    tagvec(fit)
+    after = tagvec(classify).json()["images"][0]["labels"][0]
+    assert 0 < after["confidence"] <= 1
+    assert after | {"confidence": None} == before
 
 
 def test_classifiers_and_other_commands_print_the_same_json(released, tagvec):

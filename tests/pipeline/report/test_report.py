@@ -1,6 +1,5 @@
 import csv
 import json
-import shutil
 from pathlib import Path
 
 import numpy as np
@@ -8,7 +7,7 @@ import pytest
 
 from pipeline.report.intervals import interval, paired_difference
 from pipeline.report.published import published_figure
-from tests.support import ANIMALS, COLOURS, unavailable
+from tests.support import ANIMALS, COLOURS
 
 CONFIG = """\
 threads = 1
@@ -48,26 +47,6 @@ def report(tagvec, world, wordnet_folder):
     Path("run.toml").write_text(CONFIG)
     assert "among all classes" in tagvec("run run.toml --out out").out
     return world / "out"
-
-
-@pytest.fixture
-def browser():
-    from selenium import webdriver
-
-    if not (shutil.which("chromium") and shutil.which("chromedriver")):
-        unavailable("Chromium is absent; install Debian's chromium and chromium-driver")
-    options = webdriver.ChromeOptions()
-    options.binary_location = shutil.which("chromium")
-    for flag in (
-        "headless",
-        "no-sandbox",
-        "disable-dev-shm-usage",
-        "host-resolver-rules=MAP * ~NOTFOUND",
-    ):
-        options.add_argument(f"--{flag}")
-    options.set_capability("goog:loggingPrefs", {"performance": "ALL", "browser": "ALL"})
-    with webdriver.Chrome(options, webdriver.ChromeService(shutil.which("chromedriver"))) as driver:
-        yield driver
 
 
 @pytest.mark.slow
