@@ -64,9 +64,9 @@ def sense_features(match: Match, hints: Hints, wordnet: WordNet) -> dict[str, fl
         "respaced": match.is_respaced,
         "capitalised": not any(lemma.islower() for lemma in spellings),
         "instance": synset.is_instance,
-        "has hyponyms": bool(synset.hyponyms),
         "person": synset.lexicographer_file == PERSON,
-        "in ImageNet": _reaches_imagenet(synset.id, wordnet),
+        "in ImageNet": synset.id in imagenet.lemmas(),
+        "above ImageNet": any(_reaches_imagenet(child, wordnet) for child in synset.hyponyms),
     }
     if synset.lexicographer_file in PICTURABLE:
         features["picturable"] = 1

@@ -9,24 +9,24 @@ from zsl.arrays import Floats
 
 # `python -m benchmarks.senses --fit` prints these.
 WEIGHTS = {
-    "log rank": -0.7,
+    "log rank": -0.61,
     "log tag count": 0.2,
-    "first lemma": 1.0,
-    "only lemma": 0.0,
-    "capitalised": -1.0,
-    "has hyponyms": 0.0,
-    "in ImageNet": 1.5,
-    "picturable": 1.5,
-    "animal": 1.0,
-    "artifact": 0.0,
+    "first lemma": 1.13,
+    "only lemma": 0.39,
+    "capitalised": -0.33,
+    "above ImageNet": 0.6,
+    "in ImageNet": 1.36,
+    "picturable": 0.57,
+    "animal": 0.38,
+    "artifact": 0.53,
     "body": 0.0,
-    "food": 0.0,
-    "object": 0.0,
-    "plant": 0.0,
-    "person": -0.5,
-    "shared ancestors": 0.5,
-    "same category": 0.5,
-    "close relatives": 0.3,
+    "food": 0.36,
+    "object": 0.22,
+    "plant": -0.94,
+    "person": -0.46,
+    "shared ancestors": 2.05,
+    "same category": 0.3,
+    "close relatives": 0.4,
     # These are set by hand, since the lists that the others are fitted on never show them.
     "instance": -2.0,
     "singular": -1.0,
@@ -38,8 +38,13 @@ FEATURES = list(WEIGHTS)
 ROUNDS = 4
 CLOSE_ANCESTORS = 3  # a sense and its two nearest ancestors
 # A short list says little of its subject, so shares are taken as if it had this many more names.
-EXTRA_NAMES = 2
-SMALLEST_SHARE = 0.02
+EXTRA_NAMES = 4
+# The share of an ordinary mixed list that is in each lexicographer file: animals, artifacts,
+# foods, people and plants, roughly as in ImageNet.
+USUAL_SHARES = {5: 0.2, 6: 0.35, 13: 0.08, 18: 0.1, 20: 0.15}
+USUAL_SHARE_OF_OTHERS = 0.03
+# Ancestors nearer the root than this, such as "organism" and "artifact", say little.
+MIN_DEPTH = 6
 
 Candidate = tuple[Synset, Mapping[str, float]]  # a sense, and its features by name
 
@@ -52,14 +57,21 @@ class SenseModel:
         self.own_features = np.zeros((len(self.name_numbers), len(FEATURES)))
         self._other_names = sum(1 for name in names if name) - 1 + EXTRA_NAMES
         lineages = []
+        close = []
         categories = []
+        usual_shares = []
         for name in names:
             for synset, features in name:
                 self.own_features[len(lineages)] = [features.get(key, 0) for key in FEATURES]
                 lineage = [synset.id, *wordnet.ancestors(synset.id)]
-                lineages.append([int(synset_id[1:]) for synset_id in lineage])
+                deep = [each for each in lineage[1:] if wordnet.depth(each) >= MIN_DEPTH]
+                lineages.append([int(each[1:]) for each in [synset.id, *deep]])
+                close.append([int(each[1:]) for each in lineage[:CLOSE_ANCESTORS]])
+                usual_shares.append(
+                    USUAL_SHARES.get(synset.lexicographer_file, USUAL_SHARE_OF_OTHERS)
+                )
                 categories.append([synset.lexicographer_file])
-        close = [lineage[:CLOSE_ANCESTORS] for lineage in lineages]
+        self._usual_shares = np.array(usual_shares)
         self._lineages = _Groups(lineages, self.name_numbers)
         self._close = _Groups(close, self.name_numbers)
         self._categories = _Groups(categories, self.name_numbers)
@@ -77,11 +89,12 @@ class SenseModel:
     def features(self, probabilities: Floats) -> Floats:
         """Return all the features, given how likely the other names' senses are."""
         ancestors = self._lineages.shared_with_others(probabilities) / self._other_names
-        category = self._categories.shared_with_others(probabilities) / self._other_names
+        in_category = self._categories.shared_with_others(probabilities)
+        category = (in_category + EXTRA_NAMES * self._usual_shares) / self._other_names
         relatives = self._close.shared_with_others(probabilities)
         features = self.own_features.copy()
         features[:, FEATURES.index("shared ancestors")] = ancestors
-        features[:, FEATURES.index("same category")] = np.log(category + SMALLEST_SHARE)
+        features[:, FEATURES.index("same category")] = np.log(category / self._usual_shares)
         features[:, FEATURES.index("close relatives")] = np.minimum(relatives, 1)
         return features
 

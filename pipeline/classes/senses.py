@@ -10,7 +10,7 @@ from pipeline.classes.spellings import match_ending, match_synonyms
 from pipeline.classes.wordnet import Synset, WordNet
 
 # A choice is doubtful if the runner-up has at least this share of the winner's probability.
-CLOSE_RUNNER_UP = 0.2
+CLOSE_RUNNER_UP = 0.4
 
 
 @dataclass(frozen=True)

@@ -97,10 +97,10 @@ def test_the_database_agrees_with_timms_tables(wordnet_folder):
 
 
 def test_plain_names_are_resolved_and_the_user_can_correct_them(tagvec, build, wordnet_folder):
-    Path("names.txt").write_text("crane\nGreyhounds\nzzyzx\n=1+1\n")
+    Path("names.txt").write_text("crane\nGreyhounds\nzzyzx\n=1+1\nbulldozer\n")
     said = tagvec("resolve names.txt --out resolved.csv").err
     rows = list(csv.DictReader(Path("resolved.csv").read_text().splitlines()))
-    assert [row["wordnet"] for row in rows] == ["n02012849", "n02090827", "", ""]
+    assert [row["wordnet"] for row in rows] == ["n02012849", "n02090827", "", "", "n02916179"]
     assert rows[3]["name"] == "'=1+1"
     assert "crane is ambiguous" in said
     assert "n03126707: lifts and moves heavy objects" in said
