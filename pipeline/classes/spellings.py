@@ -140,9 +140,9 @@ def _match_misspelled(name: str, wordnet: WordNet) -> list[Match]:
     if not MIN_LETTERS_TO_CORRECT <= len(letters) <= MAX_LEMMA_LETTERS:
         return []
     corrections = []
-    for place in range(1, len(letters)):
+    for place in range(1, len(letters) + 1):
         before, after = letters[:place], letters[place:]
-        if before[-1] == after[0]:
+        if after.startswith(before[-1]):
             corrections.append(before + after[1:])
         corrections.extend(before + letter + after for letter in string.ascii_lowercase)
     matches = []

@@ -40,6 +40,7 @@ def entries(*names):
         ("Crème brûlée", "creme brulee"),
         ("vapour lock", "vapor lock"),
         ("water lilly", "water lily"),
+        ("dragonfl", "dragonfly"),
         ("rhinceros", "rhinoceros"),
     ],
 )
