@@ -107,6 +107,8 @@ def test_plain_names_are_resolved_and_the_user_can_correct_them(tagvec, build, w
 
     vectors, said = build("crane\n", "definition")
     assert "several senses" in said
+    np.testing.assert_allclose(vectors[0], mix((1, "lifts")), atol=1e-6)
+    vectors, _ = build(Path("resolved.csv").read_text(), "definition")
     np.testing.assert_allclose(vectors[0], mix((1, "wading"), (1, "bird")), atol=1e-6)
     corrected = Path("resolved.csv").read_text().replace(",n02012849,", ",n03126707,")
     vectors, said = build(corrected, "definition")
