@@ -25,6 +25,10 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
+# Publishing without images would download a classifier. Tests of that check name their own rows.
+# It is set here so that fixtures of every scope, and their subprocesses, have it.
+os.environ["TAGVEC_ROWS"] = "none"
+
 
 @pytest.fixture(autouse=True)
 def own_folder(tmp_path, monkeypatch):

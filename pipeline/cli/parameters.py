@@ -32,5 +32,8 @@ VectorsFlag = Annotated[
 ]
 FeaturesFlag = Annotated[
     list[Path] | None,
-    Option(help="An .npz with 'features' and 'labels', or ImageNet-500's .h5. Repeatable."),
+    Option(
+        help="An .npz with 'features' and 'labels', or ImageNet-500's .h5; repeatable. "
+        "Or rows:TIMM_NAME, a classifier's rows as a proxy for images."
+    ),
 ]

@@ -22,12 +22,13 @@ from pipeline.stages.scores import JSON_VERSION
 from pipeline.workflows.config.tables import PublishConfig
 from pipeline.workflows.publishing import publish_source
 from pipeline.workflows.releases import list_releases, roll_back, verify_release, withdraw_release
+from pipeline.zeroshot.rows import PROXY_NOTE
 
 
 def publish(
     source: Annotated[Path, Argument(help="A TOML config, which is run first; or vectors.")],
     *,
-    options: Annotated[PublishConfig, Only("to", "recipe", "model", "margin", "license")],
+    options: Annotated[PublishConfig, Only("to", "recipe", "model", "margin", "rows", "license")],
     classes: Annotated[
         Path | None, Option(help="A class list, in place of all those of the config.")
     ] = None,
@@ -72,6 +73,8 @@ def releases(
     for series, index in found:
         rows += [_row(series, index, entry) for entry in index.releases]
     echo(format_table(rows))
+    if any(entry.is_proxy for _, index in found for entry in index.releases):
+        echo(PROXY_NOTE)
 
 
 def verify(
@@ -113,4 +116,6 @@ def _row(series: Series, index: Index, entry: Entry) -> list[str]:
     elif state == "published" and not entry.promoted:
         state = "not promoted"
     top1 = f"{entry.validation.top1:.1f}" if entry.validation else ""
+    if entry.is_proxy:
+        top1 += " (proxy)"
     return [f"{series.name}/v{entry.version}", state, entry.created, top1, printable(entry.note)]

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from pipeline.release.files import EXPORTS
+from pipeline.zeroshot.rows import PROXY_NOTE
 
 FLICKR = (
     "Titles and tags from the Flickr API, under its terms (https://www.flickr.com/help/terms/api): "
@@ -126,6 +127,8 @@ def _scores(validation: Mapping[str, Any] | None, scores: list[dict[str, Any]]) 
         f"Per-class top-1 of `{validation['model']}` on held-out seen classes, by which this "
         f"release was judged: {validation['top1']:.1f}%."
     )
+    if validation.get("proxy"):
+        text += f" {_rows_note(validation)} {PROXY_NOTE}"
     if not scores:
         return text
     columns = ["Data set", "Model", "Top-1 on unseen classes (%)", "Top-5 (%)"]
@@ -139,8 +142,16 @@ def _scores(validation: Mapping[str, Any] | None, scores: list[dict[str, Any]]) 
     return "\n\n".join(paragraphs)
 
 
+def _rows_note(validation: Mapping[str, Any]) -> str:
+    whose = "this list's" if validation.get("own_classes", True) else "ILSVRC's"
+    backbone = _escaped(validation["backbone"])
+    return f"It is from the rows of {backbone}, for {validation['classes']:,} of {whose} classes."
+
+
 def _dataset_note(score: Mapping[str, Any]) -> str:
     backbone = score["backbone"] or "an unnamed backbone"
+    if score.get("proxy"):
+        return f"The scores of {score['dataset']} are a proxy, from the rows of {backbone}."
     note = f"The image features of {score['dataset']} are from {backbone}."
     if score["unseen_known_to_backbone"]:
         note += BACKBONE_OVERLAP.format(score["unseen_known_to_backbone"])

@@ -18,6 +18,7 @@ class Validation(BaseModel, frozen=True):
 
     top1: float
     task: str  # accuracies compare only if this is the same
+    proxy: bool = False  # whether it was measured on a classifier's rows
 
 
 class Entry(BaseModel):
@@ -31,6 +32,11 @@ class Entry(BaseModel):
     promoted: bool = False  # whether it has ever been `latest`
     note: str = ""  # why it was promoted, was not, or was withdrawn
     vectors_from: str | None = None  # NAME/vN, if the vectors are another release's
+
+    @property
+    def is_proxy(self) -> bool:
+        """Whether its score is from a classifier's rows, and not from images."""
+        return self.validation is not None and self.validation.proxy
 
 
 class Index(BaseModel):
@@ -124,7 +130,8 @@ class Index(BaseModel):
             if other.validation and other.validation.task == validation.task
         ]
         if not comparable:
-            return True, "first release on these images and classes"
+            scored_on = "rows" if validation.proxy else "images"
+            return True, f"first release on these {scored_on} and classes"
         best, version = max(comparable)
         if validation.top1 < best - margin:
             return False, f"more than {margin:g} below the {best:.1f} of v{version}"

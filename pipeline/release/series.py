@@ -90,6 +90,19 @@ class Series:
             raise InputError(f"{self}/v{version} is incomplete; publish it again")
         return entry
 
+    def unscored_checksums(self, sha256: str) -> set[str]:
+        """The checksums of the releases that have no score, and may hold a file with this hash."""
+        index = self.find_index() or Index()
+        checksums = set()
+        for entry in index.releases:
+            if entry.validation:
+                continue
+            sums = self.target.read(f"{self.name}/v{entry.version}/{SUMS}")
+            # A withdrawn, unfinished or damaged release has no list, so it may hold any file.
+            if not sums or checksum_of(sums) != entry.checksum or sha256.encode() in sums:
+                checksums.add(entry.checksum)
+        return checksums
+
     def publish(
         self,
         package: Artifact,

@@ -5,12 +5,12 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from pipeline.classes.imagenet500 import with_protocol_mark
 from pipeline.errors import InputError
 from pipeline.files.spreadsheet import csv_text
-from pipeline.report.tables import PLACE, Section, sections
-from pipeline.stages.scores import JSON_VERSION
+from pipeline.report.tables import PLACE, Entry, Section, sections
+from pipeline.stages.scores import JSON_VERSION, with_mark
 from pipeline.store.manifest import require_known_version
+from pipeline.zeroshot.rows import PROXY_NOTE
 
 PAGE = "report.html"
 RESULTS = "results.json"
@@ -38,6 +38,7 @@ def report_files(results: dict[str, Any]) -> dict[str, str]:
     )
     page = templates.get_template(PAGE).render(
         sections=found,
+        proxy_note=PROXY_NOTE,
         note=results.get("note"),
         prototypes=results.get("prototypes", []),
         stages=[each for each in results.get("stages", []) if "seconds" in each],
@@ -60,7 +61,7 @@ def report_from_json(path: Path) -> dict[str, str]:
             scores = [place | {"split": path.stem} | results]
             results = {"format_version": JSON_VERSION, "scores": scores}
         # A file from an earlier version has no marks.
-        results["scores"] = [with_protocol_mark(row) for row in results["scores"]]
+        results["scores"] = [with_mark(row) for row in results["scores"]]
         return report_files(results)
     except InputError:
         raise
@@ -83,6 +84,9 @@ def _summary(found: list[Section]) -> Iterator[list[object]]:
     header: list[object] = [*PLACE, "splits", *figures]
     if has_marks:
         header.append("off_protocol")
+    has_proxies = _has_proxies(found)
+    if has_proxies:
+        header.append("proxy")
     yield header
     for section in found:
         for entry in section.all_entries:
@@ -100,16 +104,33 @@ def _summary(found: list[Section]) -> Iterator[list[object]]:
             row: list[object] = [*place, len(entry.splits), *rounded]
             if has_marks:
                 row.append(entry.off_protocol)
+            if has_proxies:
+                row.append(_proxy_cell(entry))
             yield row
 
 
 def _by_class(found: list[Section]) -> Iterator[list[object]]:
     """The rows of `per-class.csv`, header first."""
-    yield [*PLACE, "split", "id", "name", "top1", "most_taken_for"]
+    header: list[object] = [*PLACE, "split", "id", "name", "top1", "most_taken_for"]
+    has_proxies = _has_proxies(found)
+    if has_proxies:
+        header.append("proxy")
+    yield header
     for section in found:
         for entry in section.entries:
             for scores in entry.splits:
-                yield from _class_rows(scores)
+                for row in _class_rows(scores):
+                    if has_proxies:
+                        row.append(_proxy_cell(entry))
+                    yield row
+
+
+def _has_proxies(found: list[Section]) -> bool:
+    return any(entry.is_proxy for section in found for entry in section.entries)
+
+
+def _proxy_cell(entry: Entry) -> str:
+    return "true" if entry.is_proxy else "false"
 
 
 def _class_rows(scores: dict[str, Any]) -> Iterator[list[object]]:

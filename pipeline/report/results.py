@@ -144,6 +144,8 @@ def _averaged(splits: list[dict[str, Any]]) -> dict[str, Any]:
     row["backbone"] = first["backbone"]
     row["unseen_known_to_backbone"] = max(scores["unseen_known_to_backbone"] for scores in splits)
     row["validation_top1"] = fmean(scores["validation_top1"] for scores in splits)
+    if first.get("proxy"):
+        row["proxy"] = True
     for scores in splits:
         if "off_protocol" in scores:
             row["off_protocol"] = scores["off_protocol"]

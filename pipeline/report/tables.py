@@ -70,6 +70,11 @@ class Entry:
         return None
 
     @property
+    def is_proxy(self) -> bool:
+        """Whether it was scored on a classifier's rows, and not on images."""
+        return bool(self.splits[0].get("proxy"))
+
+    @property
     def is_ablation(self) -> bool:
         """Whether it was scored on random subsets of the attributes."""
         return "draw" in self.splits[0]

@@ -6,6 +6,7 @@ from typing import Any
 
 from pipeline.report.files import GENERALISED
 from pipeline.report.results import Results, Source
+from pipeline.zeroshot.rows import PROXY_NOTE
 
 MAX_COLUMNS = 4  # more go down the page
 
@@ -16,6 +17,8 @@ def score_tables(results: Results) -> str:
     for dataset, group in groupby(results.summary(), key=lambda row: row["dataset"]):
         rows = list(group)
         marks = dict.fromkeys(row["off_protocol"] for row in rows if "off_protocol" in row)
+        if rows[0].get("proxy"):
+            marks[PROXY_NOTE] = None
         tables.append("\n".join([_title(dataset, rows), _top1_table(rows), *marks]))
         generalised = [row for row in rows if "generalised" in row]
         if generalised:
@@ -30,7 +33,8 @@ def score_summary(scores: dict[str, Any]) -> str:
     if runs > 1:
         model += f" (mean ± deviation over {runs} seeds)"
     chosen = ", ".join(f"{name} {value:g}" for name, value in scores["chosen"].items())
-    tested = f"{scores['unseen_classes']:,} unseen classes, {scores['test_images']:,} images"
+    samples = "classifier rows" if scores.get("proxy") else "images"
+    tested = f"{scores['unseen_classes']:,} unseen classes, {scores['test_images']:,} {samples}"
     rows = [
         ["model", model],
         ["top-1", f"{_figure(scores, 'top1', with_deviation=runs > 1)} % per class"],
@@ -45,6 +49,8 @@ def score_summary(scores: dict[str, Any]) -> str:
         rows.append(["among all", f"{figures} (harmonic {uncalibrated:.1f} without calibration)"])
     if scores["errors"]:
         rows += _error_rows(scores["errors"])
+    if scores.get("proxy"):
+        rows.append(["note", PROXY_NOTE])
     if "off_protocol" in scores:
         rows.append(["note", scores["off_protocol"]])
     return format_table(rows)

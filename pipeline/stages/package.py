@@ -116,6 +116,8 @@ class PackageStage(Stage):
         if self.validation:
             manifest = self.validation.manifest
             validation = manifest.settings | {"top1": manifest.facts["top-1"]}
+            if manifest.facts.get("proxy"):
+                validation |= {key: manifest.facts[key] for key in ("proxy", "backbone", "classes")}
         return self.settings() | {
             "format_version": files.FORMAT_VERSION,
             "vectors": vectors.facts | {"checksum": vectors.checksum, "settings": vectors.settings},

@@ -106,6 +106,10 @@ class EvaluateStage(Stage):
     def run_part(self, part: str, work: Workspace, outcome: Outcome) -> None:
         options = self.options
         dataset = self.benchmark.load()
+        if options.generalised and dataset.is_classifier_rows:
+            raise InputError(
+                "generalised scores need test images of seen classes, and a class has only one row"
+            )
         prototypes = self._prototypes()
         if options.device != "auto":
             pick_device(options.device)  # refuses a missing device, even if the model needs none
@@ -133,13 +137,18 @@ class EvaluateStage(Stage):
             "confusions": _confusions(predictions),
             "errors": errors,
         }
+        if dataset.is_classifier_rows:
+            scores["proxy"] = True
         content = {"format_version": JSON_VERSION, "model": self.model} | scores
         (work.out / SCORES).write_text(json.dumps(content, indent=1))
 
         outcome.facts["top-1"] = round(scores["top1"], 1)
         for key, message in GAP_NOTICES.items():
             outcome.notice(message, [entries[class_id].label for class_id in scores[key]])
-        outcome.notice(overlap_message, known_to_backbone)
+        if dataset.is_classifier_rows:
+            outcome.facts["proxy"] = True
+        else:  # a classifier was trained on every class that it has a row for
+            outcome.notice(overlap_message, known_to_backbone)
 
     @property
     def _wordnet(self) -> WordNet:
@@ -173,6 +182,11 @@ def _confusions(predictions: dict[str, dict[str, float]]) -> dict[str, dict[str,
     return confusions
 
 
+def with_mark(scores: dict[str, Any]) -> dict[str, Any]:
+    """Mark scores that are off their protocol. A proxy follows none, and has its own mark."""
+    return scores if scores.get("proxy") else with_protocol_mark(scores)
+
+
 def read_scores(artifact: Artifact) -> dict[str, Any]:
     """Read the JSON that an EvaluateStage wrote, and mark it if it is off its protocol."""
-    return with_protocol_mark(json.loads((artifact.path / SCORES).read_text()))
+    return with_mark(json.loads((artifact.path / SCORES).read_text()))

@@ -10,6 +10,7 @@ from pipeline.store.artifact import Input
 from pipeline.store.checksums import group_checksum
 from pipeline.store.local import Store
 from pipeline.store.output_file import OutputFile
+from pipeline.workflows.rows import classifier_rows, rows_backbone
 from zsl.features.listing import ImageShard, list_shards
 
 FEATURE_SUFFIXES = (".npz", ".h5", ".hdf5")
@@ -40,7 +41,10 @@ def extract_features(
 
 
 def features_of(runner: Runner, source: Path, options: FeatureOptions, label: str = "") -> Input:
-    """A features file as it is, or the features of images."""
+    """A features file as it is, a classifier's rows, or the features of images."""
+    backbone = rows_backbone([source])
+    if backbone:
+        return classifier_rows(runner, backbone)
     if source.suffix.lower() in FEATURE_SUFFIXES:
         return runner.store.input_file(source)
     return extract_features(runner, source, options, label)

@@ -8,6 +8,7 @@ from pipeline.classes.reading import ClassListOptions
 from pipeline.engine.options import MachineOptions
 from pipeline.engine.reporter import Reporter
 from pipeline.errors import InputError
+from pipeline.release.files import SUMS
 from pipeline.release.index import Entry, Validation
 from pipeline.release.loading import StoredRelease, locate
 from pipeline.release.records import record_release
@@ -28,6 +29,7 @@ from pipeline.workflows.release_configs import (
     for_vectors,
     overridden,
 )
+from pipeline.workflows.release_rows import validate_on_rows
 from pipeline.zeroshot.lookup import Combined, Encoder
 
 
@@ -65,7 +67,10 @@ class Published:
         """Whether `latest` moved, and why."""
         if not self.is_new:
             return f"nothing new: these are the files of v{self.entry.version} ({self.entry.state})"
-        return f"{'now latest' if self.entry.promoted else 'not promoted'}: {self.entry.note}"
+        verdict = f"{'now latest' if self.entry.promoted else 'not promoted'}: {self.entry.note}"
+        if self.entry.is_proxy:
+            verdict += " (judged by a proxy: a classifier's rows)"
+        return verdict
 
 
 def publish_source(
@@ -111,25 +116,42 @@ def publish(grid: Grid, base: StoredRelease | None = None) -> Published:
     options = grid.config.publish
     runner = grid.runner
     series = Series(open_target(str(options.to)), str(options.name))
-    results = grid.run()
-    chosen, validation = _choose(grid)
-    place = {**chosen.source._asdict(), "recipe": chosen.recipe}
-    scores = [row for row in results.summary() if row.items() >= place.items()]
-    stage = PackageStage(
-        series.name,
-        options,
-        chosen.split.classes,
-        _vectors_artifact(grid, chosen),
-        grid.prototypes[chosen],
-        validation,
-        scores,
-        {"release": base.prefix, "checksum": base.checksum} if base else None,
-    )
-    package = runner.run(stage, series.name)
+    summary = grid.run().summary()
+
+    def package_of(chosen: Candidate, validation: Artifact | None) -> Artifact:
+        place = {**chosen.source._asdict(), "recipe": chosen.recipe}
+        stage = PackageStage(
+            series.name,
+            options,
+            chosen.split.classes,
+            _vectors_artifact(grid, chosen),
+            grid.prototypes[chosen],
+            validation,
+            [row for row in summary if row.items() >= place.items()],
+            {"release": base.prefix, "checksum": base.checksum} if base else None,
+        )
+        return runner.run(stage, series.name)
+
+    def was_published_unscored(candidate: Candidate) -> bool:
+        checksums = series.unscored_checksums(grid.prototypes[candidate].file(PROTOTYPES).checksum)
+        if not checksums:
+            return False
+        return package_of(candidate, None).manifest.files[SUMS].sha256 in checksums
+
+    candidates = _candidates(grid)
+    validations = _validate_on_images(grid, candidates)
+    # A score would change the card, and so make a new release of files that are already there.
+    if not validations and not was_published_unscored(candidates[0]):
+        validations = validate_on_rows(grid, candidates)
+
     score = None
-    if validation:
-        facts = validation.manifest.facts
-        score = Validation(top1=facts["top-1"], task=facts["task"])
+    if validations:
+        best = max(candidates, key=lambda each: validations[each].manifest.facts["top-1"])
+        package = package_of(best, validations[best])
+        facts = validations[best].manifest.facts
+        score = Validation(top1=facts["top-1"], task=facts["task"], proxy="proxy" in facts)
+    else:
+        package = package_of(candidates[0], None)
     entry, is_new = series.publish(package, score, options.margin, base.prefix if base else None)
     record_release(runner.store, series, entry.version, package.manifest)
     return Published(series, entry, is_new, package)
@@ -145,25 +167,29 @@ def _vectors_artifact(grid: Grid, chosen: Candidate) -> Artifact:
     return vectors
 
 
-def _choose(grid: Grid) -> tuple[Candidate, Artifact | None]:
-    """The best prototypes on validation classes, and their validation if there are images."""
-    options = grid.config.publish
-    split = grid.first_split(str(options.dataset))
+def _candidates(grid: Grid) -> list[Candidate]:
+    """The sets of prototypes that may be published."""
+    split = grid.first_split(str(grid.config.publish.dataset))
     candidates = [
         each for each in grid.prototypes if each.split == split and _is_allowed(grid, each)
     ]
     if not candidates:
         raise InputError("no word vectors match the corpus, embedding and recipe of [publish]")
-    benchmark = grid.benchmarks[split]
+    return candidates
+
+
+def _validate_on_images(grid: Grid, candidates: list[Candidate]) -> dict[Candidate, Artifact]:
+    """Validate the candidates on the data set's features. The result is empty if it has none."""
+    benchmark = grid.benchmarks[candidates[0].split]
     if not benchmark:
-        return candidates[0], None
+        return {}
+    model = grid.config.publish.model
     validations = {}
     for candidate in candidates:
         prototypes = grid.prototypes[candidate].file(PROTOTYPES)
-        stage = ValidationStage(benchmark, prototypes, options.model, grid.config.evaluation.seed)
+        stage = ValidationStage(benchmark, prototypes, model, grid.config.evaluation.seed)
         validations[candidate] = grid.runner.run(stage, str(candidate))
-    best = max(candidates, key=lambda each: validations[each].manifest.facts["top-1"])
-    return best, validations[best]
+    return validations
 
 
 def _is_allowed(grid: Grid, candidate: Candidate) -> bool:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from pipeline.classes.class_list import ClassEntry
+from pipeline.classes.class_list import ClassEntry, require_splits
 from pipeline.classes.reading import read_classes
 from pipeline.engine.runner import Runner
 from pipeline.errors import InputError
@@ -13,6 +13,7 @@ from pipeline.stages.scores import EvaluateOptions, EvaluateStage, read_scores
 from pipeline.store.artifact import Artifact
 from pipeline.store.output_file import OutputFile
 from pipeline.workflows.inputs import ENCODER_PREFIX, combined_input, recipe_from
+from pipeline.workflows.rows import rows_backbone, rows_benchmark
 from pipeline.zeroshot.benchmarks import Benchmark, FeaturesBenchmark, Xlsa17Benchmark
 from pipeline.zeroshot.texts import ClassTexts
 from zsl.datasets.xlsa17 import FEATURES as XLSA17_FEATURES
@@ -42,7 +43,7 @@ def build_prototypes(
     entries = read_classes(classes, runner)
     benchmark: Benchmark | None = None
     if features:
-        benchmark = _features_benchmark(runner, features, entries, classes)
+        benchmark = _features_benchmark(runner, features, entries, classes, wordnet)
     elif recipe.learns and (classes / XLSA17_FEATURES).is_file():
         benchmark = Xlsa17Benchmark(classes, runner.store)
     texts = ClassTexts.of(entries, recipe, wordnet)
@@ -71,7 +72,10 @@ def evaluate_prototypes(
     if xlsa17 and not (features or classes):
         benchmark = Xlsa17Benchmark(xlsa17, runner.store)
     elif features and classes and prototypes and not xlsa17:
-        benchmark = _features_benchmark(runner, features, read_classes(classes, runner), classes)
+        entries = read_classes(classes, runner)
+        benchmark = _features_benchmark(runner, features, entries, classes, wordnet)
+        if not benchmark.can_test:
+            raise InputError(f"{features[0]} has a row for none of the unseen classes")
     else:
         raise InputError("give either --features, --classes and --prototypes, or --xlsa17")
     file = runner.store.input_file(prototypes) if prototypes else None
@@ -80,7 +84,15 @@ def evaluate_prototypes(
 
 
 def _features_benchmark(
-    runner: Runner, features: Sequence[Path], entries: list[ClassEntry], path: Path
+    runner: Runner,
+    features: Sequence[Path],
+    entries: list[ClassEntry],
+    path: Path,
+    wordnet: Path | None,
 ) -> Benchmark:
+    backbone = rows_backbone(features)
+    if backbone:
+        require_splits(entries, path)
+        return rows_benchmark(runner, backbone, entries, wordnet)
     files = [runner.store.input_file(path) for path in features]
     return FeaturesBenchmark.of_list(files, entries, path)

@@ -7,11 +7,14 @@ from pipeline.classes.class_list import ClassEntry, require_splits
 from pipeline.classes.reading import open_class_list
 from pipeline.classes.summary import show_class_list
 from pipeline.engine.runner import Runner
+from pipeline.errors import InputError
 from pipeline.store.artifact import Input
 from pipeline.workflows.config import Config
 from pipeline.workflows.images import extract_features
+from pipeline.workflows.rows import rows_backbone, rows_benchmark
 from pipeline.zeroshot.benchmarks import Benchmark, FeaturesBenchmark, Xlsa17Benchmark
 from pipeline.zeroshot.texts import ClassTexts
+from zsl.evaluation.selection import MIN_CLASSES_PER_SIDE
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,6 +31,14 @@ class Split:
         table = config.datasets[self.dataset]
         if table.xlsa17:
             return Xlsa17Benchmark(table.xlsa17, runner.store)
+        backbone = rows_backbone([*(table.features or []), *(table.images or [])])
+        if backbone:
+            rows = rows_benchmark(runner, backbone, self.classes, config.wordnet)
+            if table.partial:
+                return rows if rows.seen_count >= 2 * MIN_CLASSES_PER_SIDE else None
+            if not rows.can_test:
+                raise InputError(f"{backbone} has a row for no unseen class of {self.name}")
+            return rows
         features: list[Input] = [runner.store.input_file(path) for path in table.features or []]
         for folder in table.images or []:
             features.append(extract_features(runner, folder, config.features, folder.name))

@@ -30,6 +30,7 @@ class Dataset:
     backbone: str | None = None
     crops: int | None = None
     seen_test: Samples | None = None  # images of seen classes that are kept for testing
+    is_classifier_rows: bool = False  # if so, every score is a proxy
 
 
 def load_dataset(
@@ -82,6 +83,7 @@ def load_dataset(
         backbone=first_file.backbone,
         crops=first_file.crops,
         seen_test=seen_test,
+        is_classifier_rows=any(file.is_classifier_rows for file in files.values()),
     )
 
 

@@ -21,6 +21,7 @@ from zsl.errors import DatasetError
 IN_MEMORY_UP_TO = 256 * 2**20  # bytes; larger features stay on disk
 HDF5_MAGIC = b"\x89HDF"
 GOZ_BACKBONE = "the ImageNet-500 protocol's ResNet (in1k)"
+OPTIONAL_ARRAYS = ("backbone", "crops", "classifier_rows")
 ZIP_ENTRY = struct.Struct("<26xHH")  # ends with the lengths of the name and the extra field
 
 
@@ -32,6 +33,7 @@ class FeatureFile:
     labels: NDArray[np.str_]
     backbone: str | None = None
     crops: int | None = None
+    is_classifier_rows: bool = False  # whether a classifier's weights stand in for images
 
 
 def open_features(path: Path) -> FeatureFile:
@@ -58,17 +60,18 @@ def write_features(
 def _open_npz(path: Path) -> FeatureFile:
     features: Rows | None = _rows_on_disk(path)
     if features is None:
-        arrays = read_npz(path, "features", "labels", optional=["backbone", "crops"])
+        arrays = read_npz(path, "features", "labels", optional=OPTIONAL_ARRAYS)
         features = arrays["features"]
         check_features(features, arrays["labels"].size, path)
     else:
-        arrays = read_npz(path, "labels", optional=["backbone", "crops"])
+        arrays = read_npz(path, "labels", optional=OPTIONAL_ARRAYS)
         check_shape(features, arrays["labels"].size, path)  # values are checked as they are read
     return FeatureFile(
         parts=[features],
         labels=as_ids(arrays["labels"]),
         backbone=str(arrays.get("backbone", "")) or None,
         crops=int(arrays.get("crops", 0)) or None,
+        is_classifier_rows="classifier_rows" in arrays,
     )
 
 

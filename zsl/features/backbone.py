@@ -16,6 +16,7 @@ from torchvision.transforms.functional import pil_to_tensor
 from zsl.arrays import Floats
 from zsl.devices import pick_device
 from zsl.errors import DatasetError
+from zsl.features.errors import WeightsError
 
 CROPS_AT_ONCE = {"cpu": 8, "mps": 64, "cuda": 256}  # on a CPU, a small batch stays in the cache
 
@@ -66,7 +67,7 @@ def load_model(name: str, **settings: Any) -> Any:
     try:
         return timm.create_model(name, pretrained=True, **settings).eval()
     except Exception as error:  # the hub's client raises its HTTP library's own errors
-        raise DatasetError(f"could not load the weights of {name}: {error}") from None
+        raise WeightsError(f"could not load the weights of {name}: {error}") from None
 
 
 def full_name(model: Any, name: str) -> str:

@@ -7,6 +7,7 @@ from pydantic import Field, model_validator
 from pipeline.classes.reading import ClassFormat
 from pipeline.engine.options import Options
 from pipeline.sources.flickr.options import CollectOptions, VisualnessOptions
+from pipeline.stages.classifier_rows import DEFAULT_BACKBONE
 from pipeline.stages.corpus import ImportOptions
 from pipeline.stages.package import ReleaseOptions
 from pipeline.stages.pairs import PairOptions
@@ -18,6 +19,7 @@ from pipeline.workflows.config.values import (
     ClassLists,
     Existing,
     Files,
+    FilesOrRows,
     FilesOrUrls,
     FolderOrName,
     Location,
@@ -86,7 +88,9 @@ class VisualnessConfig(VisualnessOptions):
 class DatasetConfig(Options):
     """Classes to build prototypes for, and the images to score them on."""
 
-    features: Files | None = Field(default=None, description="Files of image features.")
+    features: FilesOrRows | None = Field(
+        default=None, description="Files of image features, or rows:TIMM_NAME for a proxy."
+    )
     images: Files | None = Field(
         default=None, description="Folders of images, to extract features from."
     )
@@ -150,6 +154,11 @@ class PublishConfig(ReleaseOptions):
     model: ModelName = Field(default="ridge-s2v", description="The model that validates a release.")
     margin: float = Field(
         default=1, ge=0, le=100, description="Points below the best that still move latest."
+    )
+    rows: str | None = Field(
+        default=None,
+        description="The timm model whose rows validate a release without images, or none "
+        f"[default: $TAGVEC_ROWS, or {DEFAULT_BACKBONE}].",
     )
 
 

@@ -9,6 +9,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo
 from embeddings.vectors.archives import split_member
 from pipeline.classes import imagenet500
 from pipeline.files.locations import matching_paths
+from pipeline.workflows.rows import rows_backbone
 
 Item = TypeVar("Item")
 
@@ -36,6 +37,11 @@ def _expand(patterns: list[Path], info: ValidationInfo) -> list[Path]:
     for pattern in patterns:
         paths += matching_paths(str(pattern), folder)
     return _without_repeats(paths)
+
+
+def _features(patterns: list[Path], info: ValidationInfo) -> list[Path]:
+    """A classifier's rows are no file, and stay as they are named."""
+    return patterns if rows_backbone(patterns) else _expand(patterns, info)
 
 
 def _expand_paths(locations: list[str], info: ValidationInfo) -> list[str]:
@@ -91,6 +97,7 @@ Several = Annotated[
     list[Item], BeforeValidator(_as_list), Field(min_length=1), AfterValidator(_without_repeats)
 ]
 Files = Annotated[Several[Path], AfterValidator(_expand)]
+FilesOrRows = Annotated[Several[Path], AfterValidator(_features)]
 FilesOrUrls = Annotated[Several[str], AfterValidator(_expand_paths)]
 ClassLists = Annotated[Several[Path], AfterValidator(_class_lists)]
 FolderOrName = Annotated[str, AfterValidator(_folder_or_name)]
