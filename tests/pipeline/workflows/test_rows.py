@@ -167,7 +167,7 @@ def test_files_that_were_published_unchecked_are_nothing_new(tagvec, classifier)
     write_classes(WITH_ROWS[:60])
     tagvec("publish", write_vectors("good.txt"), PUBLISH, "--rows none")
     assert about(1)["validation"] is None
-    assert "nothing new" in tagvec("publish good.txt", PUBLISH, "--store another").err
+    assert "nothing new" in tagvec("publish good.txt", PUBLISH).err
     tagvec("withdraw out/classes/v1 --reason mistake")
     assert "was withdrawn" in tagvec.error("publish good.txt", PUBLISH)
 
