@@ -24,23 +24,37 @@ MAX_SUGGESTIONS = 20
 def seen_classes(
     features: Input, listed: list[ClassEntry] | None, source: Path, reporter: Reporter
 ) -> FeaturesBenchmark:
-    """Match each folder to a seen class by id or name, however it is spaced or capitalised."""
+    """The seen classes of a list, or else a class for each folder, with their images."""
     labels = open_features(features.path).labels.tolist()
+    classes = listed or _classes_named_by(sorted(set(labels) - {NO_FOLDER}))
+    seen = [entry for entry in classes if entry.split != "unseen"]
+    id_of = class_of_folders(labels, classes, seen, source, reporter)
+    marked = [replace(entry, split=entry.split or "seen") for entry in seen]
+    return FeaturesBenchmark([features], marked, id_of)
+
+
+def class_of_folders(
+    labels: list[str],
+    classes: list[ClassEntry],
+    seen: list[ClassEntry],
+    source: Path,
+    reporter: Reporter,
+) -> dict[str, str | None]:
+    """Match each folder to a seen class by id or name, however it is spaced or capitalised."""
     folders = sorted(set(labels) - {NO_FOLDER})
     if not folders:
         raise InputError(f"{source} should hold a folder of images for each class")
     if NO_FOLDER in labels:
         reporter.warn(f"images outside any class folder, left out: {labels.count(NO_FOLDER):,}")
 
-    classes = listed or _classes_named_by(folders)
     matcher = LabelMatcher(classes)
-    seen = {entry.id: entry for entry in classes if entry.split != "unseen"}
+    seen_ids = {entry.id for entry in seen}
     id_of: dict[str, str | None] = {NO_FOLDER: None}
     for folder in folders:
         matches = matcher.ids_for(folder)
         if len(matches) > 1:
             raise InputError(f"the folder {folder!r} could be any of {quote_first_few(matches)}")
-        id_of[folder] = matches[0] if matches and matches[0] in seen else None
+        id_of[folder] = matches[0] if matches and matches[0] in seen_ids else None
 
     unmatched = [folder for folder in folders if id_of[folder] is None]
     if unmatched == folders:
@@ -48,10 +62,9 @@ def seen_classes(
             f"no folder of {source} is named after a seen class: {quote_first_few(folders)}"
         )
     if unmatched:
-        hinted = _with_suggestions(unmatched, list(seen.values()))
+        hinted = _with_suggestions(unmatched, seen)
         reporter.warn(f"folders that are no seen class, left out: {quote_first_few(hinted)}")
-    marked = [replace(entry, split=entry.split or "seen") for entry in seen.values()]
-    return FeaturesBenchmark([features], marked, id_of)
+    return id_of
 
 
 def _classes_named_by(folders: list[str]) -> list[ClassEntry]:

@@ -1,0 +1,175 @@
+"""Fits the weights that `tagvec classify` uses without a model, on held-out ImageNet classes.
+
+    python -m benchmarks.from_names_weights [--store STORE]
+
+The photos are the 150 of `images`, in 30 classes. Each task lists some of those classes, by their
+first names, with some of their relatives in WordNet that have no photo. A share of the listed
+classes is hidden: their rows are removed from the backbone, so they must be predicted. Some tasks
+also leave photos' classes off the list. The weights minimise the log loss over all tasks.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.optimize import minimize
+
+from benchmarks.measure import DATA, parser_for
+from pipeline.classes import imagenet
+from pipeline.classes.class_list import ClassEntry
+from pipeline.classes.text import class_text
+from pipeline.classes.wordnet import open_wordnet
+from pipeline.cli.console import console_runner
+from pipeline.engine.options import MachineOptions
+from pipeline.engine.runner import Runner
+from pipeline.stages.classifier_rows import DEFAULT_BACKBONE, ClassifierRowsStage
+from pipeline.stages.features import FeatureOptions
+from pipeline.stages.row_prototypes import RowPrototypesStage, load_head, prototypes_like_rows
+from pipeline.workflows.from_names import DEFAULT_VECTORS
+from pipeline.workflows.images import extract_features
+from pipeline.workflows.inputs import combined_input
+from pipeline.zeroshot.matching import RowMatcher
+from zsl.arrays import Floats, Integers
+from zsl.from_names import scoring
+from zsl.from_names.evidence import Evidence, gather_evidence
+from zsl.from_names.head import softmax
+from zsl.from_names.scoring import Weights
+
+# The share of hidden classes, the listed classes without photos, and the share left off the list.
+KINDS = [(0.2, 70, 0.1), (0.5, 70, 0.1), (0.2, 0, 0), (0.5, 0, 0), (0.5, 5, 0.1), (1, 0, 0)]
+DRAWS = 3
+ALONE = ("own_offset", "own", "matched_offset", "broader", "predicted", "similar", "none")
+TOGETHER = ("neighbours", "neighbour_cosine", "balance", "sharpness")
+EXAMPLES = ("examples", "example_cosine")
+
+
+@dataclass(frozen=True)
+class Task:
+    """One list's evidence. A photo whose class is not listed has the number after the last."""
+
+    evidence: Evidence
+    truth: Integers
+    neighbours: scoring.Neighbours
+    example_cosines: Floats
+    is_tested: Integers  # the photos that are not examples
+
+
+class TaskMaker:
+    """Draws tasks from the real photos."""
+
+    def __init__(self, runner: Runner) -> None:
+        options = FeatureOptions(backbone=DEFAULT_BACKBONE)
+        with np.load(extract_features(runner, DATA / "images", options).path) as photos:
+            self.features = photos["features"]
+            self.labels = photos["labels"].tolist()
+        self.vectors = combined_input(runner, [DEFAULT_VECTORS])
+        rows = runner.run(ClassifierRowsStage(DEFAULT_BACKBONE), "")
+        learned = runner.run(RowPrototypesStage(rows, self.vectors), "")
+        self.head, self.row_ids = load_head(rows, learned)
+        self.wordnet = open_wordnet(None, "to draw tasks")
+        self.matcher = RowMatcher(self.wordnet, self.row_ids)
+        self.rng = np.random.default_rng(0)
+        self.shown = sorted(set(self.labels))
+
+    def draw(self, hidden_share: float, extra: int, unlisted_share: float) -> Task:
+        """One task of a kind. The regression stays as fitted on all 21,841 rows."""
+        synsets = [each for each in self.shown if self.rng.random() >= unlisted_share]
+        synsets += self.rng.choice(self._relatives(), extra, replace=False).tolist()
+        classes = []
+        is_kept = np.ones(len(self.row_ids), bool)
+        for synset in synsets:
+            classes.append(ClassEntry(synset, (imagenet.lemmas()[synset].split(", ")[0],)))
+            if self.rng.random() < hidden_share:
+                is_kept[self.matcher.rows_under(synset)] = False
+        head = replace(self.head, weights=self.head.weights[is_kept], biases=self.head.biases[is_kept], prototypes=self.head.prototypes[is_kept])
+        matcher = RowMatcher(self.wordnet, np.array(self.row_ids)[is_kept].tolist())
+        rows = [match.rows for match in matcher.match(classes, head, self.features)]
+        # Half of the hidden classes also lose their parent, like a name that WordNet lacks.
+        for number in np.flatnonzero(self.rng.random(len(rows)) < 0.5):
+            rows[number] = rows[number]._replace(broader=np.zeros(0, np.int64))
+        texts = [class_text(entry.synonyms) for entry in classes]
+        evidence = gather_evidence(head, self.features, rows, prototypes_like_rows(texts, self.vectors))
+
+        truth = np.array([[*synsets, label].index(label) for label in self.labels])
+        firsts = np.unique(truth, return_index=True)[1]
+        examples = firsts[(truth[firsts] < len(synsets)) & (self.rng.random(len(firsts)) < 0.7)]
+        cosines = scoring.example_cosines(self.features, self.features[examples], truth[examples], len(synsets))
+        tested = np.setdiff1d(np.arange(len(truth)), examples)
+        return Task(evidence, truth, scoring.find_neighbours(self.features), cosines, tested)
+
+    def _relatives(self) -> list[str]:
+        """The siblings of the photos' classes that have a row."""
+        siblings = set()
+        for synset in self.shown:
+            siblings.update(self.wordnet[self.wordnet[synset].hypernyms[0]].hyponyms)
+        return sorted(siblings & set(self.row_ids) - set(self.shown))
+
+
+Scorer = Callable[[Task, Weights], tuple[Floats, Integers]]
+
+
+def alone(task: Task, weights: Weights) -> tuple[Floats, Integers]:
+    """The logits of each photo on its own, and the truth."""
+    return scoring.class_logits(task.evidence, weights), task.truth
+
+
+def together(task: Task, weights: Weights) -> tuple[Floats, Integers]:
+    """The logits with the folder's other photos, and the truth."""
+    logits = scoring.class_logits(task.evidence, weights)
+    return scoring.score_together(logits, task.neighbours, weights), task.truth
+
+
+def with_examples(task: Task, weights: Weights) -> tuple[Floats, Integers]:
+    """The logits of the other photos, when most classes have one labelled example."""
+    logits = scoring.class_logits(task.evidence, weights)
+    logits = scoring.with_examples(logits, task.example_cosines, weights)
+    logits = scoring.score_together(logits, task.neighbours, weights)
+    return logits[task.is_tested], task.truth[task.is_tested]
+
+
+def fit(tasks: Sequence[Task], scorer: Scorer, weights: Weights, names: Sequence[str]) -> Weights:
+    """Fit the named weights, and keep the others."""
+
+    def with_values(values: Floats) -> Weights:
+        return replace(weights, **dict(zip(names, values.tolist(), strict=True)))
+
+    def loss(values: Floats) -> float:
+        losses = []
+        for task in tasks:
+            logits, truth = scorer(task, with_values(values))
+            right = softmax(logits)[np.arange(len(truth)), truth]
+            losses.append(-np.log(right + 1e-4).mean())
+        return float(np.mean(losses))
+
+    start = [getattr(weights, name) for name in names]
+    bounds = [(0, None) if name in TOGETHER else (None, None) for name in names]
+    settings = {"eps": 1e-2, "maxiter": 15}  # a wide step, since the logits are 32-bit
+    return with_values(minimize(loss, start, bounds=bounds, options=settings).x.round(2))
+
+
+def accuracies(tasks: Sequence[Task], scorer: Scorer, weights: Weights) -> Floats:
+    """The top-1 of each kind of task, on the photos whose class is listed."""
+    found = []
+    for task in tasks:
+        logits, truth = scorer(task, weights)
+        is_right = logits[:, :-1].argmax(axis=1) == truth
+        found.append(100 * is_right[truth < logits.shape[1] - 1].mean())
+    return np.reshape(found, (DRAWS, -1)).mean(axis=0).round(1)
+
+
+def main() -> None:
+    parser = parser_for(__doc__)
+    parser.add_argument("--store")
+    arguments = parser.parse_args()
+    maker = TaskMaker(console_runner(MachineOptions(store=arguments.store, threads=arguments.threads)))
+    tasks = [maker.draw(*kind) for kind in KINDS * DRAWS]
+    weights = Weights()
+    print(f"top-1 by kind of task: {KINDS}")
+    for scorer, names in ((alone, ALONE), (together, TOGETHER), (with_examples, EXAMPLES)):
+        weights = fit(tasks, scorer, weights, names)
+        print(scorer.__name__, accuracies(tasks, scorer, weights))
+    print(weights)
+
+
+if __name__ == "__main__":
+    main()

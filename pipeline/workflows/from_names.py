@@ -1,0 +1,205 @@
+"""Labelling photos from class names alone, with no classifier fitted and no labelled photo."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from pipeline.classes.class_list import ClassEntry
+from pipeline.classes.senses import is_doubtful
+from pipeline.classes.text import class_text
+from pipeline.classes.wordnet import WordNet, find_wordnet, open_wordnet
+from pipeline.engine.reporter import Reporter
+from pipeline.engine.runner import Runner
+from pipeline.errors import InputError
+from pipeline.stages.classifier_rows import ClassifierRowsStage
+from pipeline.stages.features import FeatureOptions
+from pipeline.stages.row_prototypes import RowPrototypesStage, load_head, prototypes_like_rows
+from pipeline.workflows.images import features_of
+from pipeline.workflows.inputs import ENCODER_PREFIX, combined_input
+from pipeline.zeroshot.class_folders import class_of_folders
+from pipeline.zeroshot.labelling import LabelledImages, best_labels, image_names
+from pipeline.zeroshot.matching import Match, RowMatcher
+from zsl.arrays import Floats, Integers
+from zsl.datasets.dataset import stack_features
+from zsl.datasets.feature_files import FeatureFile, open_features
+from zsl.errors import quote_first_few
+from zsl.from_names import scoring
+from zsl.from_names.evidence import gather_evidence
+from zsl.from_names.head import Head, softmax
+
+DEFAULT_VECTORS = f"{ENCODER_PREFIX}sentence-transformers/all-MiniLM-L6-v2"
+MAX_CLASSES = 5000
+MAX_IMAGES = 200_000
+MAX_SCORES = 50_000_000  # images times classes
+UNKNOWN = "names that neither WordNet nor the vectors know"
+
+
+@dataclass(frozen=True)
+class NamedLabels:
+    """The labels, the classes that they were chosen from, and how each class was understood."""
+
+    images: LabelledImages
+    classes: list[ClassEntry]
+    notes: dict[str, str]
+
+
+def label_from_names(
+    runner: Runner,
+    images: Path,
+    classes: list[ClassEntry],
+    extraction: FeatureOptions,
+    *,
+    vectors: Sequence[str],
+    examples: Path | None,
+    together: bool,
+    top: int,
+    wordnet: Path | None,
+) -> NamedLabels:
+    """Label images by the backbone's rows for the classes that it has, and by predicted rows."""
+    if len(classes) > MAX_CLASSES:
+        raise InputError(f"without --model, a list holds at most {MAX_CLASSES:,} classes")
+    database = _wordnet(runner, wordnet)
+    vectors_input = combined_input(runner, vectors or [DEFAULT_VECTORS])
+    rows = runner.run(ClassifierRowsStage(extraction.backbone), "")
+    head, row_ids = load_head(rows, runner.run(RowPrototypesStage(rows, vectors_input), ""))
+    prototypes = prototypes_like_rows([class_text(each.synonyms) for each in classes], vectors_input)
+
+    path = features_of(runner, images, extraction).path
+    file = open_features(path)
+    most = min(MAX_IMAGES, MAX_SCORES // len(classes))
+    if len(file.labels) > most:
+        raise InputError(
+            f"with {len(classes):,} classes, at most {most:,} images are labelled at once; "
+            f"split {images}"
+        )
+    features = _raw_features(file, path, head, extraction.backbone)
+    matches = RowMatcher(database, row_ids).match(classes, head, features)
+    usable = _usable(classes, matches, prototypes, runner.reporter)
+    classes = [classes[number] for number in usable]
+    matches = [matches[number] for number in usable]
+    _report_matches(classes, matches, runner.reporter)
+
+    weights = scoring.Weights()
+    evidence = gather_evidence(head, features, [each.rows for each in matches], prototypes[usable])
+    logits = scoring.class_logits(evidence, weights)
+    if examples:
+        labelled, labels = _read_examples(runner, examples, classes, head, extraction)
+        cosines = scoring.example_cosines(features, labelled, labels, len(classes))
+        logits = scoring.with_examples(logits, cosines, weights)
+    if together:
+        logits = scoring.score_together(logits, scoring.find_neighbours(features), weights)
+
+    labelled_images = []
+    for name, scores, chances in zip(image_names(file, path), logits, softmax(logits), strict=True):
+        # The last column is "none of these", which only takes away from the confidences.
+        labelled_images.append((name, best_labels(classes, scores[:-1], chances[:-1], top)))
+    notes = {entry.id: _note(match) for entry, match in zip(classes, matches, strict=True)}
+    return NamedLabels(labelled_images, classes, notes)
+
+
+def _wordnet(runner: Runner, folder: Path | None) -> WordNet:
+    """The user's WordNet, or else a copy that is downloaded into the store."""
+    if not find_wordnet(folder):
+        from pipeline.files.downloads.catalogue import CATALOGUE
+        from pipeline.files.downloads.fetching import fetch, remote_files
+
+        folder = runner.store.local_state("wordnet")
+        item = CATALOGUE["wordnet"]
+        try:
+            if not (folder / "index.noun").exists() or not (folder / "data.noun").exists():
+                fetch(remote_files(item, crawl="", count=0)[0], item, folder, runner.reporter)
+        except InputError as error:
+            raise InputError(
+                f"WordNet 3.0 is needed to match names, and could not be downloaded: {error}; "
+                "install Debian's wordnet-base, or name its folder with --wordnet"
+            ) from None
+    return open_wordnet(folder, "to match names")
+
+
+def _raw_features(file: FeatureFile, source: Path, head: Head, backbone: str) -> Floats:
+    """The features as the backbone gave them. Its last layer cannot read any others."""
+    features = stack_features({source: file})[np.arange(len(file.labels))].astype(np.float32)
+    # A name without a tag, such as resnet50, is stored with its default tag.
+    is_same = not file.backbone or f"{file.backbone}.".startswith(f"{backbone}.")
+    if not is_same or features.shape[1] != head.weights.shape[1]:
+        raise InputError(
+            f"{source} holds features of {file.backbone or 'another backbone'}, not of {backbone}; "
+            "name theirs with --backbone, or give the photos"
+        )
+    return features
+
+
+def _usable(
+    classes: list[ClassEntry], matches: list[Match], prototypes: Floats, reporter: Reporter
+) -> list[int]:
+    """The numbers of the classes that have a row or a prototype."""
+    usable = []
+    unknown = []
+    for number, entry in enumerate(classes):
+        if matches[number].is_matched or prototypes[number].any():
+            usable.append(number)
+        else:
+            unknown.append(entry.label)
+    if not usable:
+        raise InputError(f"the list holds only {UNKNOWN}: {quote_first_few(unknown)}")
+    if unknown:
+        reporter.warn(f"{UNKNOWN}, left out ({len(unknown):,}): {quote_first_few(unknown)}")
+    return usable
+
+
+def _report_matches(classes: list[ClassEntry], matches: list[Match], reporter: Reporter) -> None:
+    matched = []
+    predicted = []
+    unrecognised = []
+    doubtful = []
+    for entry, match in zip(classes, matches, strict=True):
+        if match.is_matched:
+            matched.append(entry.label)
+        else:
+            predicted.append(entry.label)
+        if not match.senses and not len(match.rows.broader):
+            unrecognised.append(entry.label)
+        if is_doubtful(match.senses):
+            doubtful.append(f"  {entry.label}: {match.senses[0].synset.definition}")
+    if matched:
+        reporter.info(
+            f"classes matched to the backbone's own, so not zero-shot ({len(matched):,}): "
+            f"{quote_first_few(matched)}"
+        )
+    if predicted:
+        reporter.info(
+            f"classes predicted from their names, so zero-shot ({len(predicted):,}): "
+            f"{', '.join(predicted)}"
+        )
+    if unrecognised:
+        reporter.warn(
+            f"names that WordNet does not know, so their labels rest on the vectors' guess alone; "
+            f"check their spelling ({len(unrecognised):,}): {quote_first_few(unrecognised)}"
+        )
+    if doubtful:
+        reporter.warn("names with a doubtful sense, read as below; `tagvec resolve` lets you choose")
+        for line in doubtful:
+            reporter.warn(line)
+
+
+def _note(match: Match) -> str:
+    if not match.is_matched:
+        return "predicted (zero-shot)"
+    synset = match.senses[0].synset
+    return f"matched to {synset.id}: {synset.definition}"
+
+
+def _read_examples(
+    runner: Runner, folder: Path, classes: list[ClassEntry], head: Head, extraction: FeatureOptions
+) -> tuple[Floats, Integers]:
+    """The features of labelled photos, and the number of each one's class."""
+    path = features_of(runner, folder, extraction, "of examples").path
+    file = open_features(path)
+    folders = file.labels.tolist()
+    id_of = class_of_folders(folders, classes, classes, folder, runner.reporter)
+    number_of = {entry.id: number for number, entry in enumerate(classes)}
+    labels = np.array([number_of.get(id_of[name] or "", -1) for name in folders])
+    features = _raw_features(file, path, head, extraction.backbone)
+    return features[labels >= 0], labels[labels >= 0]
