@@ -81,19 +81,28 @@ class TaskMaker:
             classes.append(ClassEntry(synset, (imagenet.lemmas()[synset].split(", ")[0],)))
             if self.rng.random() < hidden_share:
                 is_kept[self.matcher.rows_under(synset)] = False
-        head = replace(self.head, weights=self.head.weights[is_kept], biases=self.head.biases[is_kept], prototypes=self.head.prototypes[is_kept])
+        head = replace(
+            self.head,
+            weights=self.head.weights[is_kept],
+            biases=self.head.biases[is_kept],
+            prototypes=self.head.prototypes[is_kept],
+        )
         matcher = RowMatcher(self.wordnet, np.array(self.row_ids)[is_kept].tolist())
         rows = [match.rows for match in matcher.match(classes, head, self.features)]
         # Half of the hidden classes also lose their parent, like a name that WordNet lacks.
         for number in np.flatnonzero(self.rng.random(len(rows)) < 0.5):
             rows[number] = rows[number]._replace(broader=np.zeros(0, np.int64))
         texts = [class_text(entry.synonyms) for entry in classes]
-        evidence = gather_evidence(head, self.features, rows, prototypes_like_rows(texts, self.vectors))
+        evidence = gather_evidence(
+            head, self.features, rows, prototypes_like_rows(texts, self.vectors)
+        )
 
         truth = np.array([[*synsets, label].index(label) for label in self.labels])
         firsts = np.unique(truth, return_index=True)[1]
         examples = firsts[(truth[firsts] < len(synsets)) & (self.rng.random(len(firsts)) < 0.7)]
-        cosines = scoring.example_cosines(self.features, self.features[examples], truth[examples], len(synsets))
+        cosines = scoring.example_cosines(
+            self.features, self.features[examples], truth[examples], len(synsets)
+        )
         tested = np.setdiff1d(np.arange(len(truth)), examples)
         return Task(evidence, truth, scoring.find_neighbours(self.features), cosines, tested)
 
@@ -161,7 +170,9 @@ def main() -> None:
     parser = parser_for(__doc__)
     parser.add_argument("--store")
     arguments = parser.parse_args()
-    maker = TaskMaker(console_runner(MachineOptions(store=arguments.store, threads=arguments.threads)))
+    maker = TaskMaker(
+        console_runner(MachineOptions(store=arguments.store, threads=arguments.threads))
+    )
     tasks = [maker.draw(*kind) for kind in KINDS * DRAWS]
     weights = Weights()
     print(f"top-1 by kind of task: {KINDS}")

@@ -158,16 +158,24 @@ def _reachable(start: str, neighbours: Callable[[str], tuple[str, ...]]) -> list
     return found[1:]
 
 
-def open_wordnet(folder: Path | None, purpose: str) -> WordNet:
-    """Find and open the database. If it is missing, the error gives `purpose` as the reason."""
+def find_wordnet(folder: Path | None) -> Path | None:
+    """Return the database's folder: the named one, which must hold it, or else a usual one."""
     named = folder or os.environ.get(VARIABLE)
     roots = [Path(named)] if named else [DOWNLOADED, INSTALLED]
     for root in roots:
         for candidate in (root, root / "dict"):
             if (candidate / "data.noun").is_file():
-                return _opened(candidate.resolve())
+                return candidate.resolve()
     if named:
         raise InputError(f"{named} holds no data.noun, so it is not WordNet's folder")
+    return None
+
+
+def open_wordnet(folder: Path | None, purpose: str) -> WordNet:
+    """Find and open the database. If it is missing, the error gives `purpose` as the reason."""
+    found = find_wordnet(folder)
+    if found:
+        return _opened(found)
     raise InputError(
         f"WordNet 3.0 is needed {purpose}; run `tagvec download wordnet --out {DOWNLOADED}`, "
         "install Debian's wordnet-base, or name its folder with --wordnet"

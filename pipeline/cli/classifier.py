@@ -61,8 +61,10 @@ def fit(
 def classify(
     images: Annotated[Path, Argument(help="A folder of images, one image, or their features.")],
     *,
-    model: Annotated[Path, Option(help="A folder from `tagvec fit`.")],
     classes: Annotated[Path, Option(help="The classes to choose from.")],
+    model: Annotated[
+        Path | None, Option(help="A folder from `tagvec fit` [default: use the names alone].")
+    ] = None,
     top: Annotated[int, Option("--top", "-k", min=1, help="Labels per image.")] = 5,
     format: Annotated[
         str | None,
@@ -70,13 +72,16 @@ def classify(
     ] = None,
     as_json: JsonFlag = False,
     out: Annotated[Path | None, Option(help="The file to write [default: stdout].")] = None,
-    vectors: Annotated[list[str] | None, Option(help="Where the model's vectors are now.")] = None,
+    vectors: Annotated[
+        list[str] | None,
+        Option(help="Vectors for the names; or where the model's vectors are now."),
+    ] = None,
     options: ClassifyOptions,
     wordnet: WordNetFlag = None,
     lists: ClassListOptions,
     machine: StoreAndThreads,
 ) -> None:
-    """Label images against any class list, without refitting."""
+    """Label images against any class list, from the names alone or with a fitted model."""
     labels = classify_images(
         console_runner(machine, lists=lists),
         images,

@@ -60,7 +60,12 @@ class RowPrototypesStage(Stage):
                 f"classes, and {MIN_KNOWN_CLASSES} are needed; name larger ones with --vectors"
             )
         head = Head.fit(weights, biases, prototypes)
-        np.savez(work.out / HEAD, prototypes=head.prototypes, centre=head.centre, regression=head.regression)
+        np.savez(
+            work.out / HEAD,
+            prototypes=head.prototypes,
+            centre=head.centre,
+            regression=head.regression,
+        )
         outcome.facts |= {"classes": len(ids), "known to the vectors": known}
 
 

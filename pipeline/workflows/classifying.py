@@ -1,7 +1,7 @@
 """Fitting a classifier on labelled images, and labelling other images with it."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 from pydantic import Field
@@ -14,6 +14,7 @@ from pipeline.engine.stage import Outcome
 from pipeline.errors import InputError
 from pipeline.report.labels import labels_text
 from pipeline.stages.calibration import CalibratedModelStage
+from pipeline.stages.classifier_rows import DEFAULT_BACKBONE
 from pipeline.stages.features import FeatureOptions
 from pipeline.stages.model import MIN_CLASSES_TO_ESTIMATE, ModelStage
 from pipeline.stages.prototypes import PrototypeOptions, RecipeName
@@ -24,13 +25,14 @@ from pipeline.store.output_folder import (
     writing_folder,
 )
 from pipeline.store.ownership import VECTORS_PATH
+from pipeline.workflows.from_names import label_from_names
 from pipeline.workflows.images import FEATURE_SUFFIXES, features_of
 from pipeline.workflows.inputs import ENCODER_PREFIX, combined_input, recipe_from
 from pipeline.zeroshot.calibration import load_temperature
 from pipeline.zeroshot.class_folders import seen_classes
 from pipeline.zeroshot.classifier import Classifier
 from pipeline.zeroshot.doubts import doubt_warnings
-from pipeline.zeroshot.labelling import LabelledImages, Labelling, label_images
+from pipeline.zeroshot.labelling import Labelling, Labels, label_images
 from pipeline.zeroshot.lookup import Vectors
 from pipeline.zeroshot.texts import ClassTexts
 from zsl.errors import quote_first_few
@@ -49,7 +51,18 @@ class ClassifyOptions(Options):
     recipe: RecipeName | None = Field(
         default=None, description="Refuse a model with another recipe."
     )
-    backbone: str | None = Field(default=None, description="Refuse a model with another backbone.")
+    backbone: str | None = Field(
+        default=None,
+        description=f"A timm model for ImageNet [default: the model's, or {DEFAULT_BACKBONE}].",
+    )
+    examples: Path | None = Field(
+        default=None,
+        description="Without --model: your labelled photos, in a folder for each class.",
+    )
+    together: bool = Field(
+        default=True,
+        description="Without --model: let the photos of a folder inform each other's labels.",
+    )
     device: Device = "auto"
 
 
@@ -87,7 +100,7 @@ def fit_classifier(
 def classify_images(
     runner: Runner,
     images: Path,
-    model: Path,
+    model: Path | None,
     classes: Path,
     options: ClassifyOptions,
     *,
@@ -98,19 +111,56 @@ def classify_images(
     out: Path | None,
 ) -> str:
     """Label images against a class list. Returns the labels in one of `LABEL_FORMATS`."""
-    output = (
-        OutputFile(
-            out,
-            runner.store,
-            images,
-            classes,
-            wordnet,
-            *(each.removeprefix(ENCODER_PREFIX) for each in vectors),
+    output = None
+    if out:
+        local_vectors = [each.removeprefix(ENCODER_PREFIX) for each in vectors]
+        output = OutputFile(
+            out, runner.store, images, classes, wordnet, options.examples, *local_vectors
         )
-        if out
-        else None
+    _check_has_images(images)
+    entries = read_classes(classes, runner)
+    if model:
+        labels = _label_with_model(runner, images, model, entries, options, top, vectors, wordnet)
+    elif options.include_seen or options.recipe:
+        raise InputError("--include-seen and --recipe are about a fitted classifier; give --model")
+    else:
+        labels = label_from_names(
+            runner,
+            images,
+            entries,
+            FeatureOptions(backbone=options.backbone or DEFAULT_BACKBONE, device=options.device),
+            vectors=vectors,
+            examples=options.examples,
+            together=options.together,
+            top=top,
+            wordnet=wordnet,
+        )
+
+    warnings = doubt_warnings(labels.images, len(labels.classes), options.min_confidence)
+    for warning in warnings:
+        runner.reporter.warn(warning)
+    labelling = Labelling(
+        labels.images, labels.classes, labels.notes, warnings, top, options.min_confidence
     )
-    check_has_images(images)
+    photos = None if images.suffix.lower() in FEATURE_SUFFIXES else images
+    text = labels_text(labelling, format, photos, runner.resources.threads)
+    if output:
+        output.write_text(text)
+    return text
+
+
+def _label_with_model(
+    runner: Runner,
+    images: Path,
+    model: Path,
+    classes: list[ClassEntry],
+    options: ClassifyOptions,
+    top: int,
+    vectors: Sequence[str],
+    wordnet: Path | None,
+) -> Labels:
+    if options.examples:
+        raise InputError("give --model or --examples; a model has had its examples in `tagvec fit`")
     folder = runner.store.input_artifact(model, "model").path
     classifier = Classifier.load(folder)
     temperature = load_temperature(folder)
@@ -127,7 +177,7 @@ def classify_images(
         )
 
     entries = {entry.id: entry for entry in classifier.seen} if options.include_seen else {}
-    entries |= {entry.id: entry for entry in read_classes(classes, runner)}
+    entries |= {entry.id: entry for entry in classes}
     texts = ClassTexts.of(list(entries.values()), classifier.recipe, wordnet)
     embedded = texts.embedded(_fitted_vectors(runner, classifier, model, vectors))
     outcome = Outcome()
@@ -142,42 +192,13 @@ def classify_images(
     prototypes = embedded.prototypes(classifier.recipe)
     labelled = list(label_images(classifier, features, texts.classes, prototypes, top, temperature))
     known = [entry for entry, has in zip(texts.classes, prototypes.known, strict=True) if has]
-    return write_labels(
-        runner, labelled, images, known, options, top=top, format=format, output=output
-    )
+    return Labels(labelled, known, notes={})
 
 
-def check_has_images(images: Path) -> None:
+def _check_has_images(images: Path) -> None:
     """Refuse a missing or empty folder, before any model is loaded."""
     if images.suffix.lower() not in FEATURE_SUFFIXES:
         list_shards(images, Counter())
-
-
-def write_labels(
-    runner: Runner,
-    labelled: LabelledImages,
-    images: Path,
-    classes: Sequence[ClassEntry],
-    options: ClassifyOptions,
-    *,
-    top: int,
-    format: str,
-    output: OutputFile | None,
-    notes: Mapping[str, str] | None = None,
-) -> str:
-    """Warn of doubtful labels, write them to `output` if there is one, and return their text.
-
-    `classes` are those that the labels were chosen from, and `notes` describes them by id.
-    """
-    warnings = doubt_warnings(labelled, len(classes), options.min_confidence)
-    for warning in warnings:
-        runner.reporter.warn(warning)
-    labelling = Labelling(labelled, classes, notes or {}, warnings, top, options.min_confidence)
-    photos = None if images.suffix.lower() in FEATURE_SUFFIXES else images
-    text = labels_text(labelling, format, photos, runner.resources.threads)
-    if output:
-        output.write_text(text)
-    return text
 
 
 def _check_fitted_as_asked(classifier: Classifier, model: Path, options: ClassifyOptions) -> None:

@@ -1,7 +1,6 @@
 """Labelling photos from class names alone, with no classifier fitted and no labelled photo."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -19,7 +18,7 @@ from pipeline.stages.row_prototypes import RowPrototypesStage, load_head, protot
 from pipeline.workflows.images import features_of
 from pipeline.workflows.inputs import ENCODER_PREFIX, combined_input
 from pipeline.zeroshot.class_folders import class_of_folders
-from pipeline.zeroshot.labelling import LabelledImages, best_labels, image_names
+from pipeline.zeroshot.labelling import Labels, best_labels, image_names
 from pipeline.zeroshot.matching import Match, RowMatcher
 from zsl.arrays import Floats, Integers
 from zsl.datasets.dataset import stack_features
@@ -36,15 +35,6 @@ MAX_SCORES = 50_000_000  # images times classes
 UNKNOWN = "names that neither WordNet nor the vectors know"
 
 
-@dataclass(frozen=True)
-class NamedLabels:
-    """The labels, the classes that they were chosen from, and how each class was understood."""
-
-    images: LabelledImages
-    classes: list[ClassEntry]
-    notes: dict[str, str]
-
-
 def label_from_names(
     runner: Runner,
     images: Path,
@@ -56,7 +46,7 @@ def label_from_names(
     together: bool,
     top: int,
     wordnet: Path | None,
-) -> NamedLabels:
+) -> Labels:
     """Label images by the backbone's rows for the classes that it has, and by predicted rows."""
     if len(classes) > MAX_CLASSES:
         raise InputError(f"without --model, a list holds at most {MAX_CLASSES:,} classes")
@@ -64,7 +54,9 @@ def label_from_names(
     vectors_input = combined_input(runner, vectors or [DEFAULT_VECTORS])
     rows = runner.run(ClassifierRowsStage(extraction.backbone), "")
     head, row_ids = load_head(rows, runner.run(RowPrototypesStage(rows, vectors_input), ""))
-    prototypes = prototypes_like_rows([class_text(each.synonyms) for each in classes], vectors_input)
+    prototypes = prototypes_like_rows(
+        [class_text(each.synonyms) for each in classes], vectors_input
+    )
 
     path = features_of(runner, images, extraction).path
     file = open_features(path)
@@ -96,7 +88,7 @@ def label_from_names(
         # The last column is "none of these", which only takes away from the confidences.
         labelled_images.append((name, best_labels(classes, scores[:-1], chances[:-1], top)))
     notes = {entry.id: _note(match) for entry, match in zip(classes, matches, strict=True)}
-    return NamedLabels(labelled_images, classes, notes)
+    return Labels(labelled_images, classes, notes)
 
 
 def _wordnet(runner: Runner, folder: Path | None) -> WordNet:
@@ -179,7 +171,9 @@ def _report_matches(classes: list[ClassEntry], matches: list[Match], reporter: R
             f"check their spelling ({len(unrecognised):,}): {quote_first_few(unrecognised)}"
         )
     if doubtful:
-        reporter.warn("names with a doubtful sense, read as below; `tagvec resolve` lets you choose")
+        reporter.warn(
+            "names with a doubtful sense, read as below; `tagvec resolve` lets you choose"
+        )
         for line in doubtful:
             reporter.warn(line)
 

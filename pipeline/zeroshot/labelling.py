@@ -33,6 +33,15 @@ LabelledImages = Sequence[tuple[str, list[Label]]]
 
 
 @dataclass(frozen=True)
+class Labels:
+    """The labels, the classes that they were chosen from, and how each class was understood."""
+
+    images: LabelledImages
+    classes: list[ClassEntry]
+    notes: dict[str, str]
+
+
+@dataclass(frozen=True)
 class Labelling:
     """Labelled images, with everything else that an output says about them."""
 
@@ -68,7 +77,7 @@ def label_images(
     """Yield each image's name and its best labels, among the classes with a prototype."""
     file = open_features(features)
     _check_same_backbone(classifier, file, features)
-    names = _image_names(file, features)
+    names = image_names(file, features)
     known = np.flatnonzero(prototypes.known)
     scorer = classifier.model.scorer(prototypes.take(known).normalised())
     candidates = [classes[row] for row in known.tolist()]
@@ -81,7 +90,7 @@ def label_images(
             yield next(names), best_labels(candidates, scores, probabilities, top)
 
 
-def _image_names(file: FeatureFile, source: Path) -> Iterator[str]:
+def image_names(file: FeatureFile, source: Path) -> Iterator[str]:
     """The images' paths if the file has them, or else their row numbers."""
     if len(file.parts) == 1:
         paths = read_npz(source, optional=["paths"]).get("paths")

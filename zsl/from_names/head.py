@@ -46,7 +46,9 @@ class Head:
             logits = features[start : start + IMAGES_AT_ONCE] @ self.weights.T + self.biases
             yield softmax(logits / temperature)
 
-    def probability_of(self, features: Floats, groups: Sequence[Integers], shares: Sequence[Floats] | None = None) -> Floats:
+    def probability_of(
+        self, features: Floats, groups: Sequence[Integers], shares: Sequence[Floats] | None = None
+    ) -> Floats:
         """Each image's summed probability over each group of rows: (images, groups).
 
         `shares` says how much of each row's probability its group gets; without it, all.
