@@ -5,7 +5,8 @@
 The photos are the 150 of `images`, in 30 classes. Each task lists some of those classes, by their
 first names, with some of their relatives in WordNet that have no photo. A share of the listed
 classes is hidden: their rows are removed from the backbone, so they must be predicted. Some tasks
-also leave photos' classes off the list. The weights minimise the log loss over all tasks.
+leave photos' classes off the list, and some keep few photos of some classes.
+ The weights minimise the log loss over all tasks.
 """
 
 from collections.abc import Callable, Sequence
@@ -35,8 +36,17 @@ from zsl.from_names.evidence import Evidence, gather_evidence
 from zsl.from_names.head import softmax
 from zsl.from_names.scoring import Weights
 
-# The share of hidden classes, the listed classes without photos, and the share left off the list.
-KINDS = [(0.2, 70, 0.1), (0.5, 70, 0.1), (0.2, 0, 0), (0.5, 0, 0), (0.5, 5, 0.1), (1, 0, 0)]
+# The shares of hidden classes and of classes left off the list, the number of listed classes
+# without photos, and the fewest photos that a class keeps of its five.
+KINDS = [
+    (0.2, 0.1, 70, 5),
+    (0.5, 0, 15, 1),
+    (0.2, 0, 0, 5),
+    (0.5, 0, 0, 5),
+    (0.2, 0.1, 0, 1),
+    (0.5, 0, 0, 1),
+    (1, 0, 0, 3),
+]
 DRAWS = 3
 ALONE = ("own_offset", "own", "matched_offset", "broader", "predicted", "similar", "none")
 TOGETHER = ("neighbours", "neighbour_cosine", "balance", "sharpness")
@@ -51,7 +61,6 @@ class Task:
     truth: Integers
     neighbours: scoring.Neighbours
     example_cosines: Floats
-    is_tested: Integers  # the photos that are not examples
 
 
 class TaskMaker:
@@ -71,8 +80,10 @@ class TaskMaker:
         self.rng = np.random.default_rng(0)
         self.shown = sorted(set(self.labels))
 
-    def draw(self, hidden_share: float, extra: int, unlisted_share: float) -> Task:
+    def draw(self, hidden_share: float, unlisted_share: float, extra: int, fewest: int) -> Task:
         """One task of a kind. The regression stays as fitted on all 21,841 rows."""
+        photos, spare = self._photos(fewest)
+        features = self.features[photos]
         synsets = [each for each in self.shown if self.rng.random() >= unlisted_share]
         synsets += self.rng.choice(self._relatives(), extra, replace=False).tolist()
         classes = []
@@ -88,23 +99,30 @@ class TaskMaker:
             prototypes=self.head.prototypes[is_kept],
         )
         matcher = RowMatcher(self.wordnet, np.array(self.row_ids)[is_kept].tolist())
-        rows = [match.rows for match in matcher.match(classes, head, self.features)]
+        rows = [match.rows for match in matcher.match(classes, head, features)]
         # Half of the hidden classes also lose their parent, like a name that WordNet lacks.
         for number in np.flatnonzero(self.rng.random(len(rows)) < 0.5):
             rows[number] = rows[number]._replace(broader=np.zeros(0, np.int64))
         texts = [class_text(entry.synonyms) for entry in classes]
-        evidence = gather_evidence(
-            head, self.features, rows, prototypes_like_rows(texts, self.vectors)
-        )
+        evidence = gather_evidence(head, features, rows, prototypes_like_rows(texts, self.vectors))
 
         truth = np.array([[*synsets, label].index(label) for label in self.labels])
-        firsts = np.unique(truth, return_index=True)[1]
-        examples = firsts[(truth[firsts] < len(synsets)) & (self.rng.random(len(firsts)) < 0.7)]
+        examples = spare[truth[spare] < len(synsets)]
         cosines = scoring.example_cosines(
-            self.features, self.features[examples], truth[examples], len(synsets)
+            features, self.features[examples], truth[examples], len(synsets)
         )
-        tested = np.setdiff1d(np.arange(len(truth)), examples)
-        return Task(evidence, truth, scoring.find_neighbours(self.features), cosines, tested)
+        return Task(evidence, truth[photos], scoring.find_neighbours(features), cosines)
+
+    def _photos(self, fewest: int) -> tuple[Integers, Integers]:
+        """The photos to label, and up to two others of each class, to serve as examples."""
+        photos = []
+        spare = []
+        for synset in self.shown:
+            own = self.rng.permutation(np.flatnonzero(np.array(self.labels) == synset)).tolist()
+            count = self.rng.integers(fewest, len(own) + 1)
+            photos += own[:count]
+            spare += own[count : count + 2]
+        return np.array(photos), np.array(spare, np.int64)
 
     def _relatives(self) -> list[str]:
         """The siblings of the photos' classes that have a row."""
@@ -129,11 +147,11 @@ def together(task: Task, weights: Weights) -> tuple[Floats, Integers]:
 
 
 def with_examples(task: Task, weights: Weights) -> tuple[Floats, Integers]:
-    """The logits of the other photos, when most classes have one labelled example."""
+    """The logits when the photos that a task leaves out are given as labelled examples."""
     logits = scoring.class_logits(task.evidence, weights)
     logits = scoring.with_examples(logits, task.example_cosines, weights)
     logits = scoring.score_together(logits, task.neighbours, weights)
-    return logits[task.is_tested], task.truth[task.is_tested]
+    return logits, task.truth
 
 
 def fit(tasks: Sequence[Task], scorer: Scorer, weights: Weights, names: Sequence[str]) -> Weights:

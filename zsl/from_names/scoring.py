@@ -21,19 +21,19 @@ RARE_CLASS = 0.2  # of the mean number of images; a class with fewer is raised l
 class Weights:
     """The defaults are those that `python -m benchmarks.from_names_weights` fits."""
 
-    own_offset: float = 11.0
-    own: float = 1.3
-    matched_offset: float = -4.7
-    broader: float = 1.1
-    predicted: float = 0.43
-    similar: float = 1.15
-    none: float = 2.7
-    neighbours: float = 1.0
-    neighbour_cosine: float = 0.2
-    balance: float = 1.0
-    sharpness: float = 1.0
-    examples: float = 20.0
-    example_cosine: float = 0.25
+    own_offset: float = 11.45
+    own: float = 1.29
+    matched_offset: float = -4.69
+    broader: float = 1.65
+    predicted: float = 0.66
+    similar: float = 1.03
+    none: float = 1.27
+    neighbours: float = 1.48
+    neighbour_cosine: float = 0.22
+    balance: float = 4.7
+    sharpness: float = 1.18
+    examples: float = 9.22
+    example_cosine: float = 0.17
 
 
 class Neighbours(NamedTuple):
