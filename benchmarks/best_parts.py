@@ -19,7 +19,7 @@ from pipeline.zeroshot.benchmarks import Xlsa17Benchmark
 from zsl.datasets.dataset import Dataset
 from zsl.datasets.prototypes import Prototypes
 from zsl.evaluation.protocol import evaluate
-from zsl.models import MODELS, whitened_kernel
+from zsl.models import MODELS, kernel_ridge, whitened_kernel
 
 THESIS = "name+definition+parent"
 Task = tuple[Dataset, Prototypes]
@@ -40,7 +40,11 @@ class Variant:
         roots = (
             whitened_kernel.power_normalise if self.power_normalise else lambda features: features
         )
-        with patch.dict(model.GRID, grid), patch.object(whitened_kernel, "power_normalise", roots):
+        with (
+            patch.dict(model.GRID, grid),
+            patch.object(whitened_kernel, "power_normalise", roots),
+            patch.object(kernel_ridge, "METRIC_POWER", 0),
+        ):
             return evaluate(model(), *task).top1
 
 
@@ -55,6 +59,7 @@ ROWS = [
     ("+ whitening", "best", Variant(whitened=True).top1),
     ("+ square roots", "best", Variant(whitened=True, power_normalise=True).top1),
     ("+ the kernel", "best", Variant(whitened=True, power_normalise=True, curved=True).top1),
+    ("+ the metric", "best", lambda task: evaluate(MODELS["best"](), *task).top1),
 ]
 
 

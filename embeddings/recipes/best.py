@@ -1,6 +1,7 @@
-"""The recipe `best`: name, definition and a chain of ancestors, in each of several spaces."""
+"""The recipe `best`: name, definition, ancestors and children, in each of several spaces."""
 
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,11 +10,24 @@ from embeddings.recipes.class_vectors import ClassVectors
 from embeddings.recipes.recipe import Recipe, RecipeValidation
 
 BEST = "best"
-MU = 0.4  # the definition's share against the name
 ANCESTORS = 6
-ANCESTORS_SHARE = 0.35  # of all ancestors together, against the class itself
-DECAY = 0.6  # an ancestor's weight relative to that of its child
 LOWER_WEIGHTS = (0.5, 0.2)  # tried in turn for each space, in place of 1
+
+
+class Shares(NamedTuple):
+    """How much each text counts in a prototype."""
+
+    mu: float  # the definition, against the name
+    ancestors: float  # all of them together, against the class itself
+    decay: float  # an ancestor, relative to its child
+    children: float  # all of them together, added to the class and its ancestors
+
+
+# By revision. A saved classifier goes on building prototypes as it did when it was fitted.
+SHARES = {
+    1: Shares(mu=0.4, ancestors=0.35, decay=0.6, children=0.0),
+    2: Shares(mu=0.35, ancestors=0.3, decay=0.8, children=0.2),
+}
 
 
 @dataclass(frozen=True)
@@ -24,6 +38,7 @@ class BestRecipe(Recipe):
     """
 
     weights: tuple[float, ...] | None = None
+    revision: int = max(SHARES)
 
     @property
     def reads_definitions(self) -> bool:
@@ -32,6 +47,10 @@ class BestRecipe(Recipe):
     @property
     def ancestors(self) -> int:
         return ANCESTORS
+
+    @property
+    def reads_children(self) -> bool:
+        return SHARES[self.revision].children > 0
 
     @property
     def learns(self) -> bool:
@@ -71,11 +90,12 @@ class BestRecipe(Recipe):
 
     @property
     def _grid(self) -> dict[str, tuple[float, ...]]:
-        return {"mu": (MU,)}
+        return {"mu": (SHARES[self.revision].mu,)}
 
     def _prototypes_by_space(self, class_vectors: ClassVectors) -> list[Floats]:
         """One matrix of unit-length prototypes for each space of the lexicon."""
         mu = self.settings()["mu"]
+        shares = SHARES[self.revision]
         boundaries = np.cumsum(class_vectors.lexicon.widths)[:-1]
 
         def normalise(vectors: Floats) -> Floats:
@@ -93,9 +113,15 @@ class BestRecipe(Recipe):
         generation = class_vectors
         for depth in range(ANCESTORS):
             generation = generation.parents
-            ancestors += DECAY**depth * name_and_definition(generation)
+            ancestors += shares.decay**depth * name_and_definition(generation)
         own = name_and_definition(class_vectors)
-        mixed = (1 - ANCESTORS_SHARE) * own + ANCESTORS_SHARE * normalise(ancestors)
+        mixed = (1 - shares.ancestors) * own + shares.ancestors * normalise(ancestors)
+        children = np.zeros_like(own)
+        if class_vectors.children.classes:
+            counts = [len(text.children) for text in class_vectors.classes]
+            rows = np.repeat(np.arange(len(own)), counts)
+            np.add.at(children, rows, name_and_definition(class_vectors.children))
+        mixed += shares.children * normalise(children)
         return np.split(normalise(mixed), boundaries, axis=1)
 
 

@@ -92,6 +92,12 @@ class ClassVectors:
         return ClassVectors(self.lexicon, [each.parent or ClassText(()) for each in self.classes])
 
     @cached_property
+    def children(self) -> "ClassVectors":
+        """The same for the children of all classes, end to end."""
+        children = [child for each in self.classes for child in each.children]
+        return ClassVectors(self.lexicon, children)
+
+    @cached_property
     def _empty_sentence(self) -> Sentence:
         dim = self.lexicon.dim
         return Sentence((), np.zeros((0, dim), np.float32), np.zeros(dim, np.float32))

@@ -55,6 +55,11 @@ class Recipe:
         return 1 if "parent" in self.parts else 0
 
     @property
+    def reads_children(self) -> bool:
+        """Whether the prototypes depend on the classes' kinds (hyponyms) in WordNet."""
+        return False
+
+    @property
     def learns(self) -> bool:
         """Whether `fit` has anything to learn or choose."""
         return "attention" in self.parts or any(getattr(self, name) is None for name in self._grid)

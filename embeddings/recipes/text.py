@@ -14,11 +14,13 @@ class Phrase:
 
 @dataclass(frozen=True)
 class ClassText:
-    """A class's names and definition, and the same for its parent class."""
+    """A class's names and definition, and the same for its parent class and its children."""
 
     synonyms: tuple[Phrase, ...]
     definition: Phrase | None = None
     parent: "ClassText | None" = None
+    # Left out of the repr, which the fingerprints of all recipes hash.
+    children: "tuple[ClassText, ...]" = field(default=(), repr=False)
 
     @property
     def forms(self) -> set[str]:
@@ -33,6 +35,8 @@ class ClassText:
         forms.discard("")
         if self.parent:
             forms.update(self.parent.forms)
+        for child in self.children:
+            forms.update(child.forms)
         return forms
 
     @property

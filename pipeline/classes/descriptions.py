@@ -1,7 +1,7 @@
 """Each class's definition and ancestors: the list's own, or else WordNet's."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from embeddings.recipes.recipe import Recipe
@@ -25,6 +25,7 @@ class ClassDescriber:
     definitions: bool  # whether to look them up
     ancestors: int  # how many levels to look up
     folder: Path | None = None  # WordNet's
+    children: bool = False  # whether to look them up
     # For each message, the labels of the classes that it is about, by id.
     notices: dict[str, dict[str, str]] = field(
         default_factory=lambda: {AMBIGUOUS: {}, UNRESOLVED: {}}
@@ -36,7 +37,9 @@ class ClassDescriber:
         cls, classes: Sequence[ClassEntry], recipe: Recipe, folder: Path | None
     ) -> "ClassDescriber":
         """Make a describer that looks up only what the recipe reads."""
-        return cls(classes, recipe.reads_definitions, recipe.ancestors, folder)
+        return cls(
+            classes, recipe.reads_definitions, recipe.ancestors, folder, recipe.reads_children
+        )
 
     def texts(self) -> list[ClassText]:
         """Return the text of each class, and fill in `notices`."""
@@ -44,8 +47,21 @@ class ClassDescriber:
         texts = []
         for entry in self.classes:
             parent = self._parent(entry, listed, self.ancestors)
-            texts.append(class_text(entry.synonyms, self._definition(entry), parent))
+            text = class_text(entry.synonyms, self._definition(entry), parent)
+            texts.append(replace(text, children=self._children(entry)))
         return texts
+
+    def _children(self, entry: ClassEntry) -> tuple[ClassText, ...]:
+        # A class with a parent of its own is in the list's hierarchy, and may need no WordNet.
+        if not self.children or entry.parent:
+            return ()
+        synset = self._synset(entry, "children")
+        if not synset:
+            return ()
+        wordnet = self._wordnet(entry, "children")
+        hyponyms = [wordnet[synset_id] for synset_id in synset.hyponyms]
+        kinds = [hyponym for hyponym in hyponyms if not hyponym.is_instance]
+        return tuple(class_text(kind.lemmas, kind.definition) for kind in kinds)
 
     def _definition(self, entry: ClassEntry) -> str | None:
         if not self.definitions:

@@ -19,7 +19,7 @@ from zsl.datasets.dataset import Dataset
 from zsl.evaluation.protocol import evaluate
 from zsl.evaluation.selection import MIN_CLASSES_PER_SIDE, draw_folds
 from zsl.evaluation.training import Training
-from zsl.models import MODELS
+from zsl.models import MODELS, model_settings
 from zsl.models.base import Model
 
 MIN_CLASSES_TO_ESTIMATE = 4 * MIN_CLASSES_PER_SIDE
@@ -40,7 +40,7 @@ class ModelStage(Stage):
     seed: int
 
     def settings(self) -> dict[str, Any]:
-        return recipe_settings(self.recipe) | {"model": self.model, "seed": self.seed}
+        return recipe_settings(self.recipe) | model_settings(self.model) | {"seed": self.seed}
 
     def inputs(self) -> dict[str, str]:
         texts = {"texts": self.texts.checksum}

@@ -7,6 +7,7 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, Field
 
+from embeddings.recipes.best import BestRecipe
 from embeddings.recipes.recipe import PARTS, WEIGHTINGS, Recipe
 from embeddings.recipes.registry import RECIPES
 from pipeline.engine.options import Options, Seed
@@ -72,6 +73,8 @@ def recipe_settings(recipe: Recipe) -> dict[str, Any]:
     settings = {name: getattr(recipe, name) for name in recipe.settings()}
     if "visualness" in recipe.parts:
         settings["visualness"] = digest(recipe.visualness.measured)
+    if isinstance(recipe, BestRecipe):
+        settings["recipe_revision"] = recipe.revision
     return {"recipe": "+".join(recipe.parts)} | settings
 
 

@@ -21,7 +21,7 @@ from pipeline.zeroshot.benchmarks import Benchmark
 from zsl.datasets.prototypes import Prototypes
 from zsl.devices import pick_device
 from zsl.evaluation.protocol import evaluate
-from zsl.models import MODELS
+from zsl.models import MODELS, model_settings
 
 SCORES = "scores.json"
 JSON_VERSION = 1
@@ -89,7 +89,8 @@ class EvaluateStage(Stage):
 
     def settings(self) -> dict[str, Any]:
         runs = self.options.runs if MODELS[self.model].STOCHASTIC else 1
-        settings: dict[str, Any] = {"model": self.model, "runs": runs, "normalise": self.normalise}
+        settings: dict[str, Any] = {"runs": runs, "normalise": self.normalise}
+        settings |= model_settings(self.model)
         settings |= self.options.model_dump(include={"seed", "generalised", "errors"})
         if self.ablation:
             settings |= self.ablation._asdict()

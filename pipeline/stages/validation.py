@@ -16,7 +16,7 @@ from pipeline.zeroshot.texts import ClassTexts
 from zsl.datasets.prototypes import Prototypes
 from zsl.evaluation.selection import MIN_CLASSES_PER_SIDE
 from zsl.evaluation.training import Training
-from zsl.models import MODELS
+from zsl.models import MODELS, model_settings
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,7 @@ class ValidationStage(Stage):
     seed: int
 
     def settings(self) -> dict[str, Any]:
-        return {"model": self.model, "seed": self.seed}
+        return model_settings(self.model) | {"seed": self.seed}
 
     def inputs(self) -> dict[str, str]:
         return self.benchmark.checksums() | {"prototypes": self.prototypes.checksum}
@@ -61,7 +61,7 @@ class RowsValidationStage(Stage):
     is_own: bool  # whether the classes are the release's
 
     def settings(self) -> dict[str, Any]:
-        settings = {"model": self.model, "seed": self.seed, "own_classes": self.is_own}
+        settings = model_settings(self.model) | {"seed": self.seed, "own_classes": self.is_own}
         return settings | recipe_settings(self.recipe)
 
     def inputs(self) -> dict[str, str]:
@@ -93,7 +93,7 @@ def _validate(
     images = [value for key, value in benchmark.checksums().items() if key != "classes"]
     seen_ids = [dataset.ids[number] for number in with_images]
     validation_ids = [dataset.ids[number] for number in dataset.validation]
-    settings = {"model": model, "seed": seed}
+    settings = model_settings(model) | {"seed": seed}
     facts["task"] = digest([images, [seen_ids, validation_ids], settings])[:24]
     if dataset.is_classifier_rows:
         facts |= {"proxy": True, "backbone": dataset.backbone, "classes": len(with_images)}

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from embeddings.recipes.best import BEST
 from embeddings.recipes.recipe import Recipe
 from embeddings.recipes.registry import recipe_of
 from embeddings.recipes.visualness import Visualness
@@ -76,6 +77,8 @@ class Classifier:
             model = model_class(**saved["model"]).with_learned(dict(weights))
         recipe = saved["recipe"]
         recipe["visualness"] = Visualness(**recipe["visualness"])
+        if recipe["parts"] == [BEST]:
+            recipe.setdefault("revision", 1)
         return cls(
             name=saved["name"],
             model=model,

@@ -40,7 +40,10 @@ class ClassTexts:
     def checksum(self) -> str:
         # Not the splits, so that every split of one data set can share its prototypes.
         names = [(entry.id, entry.synonyms) for entry in self.classes]
-        return digest([names, [repr(text) for text in self.texts], self.notices])
+        read = [repr(text) for text in self.texts]
+        if any(text.children for text in self.texts):
+            read += [repr(text.children) for text in self.texts]
+        return digest([names, read, self.notices])
 
     def embedded(self, vectors: Vectors) -> EmbeddedClasses:
         """Look the texts up in these vectors."""

@@ -1,6 +1,7 @@
 """Today's code opens and uses what commit 6e7d112 wrote, and gives the answers that it gave."""
 
 import json
+import re
 import shutil
 from pathlib import Path
 
@@ -8,7 +9,9 @@ import numpy as np
 import pytest
 
 import pipeline
+from embeddings.recipes import best
 from tests.support import read_corpus, read_counts
+from zsl.models import kernel_ridge
 
 
 def assert_agrees(new, old, where=""):
@@ -25,6 +28,17 @@ def assert_agrees(new, old, where=""):
         assert new == pytest.approx(old, rel=1e-4, abs=1e-5), where
     else:
         assert new == old, where
+
+
+@pytest.fixture
+def first_best(monkeypatch):
+    """Fitting `best` anew gives other results by design. These values give those of 6e7d112."""
+    monkeypatch.setitem(best.SHARES, 2, best.SHARES[1])
+    monkeypatch.setattr(kernel_ridge, "METRIC_POWER", 0)
+
+
+def builds_best(command):
+    return "--recipe best" in command or "--model best" in command
 
 
 def stored_stages():
@@ -80,9 +94,28 @@ def test_a_config_reuses_all_but_imports_and_gives_the_same_results(released):
 def test_commands_with_their_defaults_reuse_all_but_imports(released, tagvec):
     before = stored_stages()
     for command in released["finished"]:
+        if builds_best(command):
+            continue
         tagvec(command)
         stages = without_calibrated_copies(stored_stages(), before)
         assert without_new_imports(stages, before) == before, command
+
+
+def test_best_is_built_again_since_its_revision_differs(released, tagvec):
+    commands = [each for each in released["finished"] if builds_best(each)]
+    assert len(commands) == 3
+    for command in commands:
+        before = stored_stages()
+        tagvec(command)
+        added = [content for path, content in stored_stages().items() if path not in before]
+        assert any(b'_revision": 2' in content for content in added), command
+
+
+def test_saved_classifiers_of_best_keep_their_answers(released, tagvec):
+    commands = [each for each in released["printed"] if re.search(r"models/\S*best ", each)]
+    assert len(commands) == 2
+    for command in commands:
+        assert_agrees(tagvec(command).json(), released["printed"][command], command)
 
 
 def test_a_classifier_has_no_confidence_until_it_is_fitted_again(released, tagvec):
@@ -97,7 +130,7 @@ def test_a_classifier_has_no_confidence_until_it_is_fitted_again(released, tagve
     assert after | {"confidence": None} == before
 
 
-def test_classifiers_and_other_commands_print_the_same_json(released, tagvec):
+def test_classifiers_and_other_commands_print_the_same_json(released, tagvec, first_best):
     shutil.rmtree("tagvec-store")  # so that the scores are computed again
     for command, answer in released["printed"].items():
         assert_agrees(tagvec(command).json(), answer, command)
@@ -128,7 +161,7 @@ def test_pairs_give_the_same_vectors_in_a_new_store(released, tagvec):
     np.testing.assert_allclose(new.matrix @ new.matrix.T, old.matrix @ old.matrix.T, atol=1e-3)
 
 
-def test_vectors_give_the_same_prototypes_in_a_new_store(released, tagvec):
+def test_vectors_give_the_same_prototypes_in_a_new_store(released, tagvec, first_best):
     commands = [each for each in released["finished"] if each.startswith("prototypes")]
     assert commands
     for command in commands:

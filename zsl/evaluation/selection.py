@@ -51,15 +51,26 @@ def make_folds(model: Model, samples: Samples, named: Integers | None) -> list[F
         )
     held_out_sets = draw_folds(classes, model.VALIDATION_FOLDS, model.seed)
     if named is not None:
-        held_out_sets = [named, *held_out_sets[: model.MIN_FOLDS - 1]]
+        if samples.counts[named].sum() >= model.MIN_VALIDATION_IMAGES:
+            held_out_sets = held_out_sets[: model.MIN_FOLDS - 1]
+        held_out_sets = [named, *held_out_sets]
 
     _ = samples.class_sums  # computed here in one pass, so that every fold inherits them
     folds = []
     for held_out in held_out_sets:
         kept = np.setdiff1d(np.arange(classes), held_out)
+        if model.MAX_CLASSES_IN_SEARCH:
+            kept = _evenly_spaced(kept, model.MAX_CLASSES_IN_SEARCH)
+            held_out = _evenly_spaced(held_out, model.MAX_CLASSES_IN_SEARCH // (FOLDS - 1))
         validation = samples.of_classes(held_out).at_most(IMAGES_PER_VALIDATION_CLASS)
         folds.append(Fold(kept, held_out, samples.of_classes(kept), validation))
     return folds
+
+
+def _evenly_spaced(classes: Integers, most: int) -> Integers:
+    if len(classes) <= most:
+        return classes
+    return classes[np.arange(most) * len(classes) // most]
 
 
 def select(

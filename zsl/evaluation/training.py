@@ -21,7 +21,7 @@ class Training:
     classes: Integers  # the seen ones that have images and a prototype
     samples: Samples
     validation: Integers | None  # positions in `classes`
-    _folds: dict[tuple[int, ...], list[Fold]] = field(default_factory=dict)
+    _folds: dict[tuple[type[Model], int], list[Fold]] = field(default_factory=dict)
 
     @classmethod
     def of(cls, dataset: Dataset, known: NDArray[np.bool_]) -> "Training":
@@ -38,7 +38,7 @@ class Training:
         progress: Callable[[float], None] = lambda share: None,
     ) -> tuple[Model, float]:
         """The best point of the model's grid, not fitted, and its validation top-1."""
-        cache_key = model.VALIDATION_FOLDS, model.MIN_FOLDS, model.seed
+        cache_key = type(model), model.seed
         if cache_key not in self._folds:
             self._folds[cache_key] = make_folds(model, self.samples, self.validation)
         return select(model, prototypes.take(self.classes), self._folds[cache_key], progress)

@@ -37,3 +37,9 @@ MODELS: dict[str, type[Model]] = {
     "triplet-theta-phi": TripletThetaPhi,
     "best": WhitenedKernelRidge,
 }
+
+
+def model_settings(name: str) -> dict[str, str | int]:
+    """Describe a model for a fingerprint: its name, and its revision if that is not the first."""
+    revision = MODELS[name].REVISION
+    return {"model": name} if revision == 1 else {"model": name, "model_revision": revision}

@@ -27,9 +27,12 @@ class Model(ABC):
     """
 
     GRID: ClassVar[ParamGrid]
+    REVISION: ClassVar[int] = 1  # raised when the same data give a new result
     STOCHASTIC: ClassVar[bool] = False  # whether the seed changes the fitted model
     VALIDATION_FOLDS: ClassVar[int] = 1  # folds drawn when no validation classes are named
     MIN_FOLDS: ClassVar[int] = 1  # folds when they are named: the named one, then drawn ones
+    MIN_VALIDATION_IMAGES: ClassVar[int] = 0  # a named fold of fewer is joined by all drawn ones
+    MAX_CLASSES_IN_SEARCH: ClassVar[int | None] = None  # that a fold trains on
     ATTRIBUTES_ONLY: ClassVar[bool] = False  # whether the model refuses word vectors
 
     seed: int = 0

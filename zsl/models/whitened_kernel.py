@@ -10,53 +10,69 @@ from zsl.arrays import Floats, normalise_rows
 from zsl.datasets.prototypes import Prototypes
 from zsl.datasets.samples import Samples
 from zsl.errors import DatasetError
+from zsl.models import kernel_ridge
 from zsl.models.base import Model, ParamGrid, Scorer
 
-MAX_CLASSES = 10_000  # the kernel takes their square in memory, and their cube in time
+MAX_CLASSES = 50_000
+LANDMARKS = 5_000  # an exact kernel takes the classes' square in memory, and their cube in time
 MAX_IMAGES_FOR_COVARIANCE = 50_000
 IMAGES_WORTH_HALF = 3  # a class mean of so few images is twice as noisy as an exact one
+METRIC_SHRINKAGE = 3.0  # one metric serves the whole grid
+HUBNESS = 0.25
+HUB_NEIGHBOURS = 5
 
 
 @dataclass(kw_only=True)
 class WhitenedKernelRidge(Model):
     """Kernel ridge predicts a class's whitened mean from its prototype; images match by cosine.
 
-        k(s) = exp(-gain·‖s - S‖²), centred as by scikit-learn's `KernelCenterer`
+        k(s) = exp(-gain·‖(s - S)·metric‖²), centred as by scikit-learn's `KernelCenterer`
         m(s) = k(s)·(K + ridge)⁻¹·M
         score(x, s) = whiten(√x - centre)·m(s) / ‖m(s)‖, over an image's usual whitened length
 
     s is a prototype and x an image's features. S holds the seen prototypes, K = k(S), and M the
     seen classes' whitened means at length 1. Whitening adds `shrinkage` times the mean variance
     to each variance. The gain is `sharpness` over the mean squared distance within S. The ridge
-    is `penalty` times K's mean diagonal, and is larger for a class of few images.
+    is `penalty` times K's mean diagonal, and is larger for a class of few images. If each
+    seen class has one image, a class's scores lose a share of the highest that those images get.
     """
 
+    REVISION: ClassVar[int] = 2
     GRID: ClassVar[ParamGrid] = {
         "shrinkage": [1.0, 3.0, 10.0],
         "sharpness": [0.25, 1.0, 2.5],
         "penalty": [0.1, 0.3, 1.0, 3.0],
     }
     VALIDATION_FOLDS: ClassVar[int] = 5
+    MIN_VALIDATION_IMAGES: ClassVar[int] = 1_000
+    MAX_CLASSES_IN_SEARCH: ClassVar[int | None] = 2_000
 
     shrinkage: float = 3.0
     sharpness: float = 1.0
     penalty: float = 1.0
-    # S: (seen classes, prototype dim)
+    # S·metric, or only its landmarks: (points, prototype dim)
     seen_: Floats = field(init=False, repr=False, compare=False)
     # One number, which scikit-learn's RBF kernel calls gamma
     gain_: float = field(init=False, repr=False, compare=False)
-    # The column means of the kernel before centring: (seen classes,)
+    # The column means of the kernel before centring: (points,)
     offsets_: Floats = field(init=False, repr=False, compare=False)
-    # (K + ridge)⁻¹: (seen classes, seen classes)
-    inverse_: Floats = field(init=False, repr=False, compare=False)
+    # (K + ridge)⁻¹: (points, points). Landmarks need none.
+    inverse_: Floats | None = field(default=None, init=False, repr=False, compare=False)
     # The mean of the class means: (feature dim,)
     centre_: Floats = field(init=False, repr=False, compare=False)
-    # M: (seen classes, feature dim)
+    # M, or the landmarks' weights: (points, feature dim)
     means_: Floats = field(init=False, repr=False, compare=False)
-    # M times the whitening, so that scoring need not whiten images: (seen classes, feature dim)
+    # `means_` times the whitening, so that scoring need not whiten images: (points, feature dim)
     classifiers_: Floats = field(init=False, repr=False, compare=False)
+    # A model saved by revision 1 has neither of the last two.
+    # (prototype dim, prototype dim)
+    metric_: Floats | None = field(default=None, init=False, repr=False, compare=False)
+    # Each class's only image, around the centre: (seen classes, feature dim)
+    seen_images_: Floats | None = field(default=None, init=False, repr=False, compare=False)
 
     def fit(self, samples: Samples, prototypes: Prototypes) -> Self:
+        for name in self.learned():  # not every fit sets all of them
+            delattr(self, name)
         return self._fit_with(_Solver(samples, prototypes))
 
     def sweep(self, samples: Samples, prototypes: Prototypes) -> Iterator[Self]:
@@ -65,19 +81,50 @@ class WhitenedKernelRidge(Model):
             yield candidate._fit_with(solver)
 
     def scorer(self, prototypes: Prototypes) -> Scorer:
-        kernel = np.exp(-self.gain_ * _squared_distances(prototypes.vectors, self.seen_))
-        mixtures = _centre_rows(kernel - self.offsets_).astype(np.float32) @ self.inverse_
+        step = kernel_ridge.BATCH_SIZE
+        batches = np.split(prototypes.vectors, range(step, len(prototypes), step))
+        by_batch = [self._directions(batch) for batch in batches]
+        hubness = np.concatenate([self._hubness(directions) for directions in by_batch])
+        directions = np.concatenate(by_batch)
+        return lambda features: (power_normalise(features) - self.centre_) @ directions.T - hubness
+
+    def _directions(self, vectors: Floats) -> Floats:
+        """The classifier that is predicted for each prototype."""
+        if self.metric_ is not None:
+            vectors = vectors @ self.metric_
+        kernel = kernel_ridge.gaussian_kernel(vectors, self.seen_, self.gain_)
+        mixtures = kernel_ridge.centre(kernel, self.offsets_).astype(np.float32)
+        if self.inverse_ is not None:
+            mixtures = mixtures @ self.inverse_
         lengths = np.linalg.norm(mixtures @ self.means_, axis=1, keepdims=True)
-        directions = mixtures @ self.classifiers_ / np.maximum(lengths, 1e-12)
-        return lambda features: (power_normalise(features) - self.centre_) @ directions.T
+        return mixtures @ self.classifiers_ / np.maximum(lengths, 1e-12)
+
+    def _hubness(self, directions: Floats) -> Floats:
+        """What each class's scores lose, since a class close to seen ones attracts too much."""
+        if self.seen_images_ is None:
+            return np.zeros(len(directions), np.float32)
+        scores = np.sort(directions @ self.seen_images_.T, axis=1)
+        return HUBNESS * scores[:, -HUB_NEIGHBOURS:].mean(axis=1)
 
     def _fit_with(self, solver: "_Solver") -> Self:
-        self.seen_ = solver.seen
         self.centre_ = solver.centre
-        self.means_, self.classifiers_ = solver.whiten_means(self.shrinkage)
-        self.gain_, self.offsets_, self.inverse_ = solver.invert_kernel(
-            self.sharpness, self.penalty
+        if solver.one_image_each:  # only then do the class means look like test images
+            self.seen_images_ = solver.means
+        self.metric_ = solver.metric
+        self.gain_ = kernel_ridge.gain_for(solver.seen, self.sharpness)
+        means, classifiers = solver.whiten_means(self.shrinkage)
+        if len(solver.seen) <= LANDMARKS:
+            self.seen_ = solver.seen
+            self.offsets_, self.inverse_ = solver.invert_kernel(self.gain_, self.penalty)
+            self.means_, self.classifiers_ = means, classifiers
+            return self
+
+        self.seen_ = solver.seen[np.arange(LANDMARKS) * len(solver.seen) // LANDMARKS]
+        targets = np.hstack([means, classifiers])
+        self.offsets_, weights = kernel_ridge.solve_on_landmarks(
+            solver.seen, self.seen_, self.gain_, self.penalty * solver.noise, targets
         )
+        self.means_, self.classifiers_ = np.hsplit(weights, 2)
         return self
 
 
@@ -87,53 +134,40 @@ class _Solver:
     def __init__(self, samples: Samples, prototypes: Prototypes) -> None:
         if len(prototypes) > MAX_CLASSES:
             raise DatasetError(f"best takes up to {MAX_CLASSES:,} seen classes; try ridge-s2v")
-        self.seen = prototypes.vectors
-        self.centre, self._means, covariance = _moments(samples)
+        self.centre, self.means, covariance = _moments(samples)
         variances, self._axes = np.linalg.eigh(covariance)
         self._variances = np.maximum(variances, 0)
-        self._distances = _squared_distances(self.seen, self.seen)
-        self._noise = 1 + IMAGES_WORTH_HALF / np.maximum(samples.counts, 1e-3)
+        self.one_image_each = samples.counts.max() <= 1
+        noise = 1 + IMAGES_WORTH_HALF / np.maximum(samples.counts, 1e-3)
+        self.noise = noise / noise.mean()
         self._whitened: dict[float, tuple[Floats, Floats]] = {}
-        self._inverted: dict[tuple[float, float], tuple[float, Floats, Floats]] = {}
+        self._inverted: dict[tuple[float, float], tuple[Floats, Floats]] = {}
+        targets, _ = self.whiten_means(METRIC_SHRINKAGE)
+        self.metric = kernel_ridge.learn_metric(prototypes.vectors, targets)
+        self.seen = prototypes.vectors @ self.metric
 
     def whiten_means(self, shrinkage: float) -> tuple[Floats, Floats]:
-        """The model's `means_` and `classifiers_`."""
+        """M, and M times the whitening."""
         if shrinkage not in self._whitened:
             scales = (self._variances + shrinkage * max(self._variances.mean(), 1e-12)) ** -0.5
-            means = normalise_rows(self._means @ self._axes * scales)
+            means = normalise_rows(self.means @ self._axes * scales)
             # Divided by an image's usual whitened length, scores are about cosines.
             usual_length = max(np.sqrt(self._variances @ scales**2), 1e-12)
             classifiers = (means * scales) @ self._axes.T / usual_length
             self._whitened[shrinkage] = means, classifiers
         return self._whitened[shrinkage]
 
-    def invert_kernel(self, sharpness: float, penalty: float) -> tuple[float, Floats, Floats]:
-        """The model's `gain_`, `offsets_` and `inverse_`."""
-        if (sharpness, penalty) not in self._inverted:
-            gain = sharpness / max(self._distances.mean(), 1e-12)
-            kernel = np.exp(-gain * self._distances)
-            offsets = kernel.mean(axis=0)
-            kernel = _centre_rows(kernel - offsets)
-            mean_diagonal = max(kernel.diagonal().mean(), 1e-12)
-            ridge = penalty * mean_diagonal * self._noise / self._noise.mean()
-            inverse = np.linalg.inv(kernel + np.diag(ridge)).astype(np.float32)
-            self._inverted[sharpness, penalty] = gain, offsets, inverse
-        return self._inverted[sharpness, penalty]
+    def invert_kernel(self, gain: float, penalty: float) -> tuple[Floats, Floats]:
+        """The model's `offsets_` and `inverse_`."""
+        if (gain, penalty) not in self._inverted:
+            penalties = penalty * self.noise
+            self._inverted[gain, penalty] = kernel_ridge.invert(self.seen, gain, penalties)
+        return self._inverted[gain, penalty]
 
 
 def power_normalise(features: Floats) -> Floats:
     """Power normalisation: each feature's signed square root, with rows scaled to length 1."""
     return normalise_rows(np.copysign(np.sqrt(np.abs(features)), features))
-
-
-def _centre_rows(kernel: Floats) -> Floats:
-    return kernel - kernel.mean(axis=1, keepdims=True)
-
-
-def _squared_distances(first: Floats, second: Floats) -> Floats:
-    first, second = first.astype(np.float64), second.astype(np.float64)
-    squared_lengths = (first**2).sum(axis=1)[:, None] + (second**2).sum(axis=1)
-    return np.maximum(squared_lengths - 2 * first @ second.T, 0)
 
 
 def _moments(samples: Samples) -> tuple[Floats, Floats, Floats]:

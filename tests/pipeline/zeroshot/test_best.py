@@ -29,15 +29,15 @@ def birds():
 
 
 def test_best_mixes_name_definition_and_fading_ancestors_in_each_space(tagvec, birds):
-    own = normalise_rows(np.array([0.6, 0.4, 0, 0]))
-    ancestors = normalise_rows(np.array([0, 0, 1, 0.6]))
-    first = normalise_rows(0.65 * own + 0.35 * ancestors)
+    own = normalise_rows(np.array([0.65, 0.35, 0, 0]))
+    ancestors = normalise_rows(np.array([0, 0, 1, 0.8]))
+    first = normalise_rows(0.7 * own + 0.3 * ancestors)
     np.testing.assert_allclose(
         build_prototypes(tagvec, "--recipe Best --vectors first.txt")[0], first, 1e-5
     )
     gull, seabird = build_prototypes(tagvec, "--recipe best", BOTH)
     np.testing.assert_allclose(gull, np.r_[first, own[:2]] / 2**0.5, 1e-5)
-    np.testing.assert_allclose(seabird, normalise_rows(np.array([0, 0, 0.65, 0.35, 0, 0])), 1e-5)
+    np.testing.assert_allclose(seabird, normalise_rows(np.array([0, 0, 0.7, 0.3, 0, 0])), 1e-5)
 
 
 def test_any_recipe_takes_combined_vectors_at_equal_lengths(tagvec, birds):
@@ -60,6 +60,16 @@ def test_ancestors_come_from_wordnet_and_a_circle_of_parents_ends(tagvec, wordne
     assert gull > larid > vertebrate > entity == 0
     Path("c.csv").write_text("name,definition,parent\ngull,x,larid\nlarid,x,gull\n")
     assert build_prototypes(tagvec, "--recipe best --vectors first.txt")[:, :2].all()
+
+
+def test_children_come_from_wordnet_unless_the_list_gives_a_parent(tagvec, wordnet_folder):
+    write_vectors("first.txt", ["gull", "kittiwake"], np.eye(2))
+    flags = "--recipe best --vectors first.txt"
+    Path("c.csv").write_text("id,definition,parent\nn02041246,x,\n")
+    [[gull, kittiwake]] = build_prototypes(tagvec, flags)
+    assert gull > kittiwake > 0
+    Path("c.csv").write_text("id,definition,parent\nn02041246,x,thing\n")
+    assert build_prototypes(tagvec, flags).tolist() == [[1, 0]]
 
 
 @pytest.fixture
