@@ -6,7 +6,9 @@ CONFIG ?= service/tagvec.toml
 # One BLAS thread per process, or they would fight over the cores.
 PARALLEL_PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal
 
-.PHONY: demo test test-all test-slow test-service airflow lint install
+.PHONY: setup demo test test-all test-slow test-service airflow lint install
+
+setup: .venv/core-installed
 
 demo: .venv/core-installed
 	$(BIN)/tagvec demo

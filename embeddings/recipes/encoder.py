@@ -36,14 +36,9 @@ class EncoderLexicon(Lexicon):
     """A text's vector is the model's own pooling; a word's is the mean of its tokens in context."""
 
     def __init__(self, model: str, locate: Locate) -> None:
-        try:
-            from sentence_transformers import SentenceTransformer
-            from transformers.utils.logging import disable_progress_bar
-        except ImportError:
-            raise EmbeddingError(
-                "an encoder needs the 'encoders' extra: "
-                "run pip install '.[encoders]' in the tagvec checkout"
-            ) from None
+        from sentence_transformers import SentenceTransformer
+        from transformers.utils.logging import disable_progress_bar
+
         disable_progress_bar()
         for library in ("huggingface_hub", "sentence_transformers", "transformers"):
             logging.getLogger(library).setLevel(logging.ERROR)

@@ -20,11 +20,15 @@ from pipeline.stages.model import MIN_CLASSES_TO_ESTIMATE
 from pipeline.stages.prototypes import PrototypeOptions
 from pipeline.stages.scores import JSON_VERSION, ModelOptions
 from pipeline.workflows.classifying import ClassifyOptions, classify_images, fit_classifier
+from pipeline.workflows.rows import rows_backbone
 from pipeline.zeroshot.classifier import Estimate
+from pipeline.zeroshot.rows import PROXY_NOTE
 
 
 def fit(
-    images: Annotated[Path, Argument(help="A folder of images per class, or their features.")],
+    images: Annotated[
+        Path, Argument(help="A folder of images per class, their features, or rows:TIMM_NAME.")
+    ],
     *,
     vectors: VectorsFlag,
     out: Annotated[Path, Option(help="The model folder to write.")],
@@ -52,10 +56,14 @@ def fit(
         out=out,
     )
     estimate = classifier.estimate
+    is_proxy = rows_backbone([images]) is not None
     if as_json:
-        echo_json({"format_version": JSON_VERSION, "estimate": estimate and asdict(estimate)})
-    else:
-        echo(_estimate_text(estimate))
+        content = {"format_version": JSON_VERSION, "estimate": estimate and asdict(estimate)}
+        echo_json(content | {"proxy": True} if is_proxy else content)
+        return
+    echo(_estimate_text(estimate))
+    if estimate and is_proxy:
+        echo(PROXY_NOTE)
 
 
 def classify(

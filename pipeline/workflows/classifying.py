@@ -28,6 +28,8 @@ from pipeline.store.ownership import VECTORS_PATH
 from pipeline.workflows.from_names import label_from_names
 from pipeline.workflows.images import FEATURE_SUFFIXES, features_of
 from pipeline.workflows.inputs import ENCODER_PREFIX, combined_input, recipe_from
+from pipeline.workflows.rows import rows_backbone, rows_benchmark
+from pipeline.zeroshot.benchmarks import Benchmark
 from pipeline.zeroshot.calibration import load_temperature
 from pipeline.zeroshot.class_folders import seen_classes
 from pipeline.zeroshot.classifier import Classifier
@@ -83,8 +85,14 @@ def fit_classifier(
     check_destination(out, "model")
     vectors_input = combined_input(runner, vectors)
     listed = read_classes(classes, runner) if classes else None
-    features = features_of(runner, images, extraction)
-    benchmark = seen_classes(features, listed, images, runner.reporter)
+    backbone = rows_backbone([images])
+    benchmark: Benchmark
+    if backbone and listed:
+        seen = [entry for entry in listed if entry.split != "unseen"]
+        benchmark = rows_benchmark(runner, backbone, seen, wordnet)
+    else:
+        features = features_of(runner, images, extraction)
+        benchmark = seen_classes(features, listed, images, runner.reporter)
     texts = ClassTexts.of(benchmark.classes(), recipe, wordnet)
     stage = ModelStage(benchmark, texts, vectors_input, recipe, model, options.seed)
     # Not `run`, which would print the notices that the calibrated model repeats.

@@ -32,6 +32,7 @@ DEFAULT_VECTORS = f"{ENCODER_PREFIX}sentence-transformers/all-MiniLM-L6-v2"
 MAX_CLASSES = 5000
 MAX_IMAGES = 200_000
 MAX_SCORES = 50_000_000  # images times classes
+WORDNET_COMPLETE = "complete"  # written once the whole archive is unpacked
 UNKNOWN = "names that neither WordNet nor the vectors know"
 
 
@@ -100,8 +101,9 @@ def _wordnet(runner: Runner, folder: Path | None) -> WordNet:
         folder = runner.store.local_state("wordnet")
         item = CATALOGUE["wordnet"]
         try:
-            if not (folder / "index.noun").exists() or not (folder / "data.noun").exists():
+            if not (folder / WORDNET_COMPLETE).exists():
                 fetch(remote_files(item, crawl="", count=0)[0], item, folder, runner.reporter)
+                (folder / WORDNET_COMPLETE).touch()
         except InputError as error:
             raise InputError(
                 f"WordNet 3.0 is needed to match names, and could not be downloaded: {error}; "

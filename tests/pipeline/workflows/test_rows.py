@@ -57,6 +57,18 @@ def write_classes(seen, unseen=()):
     Path("classes.csv").write_text("name,split\n" + "".join(lines))
 
 
+def test_fit_takes_the_rows_of_plain_names_and_calls_its_estimate_a_proxy(
+    tagvec, classifier, wordnet_folder
+):
+    names = [NAMES[synset] for synset in WITH_ROWS]
+    write_classes(names[:60], names[60:])
+    fit = f"fit rows:made-up --classes classes.csv --vectors {write_vectors('v.txt')} --out model"
+    assert "Never compare it" in tagvec(fit).out
+    result = tagvec(fit, "--json").json()
+    assert result["proxy"] is True
+    assert result["estimate"]["top1"] > 5 * result["estimate"]["chance"]
+
+
 def about(version):
     return json.loads(Path(f"out/classes/v{version}/release.json").read_text())
 
