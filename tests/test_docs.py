@@ -103,11 +103,10 @@ def test_the_tutorial_labels_photos(shared):
     for synset, name in TUTORIAL_CLASSES.items():
         shutil.copytree(shared / "images" / synset, Path("photos", name))
     setup, *steps = [each.content for each in tokens(DOCS / "tutorial.md") if each.info == "sh"]
-    # `make demo` installs tagvec and runs `tagvec demo`; installing has tests of its own.
-    assert setup == "make demo\nsource .venv/bin/activate\n"
+    assert setup == "make setup\nsource .venv/bin/activate\n"  # installing has tests of its own
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
 
-    for step in ["tagvec demo", *steps]:
+    for step in steps:
         finished = subprocess.run(
             ["bash", "-e", "-c", step],
             env=os.environ | {"PATH": path},
@@ -120,4 +119,5 @@ def test_the_tutorial_labels_photos(shared):
     with Path("labels.csv").open() as file:
         labels = list(csv.DictReader(file))
     assert len(labels) == 30
-    assert sum(row["image"].startswith(row["name"]) for row in labels) >= 8  # chance is 5
+    assert all(row["name"].startswith(row["image"].partition("/")[0]) for row in labels)
+    assert Path("labels.html").read_text("utf-8").count("data:image/") >= 30

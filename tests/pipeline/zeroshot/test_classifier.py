@@ -126,7 +126,7 @@ def test_the_documented_commands_label_unseen_classes(tagvec, shared):
     for root, listing in (("photos", "seen.txt"), ("new-photos", "unseen.txt")):
         Path(listing).write_text("\n".join(path.name for path in Path(root).iterdir()))
 
-    page = (ROOT / "docs/how-to/label-photos.md").read_text("utf-8")
+    page = (ROOT / "docs/how-to/fit-a-classifier.md").read_text("utf-8")
     commands = re.search(r"```sh\n(.*?)```", page, re.DOTALL)[1].splitlines()
     download, fit, classify = (shlex.split(line)[1:] for line in commands)
     assert download == ["download", "fasttext"]  # the sample vectors stand in for its 4 GB
