@@ -17,6 +17,7 @@ from zsl.arrays import Floats
 from zsl.devices import pick_device
 from zsl.errors import DatasetError
 from zsl.features.errors import WeightsError
+from zsl.features.memory import reuse_freed_memory
 
 CROPS_AT_ONCE = {"cpu": 8, "mps": 64, "cuda": 256}  # on a CPU, a small batch stays in the cache
 
@@ -26,6 +27,8 @@ class Backbone:
 
     def __init__(self, name: str, crops: int = 1, device: str = "auto") -> None:
         self.device = pick_device(device)
+        if self.device.type == "cpu":
+            reuse_freed_memory()
         self.crops = crops
         self.batch_size = max(CROPS_AT_ONCE[self.device.type] // crops, 1)
         model = load_model(name, num_classes=0)
