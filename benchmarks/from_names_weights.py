@@ -126,7 +126,7 @@ class TaskMaker:
 
     def _relatives(self) -> list[str]:
         """The siblings of the photos' classes that have a row."""
-        siblings = set()
+        siblings: set[str] = set()
         for synset in self.shown:
             siblings.update(self.wordnet[self.wordnet[synset].hypernyms[0]].hyponyms)
         return sorted(siblings & set(self.row_ids) - set(self.shown))

@@ -33,7 +33,7 @@ class Hints:
         """Collect the hints of one class. `listed` holds the list's classes, by id."""
         kinds = set()
         names = QUALIFIER.findall(" ".join(entry.synonyms))
-        if entry.parent in listed:
+        if entry.parent and entry.parent in listed:
             parent = listed[entry.parent]
             if parent.synset:
                 kinds.add(parent.synset)

@@ -93,7 +93,7 @@ class WhitenedKernelRidge(Model):
         if self.metric_ is not None:
             vectors = vectors @ self.metric_
         kernel = kernel_ridge.gaussian_kernel(vectors, self.seen_, self.gain_)
-        mixtures = kernel_ridge.centre(kernel, self.offsets_).astype(np.float32)
+        mixtures: Floats = kernel_ridge.centre(kernel, self.offsets_).astype(np.float32)
         if self.inverse_ is not None:
             mixtures = mixtures @ self.inverse_
         lengths = np.linalg.norm(mixtures @ self.means_, axis=1, keepdims=True)
