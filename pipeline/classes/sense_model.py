@@ -56,7 +56,7 @@ class SenseModel:
         self.name_numbers = np.repeat(np.arange(len(names)), [len(name) for name in names])
         self.own_features = np.zeros((len(self.name_numbers), len(FEATURES)))
         self._other_names = sum(1 for name in names if name) - 1 + EXTRA_NAMES
-        lineages: list[list[str]] = []
+        lineages: list[list[int]] = []
         close = []
         categories = []
         usual_shares = []

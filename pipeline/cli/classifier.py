@@ -19,7 +19,8 @@ from pipeline.stages.features import FeatureOptions
 from pipeline.stages.model import MIN_CLASSES_TO_ESTIMATE
 from pipeline.stages.prototypes import PrototypeOptions
 from pipeline.stages.scores import JSON_VERSION, ModelOptions
-from pipeline.workflows.classifying import ClassifyOptions, classify_images, fit_classifier
+from pipeline.workflows.classifying import ClassifyOptions, classify_images
+from pipeline.workflows.fitting import fit_classifier
 from pipeline.workflows.rows import rows_backbone
 from pipeline.zeroshot.classifier import Estimate
 from pipeline.zeroshot.rows import PROXY_NOTE

@@ -1,4 +1,4 @@
-"""Fitting a classifier on labelled images, and labelling other images with it."""
+"""Labelling images, with a saved classifier or from class names alone."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -13,25 +13,16 @@ from pipeline.engine.runner import Runner
 from pipeline.engine.stage import Outcome
 from pipeline.errors import InputError
 from pipeline.report.labels import labels_text
-from pipeline.stages.calibration import CalibratedModelStage
 from pipeline.stages.classifier_rows import DEFAULT_BACKBONE
 from pipeline.stages.features import FeatureOptions
-from pipeline.stages.model import MIN_CLASSES_TO_ESTIMATE, ModelStage
-from pipeline.stages.prototypes import PrototypeOptions, RecipeName
-from pipeline.store.copies import write_text
+from pipeline.stages.model import MIN_CLASSES_TO_ESTIMATE
+from pipeline.stages.prototypes import RecipeName
 from pipeline.store.output_file import OutputFile
-from pipeline.store.output_folder import (
-    check_destination,
-    writing_folder,
-)
 from pipeline.store.ownership import VECTORS_PATH
 from pipeline.workflows.from_names import label_from_names
 from pipeline.workflows.images import FEATURE_SUFFIXES, features_of
-from pipeline.workflows.inputs import ENCODER_PREFIX, combined_input, recipe_from
-from pipeline.workflows.rows import rows_backbone, rows_benchmark
-from pipeline.zeroshot.benchmarks import Benchmark
+from pipeline.workflows.inputs import ENCODER_PREFIX, combined_input
 from pipeline.zeroshot.calibration import load_temperature
-from pipeline.zeroshot.class_folders import seen_classes
 from pipeline.zeroshot.classifier import Classifier
 from pipeline.zeroshot.doubts import doubt_warnings
 from pipeline.zeroshot.labelling import Labelling, Labels, label_images
@@ -66,43 +57,6 @@ class ClassifyOptions(Options):
         description="Without --model: let the photos of a folder inform each other's labels.",
     )
     device: Device = "auto"
-
-
-def fit_classifier(
-    runner: Runner,
-    images: Path,
-    vectors: Sequence[str],
-    model: str,
-    options: PrototypeOptions,
-    extraction: FeatureOptions,
-    *,
-    classes: Path | None,
-    wordnet: Path | None,
-    out: Path,
-) -> Classifier:
-    """Fit on a folder of images per class, or on their features, and save the classifier."""
-    recipe = recipe_from(options)
-    check_destination(out, "model")
-    vectors_input = combined_input(runner, vectors)
-    listed = read_classes(classes, runner) if classes else None
-    backbone = rows_backbone([images])
-    benchmark: Benchmark
-    if backbone and listed:
-        seen = [entry for entry in listed if entry.split != "unseen"]
-        benchmark = rows_benchmark(runner, backbone, seen, wordnet)
-    else:
-        features = features_of(runner, images, extraction)
-        benchmark = seen_classes(features, listed, images, runner.reporter)
-    texts = ClassTexts.of(benchmark.classes(), recipe, wordnet)
-    stage = ModelStage(benchmark, texts, vectors_input, recipe, model, options.seed)
-    # Not `run`, which would print the notices that the calibrated model repeats.
-    (fitted,) = runner.run_together([stage], 1, f"fitting {model}")
-    artifact = runner.run(CalibratedModelStage(stage, fitted), model)
-    with writing_folder(out) as folder:
-        folder.add_artifact(artifact)
-        locations = [_absolute(location) for location in vectors]
-        write_text(folder.draft / VECTORS_PATH, "\n".join(locations))
-    return Classifier.load(artifact.path)
 
 
 def classify_images(
@@ -217,12 +171,6 @@ def _check_fitted_as_asked(classifier: Classifier, model: Path, options: Classif
         raise InputError(
             f"{model} was fitted with the backbone {classifier.backbone}, not {options.backbone}"
         )
-
-
-def _absolute(location: str) -> str:
-    prefix = ENCODER_PREFIX if location.startswith(ENCODER_PREFIX) else ""
-    path = Path(location.removeprefix(prefix))
-    return f"{prefix}{path.resolve()}" if path.exists() else location
 
 
 def _has_moved(location: str) -> bool:

@@ -1,5 +1,6 @@
 """Labelling photos from class names alone, with no classifier fitted and no labelled photo."""
 
+from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -24,6 +25,7 @@ from zsl.arrays import Floats, Integers
 from zsl.datasets.dataset import stack_features
 from zsl.datasets.feature_files import FeatureFile, open_features
 from zsl.errors import quote_first_few
+from zsl.features.listing import list_shards
 from zsl.from_names import scoring
 from zsl.from_names.evidence import gather_evidence
 from zsl.from_names.head import Head, softmax
@@ -49,8 +51,9 @@ def label_from_names(
     wordnet: Path | None,
 ) -> Labels:
     """Label images by the backbone's rows for the classes that it has, and by predicted rows."""
-    if len(classes) > MAX_CLASSES:
-        raise InputError(f"without --model, a list holds at most {MAX_CLASSES:,} classes")
+    # Images in tar files and in a features file are counted later.
+    shards = list_shards(images, Counter()) if images.is_dir() else []
+    _check_size(sum(len(shard.names) for shard in shards), len(classes), images)
     database = _wordnet(runner, wordnet)
     vectors_input = combined_input(runner, vectors or [DEFAULT_VECTORS])
     rows = runner.run(ClassifierRowsStage(extraction.backbone), "")
@@ -61,12 +64,7 @@ def label_from_names(
 
     path = features_of(runner, images, extraction).path
     file = open_features(path)
-    most = min(MAX_IMAGES, MAX_SCORES // len(classes))
-    if len(file.labels) > most:
-        raise InputError(
-            f"with {len(classes):,} classes, at most {most:,} images are labelled at once; "
-            f"split {images}"
-        )
+    _check_size(len(file.labels), len(classes), images)
     features = _raw_features(file, path, head, extraction.backbone)
     matches = RowMatcher(database, row_ids).match(classes, head, features)
     usable = _usable(classes, matches, prototypes, runner.reporter)
@@ -90,6 +88,17 @@ def label_from_names(
         labelled_images.append((name, best_labels(classes, scores[:-1], chances[:-1], top)))
     notes = {entry.id: _note(match) for entry, match in zip(classes, matches, strict=True)}
     return Labels(labelled_images, classes, notes)
+
+
+def _check_size(images: int, classes: int, source: Path) -> None:
+    if classes > MAX_CLASSES:
+        raise InputError(f"without --model, a list holds at most {MAX_CLASSES:,} classes")
+    most = min(MAX_IMAGES, MAX_SCORES // classes)
+    if images > most:
+        raise InputError(
+            f"with {classes:,} classes, at most {most:,} images are labelled at once; "
+            f"split {source}"
+        )
 
 
 def _wordnet(runner: Runner, folder: Path | None) -> WordNet:

@@ -146,6 +146,9 @@ def test_mistakes_are_one_line(tagvec, monkeypatch):
     assert "give --model" in tagvec.error(CLASSIFY, "--include-seen")
     monkeypatch.setattr(from_names, "MAX_SCORES", 4)
     assert "at most 2 images" in tagvec.error(CLASSIFY)
+    for number in range(3):
+        Path(f"empty/{number}.jpg").write_bytes(b"never read")
+    assert "at most 2 images" in tagvec.error("classify empty --classes names.txt")
     Path("v.txt").write_text("dog 1 0\notter 0 1\n")
     assert "name larger ones with --vectors" in tagvec.error(CLASSIFY)
 

@@ -1,0 +1,67 @@
+"""Fitting a classifier on labelled images, and saving it."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from pipeline.classes.reading import read_classes
+from pipeline.engine.runner import Runner
+from pipeline.stages.calibration import CalibratedModelStage
+from pipeline.stages.features import FeatureOptions
+from pipeline.stages.model import ModelStage
+from pipeline.stages.prototypes import PrototypeOptions
+from pipeline.store.copies import write_text
+from pipeline.store.output_folder import (
+    check_destination,
+    writing_folder,
+)
+from pipeline.store.ownership import VECTORS_PATH
+from pipeline.workflows.images import features_of
+from pipeline.workflows.inputs import ENCODER_PREFIX, combined_input, recipe_from
+from pipeline.workflows.rows import rows_backbone, rows_benchmark
+from pipeline.zeroshot.benchmarks import Benchmark
+from pipeline.zeroshot.class_folders import seen_classes
+from pipeline.zeroshot.classifier import Classifier
+from pipeline.zeroshot.texts import ClassTexts
+
+
+def fit_classifier(
+    runner: Runner,
+    images: Path,
+    vectors: Sequence[str],
+    model: str,
+    options: PrototypeOptions,
+    extraction: FeatureOptions,
+    *,
+    classes: Path | None,
+    wordnet: Path | None,
+    out: Path,
+) -> Classifier:
+    """Fit on a folder of images per class, or on their features, and save the classifier."""
+    recipe = recipe_from(options)
+    check_destination(out, "model")
+    vectors_input = combined_input(runner, vectors)
+    listed = read_classes(classes, runner) if classes else None
+    backbone = rows_backbone([images])
+    benchmark: Benchmark
+    if backbone and listed:
+        seen = [entry for entry in listed if entry.split != "unseen"]
+        benchmark = rows_benchmark(runner, backbone, seen, wordnet)
+    else:
+        features = features_of(runner, images, extraction)
+        benchmark = seen_classes(features, listed, images, runner.reporter)
+    texts = ClassTexts.of(benchmark.classes(), recipe, wordnet)
+    stage = ModelStage(benchmark, texts, vectors_input, recipe, model, options.seed)
+    # Not `run`, which would print the notices that the calibrated model repeats.
+    (fitted,) = runner.run_together([stage], 1, f"fitting {model}")
+    artifact = runner.run(CalibratedModelStage(stage, fitted), model)
+    with writing_folder(out) as folder:
+        folder.add_artifact(artifact)
+        locations = [_absolute(location) for location in vectors]
+        write_text(folder.draft / VECTORS_PATH, "\n".join(locations))
+    return Classifier.load(artifact.path)
+
+
+def _absolute(location: str) -> str:
+    prefix = ENCODER_PREFIX if location.startswith(ENCODER_PREFIX) else ""
+    path = Path(location.removeprefix(prefix))
+    return f"{prefix}{path.resolve()}" if path.exists() else location
