@@ -108,6 +108,7 @@ def classify_images(
     text = labels_text(labelling, format, photos, runner.resources.threads)
     if output:
         output.write_text(text)
+        runner.reporter.info(f"wrote the labels of {len(labels.images):,} images to {out}")
     return text
 
 

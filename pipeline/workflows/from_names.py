@@ -7,7 +7,6 @@ from pathlib import Path
 import numpy as np
 
 from pipeline.classes.class_list import ClassEntry
-from pipeline.classes.senses import is_doubtful
 from pipeline.classes.text import class_text
 from pipeline.classes.wordnet import WordNet, find_wordnet, open_wordnet
 from pipeline.engine.reporter import Reporter
@@ -20,6 +19,7 @@ from pipeline.workflows.images import features_of
 from pipeline.workflows.inputs import ENCODER_PREFIX, combined_input
 from pipeline.zeroshot.class_folders import class_of_folders
 from pipeline.zeroshot.labelling import Labels, best_labels, image_names
+from pipeline.zeroshot.match_notes import match_note, report_matches
 from pipeline.zeroshot.matching import Match, RowMatcher
 from zsl.arrays import Floats, Integers
 from zsl.datasets.dataset import stack_features
@@ -70,15 +70,17 @@ def label_from_names(
     usable = _usable(classes, matches, prototypes, runner.reporter)
     classes = [classes[number] for number in usable]
     matches = [matches[number] for number in usable]
-    _report_matches(classes, matches, runner.reporter)
 
     weights = scoring.Weights()
     evidence = gather_evidence(head, features, [each.rows for each in matches], prototypes[usable])
     logits = scoring.class_logits(evidence, weights)
+    with_examples: set[str] = set()
     if examples:
         labelled, labels = _read_examples(runner, examples, classes, head, extraction)
         cosines = scoring.example_cosines(features, labelled, labels, len(classes))
         logits = scoring.with_examples(logits, cosines, weights)
+        with_examples = {classes[number].id for number in labels.tolist()}
+    report_matches(classes, matches, with_examples, runner.reporter)
     if together:
         logits = scoring.score_together(logits, scoring.find_neighbours(features), weights)
 
@@ -86,7 +88,10 @@ def label_from_names(
     for name, scores, chances in zip(image_names(file, path), logits, softmax(logits), strict=True):
         # The last column is "none of these", which only takes away from the confidences.
         labelled_images.append((name, best_labels(classes, scores[:-1], chances[:-1], top)))
-    notes = {entry.id: _note(match) for entry, match in zip(classes, matches, strict=True)}
+    notes = {
+        entry.id: match_note(match, entry.id in with_examples)
+        for entry, match in zip(classes, matches, strict=True)
+    }
     return Labels(labelled_images, classes, notes)
 
 
@@ -152,55 +157,11 @@ def _usable(
     return usable
 
 
-def _report_matches(classes: list[ClassEntry], matches: list[Match], reporter: Reporter) -> None:
-    matched = []
-    predicted = []
-    unrecognised = []
-    doubtful = []
-    for entry, match in zip(classes, matches, strict=True):
-        if match.is_matched:
-            matched.append(entry.label)
-        else:
-            predicted.append(entry.label)
-        if not match.senses and not len(match.rows.broader):
-            unrecognised.append(entry.label)
-        if is_doubtful(match.senses):
-            doubtful.append(f"  {entry.label}: {match.senses[0].synset.definition}")
-    if matched:
-        reporter.info(
-            f"classes matched to the backbone's own, so not zero-shot ({len(matched):,}): "
-            f"{quote_first_few(matched)}"
-        )
-    if predicted:
-        reporter.info(
-            f"classes predicted from their names, so zero-shot ({len(predicted):,}): "
-            f"{', '.join(predicted)}"
-        )
-    if unrecognised:
-        reporter.warn(
-            f"names that WordNet does not know, so their labels rest on the vectors' guess alone; "
-            f"check their spelling ({len(unrecognised):,}): {quote_first_few(unrecognised)}"
-        )
-    if doubtful:
-        reporter.warn(
-            "names with a doubtful sense, read as below; `tagvec resolve` lets you choose"
-        )
-        for line in doubtful:
-            reporter.warn(line)
-
-
-def _note(match: Match) -> str:
-    if not match.is_matched:
-        return "predicted (zero-shot)"
-    synset = match.senses[0].synset
-    return f"matched to {synset.id}: {synset.definition}"
-
-
 def _read_examples(
     runner: Runner, folder: Path, classes: list[ClassEntry], head: Head, extraction: FeatureOptions
 ) -> tuple[Floats, Integers]:
     """The features of labelled photos, and the number of each one's class."""
-    path = features_of(runner, folder, extraction, "of examples").path
+    path = features_of(runner, folder, extraction, "examples").path
     file = open_features(path)
     folders = file.labels.tolist()
     id_of = class_of_folders(folders, classes, classes, folder, runner.reporter)

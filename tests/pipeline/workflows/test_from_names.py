@@ -127,6 +127,9 @@ def test_examples_teach_what_a_name_does_not_say(tagvec):
     after = classify(tagvec, names, shown, "--examples examples.npz")
     assert after.ids == ["zorse", "otter", "dog"]
     assert before.ids[0] != "zorse"
+    assert "unknown names, which WordNet lacks (1): 'zorse'" in before.err
+    assert "so zero-shot" not in after.err
+    assert after.notes["zorse"] == "learned from its name and examples"
 
 
 def test_names_that_nothing_knows_are_named(tagvec):
