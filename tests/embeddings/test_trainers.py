@@ -47,6 +47,7 @@ def test_every_trainer_finds_planted_topics(model, engine):
 
 
 @pytest.mark.parametrize("model", SGD_MODELS)
+@pytest.mark.slow
 def test_many_blocks_and_shards_learn_as_well(model, monkeypatch):
     monkeypatch.setattr(shards, "PAIRS_PER_SHARD", 3000)
     monkeypatch.setattr("embeddings.trainers.schedule.MIN_WORDS_PER_GROUP", 1)

@@ -39,6 +39,7 @@ def read(content):
 
 
 @given(st.text(st.characters(codec="utf-8"), max_size=12), st.integers(1, 4), st.integers(0, 3))
+@pytest.mark.slow
 def test_ngrams_hash_as_in_gensim(word, shortest, more):
     lengths = shortest, shortest + more
     assert ngram_buckets(word, *lengths, 2_000_000) == ft_ngram_hashes(word, *lengths, 2_000_000)

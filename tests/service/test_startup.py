@@ -43,6 +43,7 @@ def test_init_stops_at_a_mistake_in_the_config(start):
     assert "airflow" not in finished.stdout
 
 
+@pytest.mark.slow
 def test_init_creates_the_bucket_and_may_be_repeated(start, world, bucket):
     for _ in range(2):
         finished = start("init", TAGVEC_BUCKET="another")

@@ -46,6 +46,7 @@ def test_a_sweep_gives_the_models_that_fit_would(name, short_grids):
 
 
 @pytest.mark.parametrize("name", MODELS)
+@pytest.mark.slow
 def test_test_images_and_labels_change_no_choice(name, short_grids):
     dataset, prototypes = planted_for(MODELS[name], noise=1)
     rest = dataset.samples
@@ -242,6 +243,7 @@ def test_attribute_models_refuse_word_vectors(name):
 
 
 @pytest.mark.parametrize("name", ["ale", "sse", "triplet", "conse", "dap"])
+@pytest.mark.slow
 def test_models_fit_on_every_device(name, device):
     dataset, prototypes = planted_for(MODELS[name])
     model = MODELS[name](device=device).fit(dataset.samples, prototypes)

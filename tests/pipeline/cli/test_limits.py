@@ -72,6 +72,7 @@ def test_pages():
         ("yfcc.gz", b"1" + b"\t0" * 22 + b"\n", "a line of over 1,048,576"),
     ],
 )
+@pytest.mark.slow
 def test_an_endless_record_is_refused(name, start, cause):
     Path(name).write_bytes(packed(start, b""))
     assert cause in capped(f"import {name} --out corpus").stderr

@@ -48,6 +48,7 @@ def test_killed_and_resumed_training_gives_the_same_bytes(tagvec, pairs, model):
     assert not list(Path("tagvec-store/work").iterdir())
 
 
+@pytest.mark.slow
 def test_another_machine_resumes_from_the_bucket(tagvec, pairs, bucket, monkeypatch, tmp_path):
     command = "train pairs --model glove --dim 4 --store s3://bucket/s --out v"
     save = Checkpoint.save

@@ -84,6 +84,7 @@ def test_a_config_becomes_a_whole_release_without_owners(tagvec, world):
     assert len(listed(tagvec)["releases"]) == 1
 
 
+@pytest.mark.slow
 def test_the_life_of_a_series(tagvec, world, target):
     def publish(good=True, seed=0):
         return tagvec(

@@ -85,6 +85,7 @@ def test_the_page_in_a_browser(report, browser):
     assert not browser.get_log("browser")
 
 
+@pytest.mark.slow
 def test_report_writes_the_same_files_from_any_source(tagvec, report):
     assert "not page.pdf" in tagvec.error("report", report, "--out page.pdf")
     with (report / "per-class.csv").open() as file:

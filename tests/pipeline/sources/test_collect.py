@@ -79,6 +79,7 @@ def test_each_synonym_is_one_query_by_relevance(tagvec, flickr):
 
 
 @pytest.mark.parametrize(("size", "calls"), [(4000, 10), (4001, 10), (5000, 11), (45_000, 11)])
+@pytest.mark.slow
 def test_a_large_query_gets_past_the_cap(tagvec, flickr, size, calls):
     flickr.add(generated({"whale": size}))
     ask_for("whale")

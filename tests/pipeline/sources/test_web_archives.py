@@ -257,6 +257,7 @@ def test_hosts_can_be_owners(tagvec, imported):
         assert read_counts(Path("pairs"))[0] == {("fox", "red"): count}
 
 
+@pytest.mark.slow
 def test_paths_globs_urls_and_processes_agree(tagvec, web, monkeypatch):
     Path("crawl/deep").mkdir(parents=True)
     with zipfile.ZipFile("all.zip", "w") as archive:

@@ -56,6 +56,7 @@ def test_the_top_of_a_dump_in_parts_is_collected(tagvec, flickr):
     assert sorted(flickr.queries) == ["1+1", "Lion", "Paris, Texas", "Tiger"]
 
 
+@pytest.mark.slow
 def test_the_real_dump(tagvec, shared):
     path = shared / "formats/enwiki-pages-articles.xml.bz2"
     pages = ElementTree.fromstring(bz2.decompress(path.read_bytes())).findall("{*}page")
@@ -143,6 +144,7 @@ def test_a_long_paragraph_reaches_the_stock_trainers_whole(tagvec):
 
 @pytest.mark.parametrize("engine", ["native", "reference"])
 @pytest.mark.parametrize("model", ["word2vec", "fasttext"])
+@pytest.mark.slow
 def test_every_engine_learns_from_running_text(tagvec, model, engine):
     rng = np.random.default_rng(0)
     topics = [["cat", "dog", "pig", "hen"], ["oak", "elm", "fir", "ash"]]

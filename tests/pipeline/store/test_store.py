@@ -18,6 +18,7 @@ def test_the_first_writer_wins_locally_and_on_s3(bucket):
         assert store.read("state/x") == b"first"
 
 
+@pytest.mark.slow
 def test_another_machine_reuses_a_store_on_s3(bucket, world):
     first = pipeline.run("run.toml", store="s3://bucket/prefix")
     shutil.rmtree("cache")

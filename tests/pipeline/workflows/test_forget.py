@@ -122,6 +122,7 @@ def test_they_leave_the_cache_and_stay_out_of_harvests(tagvec, flickr):
         assert (traces(), len(read_corpus()), len(flickr.calls)) == (set(), others, calls)
 
 
+@pytest.mark.slow
 def test_they_leave_a_store_on_s3(tagvec, flickr, bucket):
     Path("classes.txt").write_text("tiger\nhorse")
     collect = f"collect classes.txt --out corpus {flickr.flags} --store s3://bucket/store"
@@ -148,7 +149,7 @@ def test_an_interrupted_forget_is_finished_by_the_next(tagvec, built, monkeypatc
         raise OSError("no space left")
 
     with monkeypatch.context() as broken:
-        broken.setattr(forgetting, "copy_artifact", fail)
+        broken.setattr(forgetting, "write_artifact", fail)
         tagvec.error("forget", OWNER)
     assert "release-of-vectors" in tagvec("forget", OWNER).out
     assert not traces("corpus")

@@ -114,6 +114,7 @@ def test_a_run_killed_in_every_stage_finishes_correctly(world, moment):
         assert len(list(home.iterdir())) == 2  # the manifest and one attempt
 
 
+@pytest.mark.slow
 def test_two_runs_at_once_build_each_stage_once(world):
     command = [sys.executable, "-m", "pipeline", "run", "run.toml", "--json"]
     runs = [subprocess.Popen(command, stdout=subprocess.PIPE) for _ in range(2)]
@@ -165,6 +166,7 @@ def test_a_bad_config_is_refused_before_any_work(tagvec, world, old, new, cause)
 
 
 @pytest.mark.parametrize("arguments", [["--help"], ["run", "run.toml"]])
+@pytest.mark.slow
 def test_help_and_a_finished_run_load_nothing_heavy(world, arguments):
     pipeline.run("run.toml")
     environment = os.environ | {"PYTHONPROFILEIMPORTTIME": "1"}
