@@ -44,9 +44,11 @@ def main() -> None:
             cost = tagvec(run, "pairs", corpus, "--out=pairs", *flags)
             shutil.rmtree(run / "store")
             facts = manifest(run / "pairs")["facts"]
-            name = f"{facts['photos']:,}" + (
-                f", {size[1]:,} by one user" * bool(size[1]) if size else ", real"
-            )
+            name = f"{facts['photos']:,}"
+            if not size:
+                name += ", real"
+            elif size[1]:
+                name += f", {size[1]:,} by one user"
             excesses.append(cost.megabytes)
             paces.append(cost.seconds / facts["pairs"] * 1e9)
             figures = *(facts[key] for key in FACTS), cost.seconds, paces[-1], cost.megabytes

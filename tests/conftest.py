@@ -1,5 +1,6 @@
 import json
 import os
+import sys
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -37,6 +38,14 @@ def own_folder(tmp_path, monkeypatch):
     monkeypatch.setattr("pipeline.release.loading.cache_folder", lambda: tmp_path / "cache")
     for name in ("TAGVEC_STORE", "TAGVEC_OWNER_KEY", "FLICKR_API_KEY", "FLICKR_API_SECRET"):
         monkeypatch.delenv(name, raising=False)
+
+
+@pytest.fixture(autouse=True)
+def one_torch_thread():
+    """Extracting features gives torch every core, and parallel tests would then fight for them."""
+    yield
+    if "torch" in sys.modules:
+        sys.modules["torch"].set_num_threads(1)
 
 
 @pytest.fixture(scope="session")

@@ -44,7 +44,7 @@ def cluster(tmp_path_factory):
             patch.setenv(name, value)
         try:
             stack.start()
-            s3fs.S3FileSystem(skip_instance_cache=True).pipe(f"{STORE}/ready", b"")
+            s3fs.S3FileSystem(skip_instance_cache=True).pipe("s3://tagvec/ready", b"")
             yield SimpleNamespace(stack=stack, flickr=flickr, web=web, config=config)
         finally:
             stack.stop()
