@@ -14,7 +14,8 @@ from pipeline.cli.parameters import (
 )
 from pipeline.errors import InputError
 from pipeline.sources.flickr.options import CollectOptions
-from pipeline.workflows.corpora import collect_corpus, list_wiki_queries, plan_harvest
+from pipeline.workflows.collecting import collect_corpus, plan_harvest
+from pipeline.workflows.corpora import list_wiki_queries
 
 
 def collect(

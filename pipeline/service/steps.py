@@ -7,7 +7,7 @@ from pipeline.service.class_lists import accept
 from pipeline.service.flickr import require_few_failures
 from pipeline.service.jobs import Session, log
 from pipeline.service.levels import import_stages
-from pipeline.workflows.corpora import collect_corpus
+from pipeline.workflows.collecting import collect_corpus
 from pipeline.workflows.grid import Grid
 from pipeline.workflows.publishing import Published, publish
 from pipeline.workflows.release_configs import for_quick_release

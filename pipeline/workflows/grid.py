@@ -20,9 +20,10 @@ from pipeline.stages.vectors import TrainStage
 from pipeline.stages.words import WordsStage
 from pipeline.store import open_store
 from pipeline.store.artifact import Artifact, Input
+from pipeline.workflows.collecting import collect_corpus
 from pipeline.workflows.config import Config
 from pipeline.workflows.config.tables import CorpusConfig
-from pipeline.workflows.corpora import collect_corpus, import_corpus
+from pipeline.workflows.corpora import import_corpus
 from pipeline.workflows.inputs import ENCODER_PREFIX, make_recipe, vectors_input
 from pipeline.workflows.splits import Split, read_splits
 from pipeline.workflows.vectors import run_training
