@@ -75,6 +75,14 @@ class MemoryPairs:
         self.size = CorpusSize(len(words), int(self.rows[:, 2].sum()))
         self.block_count = blocks
 
+    @property
+    def users(self):
+        """The fewest users that could give these counts."""
+        users = np.ones(len(self.words), np.int64)
+        np.maximum.at(users, self.rows[:, 0], self.rows[:, 2])
+        np.maximum.at(users, self.rows[:, 1], self.rows[:, 2])
+        return users
+
     def blocks(self):
         for block in np.array_split(self.rows, self.block_count):
             a, b, counts = block.T

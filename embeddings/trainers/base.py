@@ -6,6 +6,8 @@ from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
+import numpy as np
+
 from embeddings.arrays import Floats
 from embeddings.errors import EmbeddingError
 from embeddings.trainers.checkpoint import Checkpoint
@@ -28,6 +30,7 @@ class Job:
     scratch: Path | None
     checkpoint: Checkpoint | None
     memory: int  # the bytes that training may use beside the model
+    start: WordVectors | None = None  # the vectors to begin from, in place of random ones
     resumed_epochs: int = 0
 
     @property
@@ -80,18 +83,29 @@ class Trainer(ABC):
         scratch: Path | None = None,
         checkpoint: Checkpoint | None = None,
         memory: int = 2 * 10**9,
+        start: WordVectors | None = None,
     ) -> Self:
-        """Train on `pairs`, with temporary files in `scratch` and `memory` bytes to work in."""
-        job = Job(pairs, word_totals(pairs), progress, scratch, checkpoint, memory)
+        """Train on `pairs`, with temporary files in `scratch` and `memory` bytes to work in.
+
+        With a `start`, the result has its dimension and all its words.
+        """
+        job = Job(pairs, word_totals(pairs), progress, scratch, checkpoint, memory, start)
         if not job.word_totals.any():
             raise EmbeddingError("there are no word pairs to train on")
         trainer = self.with_automatic_settings(pairs.size)
+        if start is not None:
+            trainer = replace(trainer, dim=start.dim)
         vectors, self.losses_ = trainer._train(job)
         trainer.check_divergence(vectors.matrix, trainer.epochs)
         # A word that is in no pair would keep its random starting vector.
         totals = zip(pairs.words, job.word_totals, strict=True)
         trained = {word for word, total in totals if total > 0}
-        self.vectors_ = vectors.select(lambda word: word in trained)
+        if start is not None:
+            trained.update(start.words)
+        vectors = vectors.select(lambda word: word in trained)
+        users = dict(zip(pairs.words, pairs.users.tolist(), strict=True))
+        counts = np.array([users.get(word, 0) for word in vectors.words], np.int64)
+        self.vectors_ = replace(vectors, users=counts)
         self.resumed_ = job.resumed_epochs
         return self
 

@@ -35,6 +35,10 @@ class PairCounts(Protocol):
         """The vocabulary, most frequent first. A word's id is its position."""
 
     @property
+    def users(self) -> Integers:
+        """Each word's number of distinct users."""
+
+    @property
     def size(self) -> CorpusSize:
         """How many words and pairs there are."""
 

@@ -16,9 +16,12 @@ VERSION = {"format_version": "1"}
 
 
 def write_parquet(vectors: WordVectors, path: Path) -> None:
-    """Write a table with the columns `word` and `vector`."""
+    """Write a table with the columns `word` and `vector`, and `users` if they are known."""
     column = pa.FixedSizeListArray.from_arrays(vectors.matrix.ravel(), vectors.dim)
-    pq.write_table(pa.table({"word": vectors.words, "vector": column}, metadata=VERSION), path)
+    table = pa.table({"word": vectors.words, "vector": column}, metadata=VERSION)
+    if vectors.users is not None:
+        table = table.append_column("users", pa.array(vectors.users))
+    pq.write_table(table, path)
 
 
 def read_parquet(path: Path, name: Path, keep: WordFilter) -> WordVectors:
@@ -32,7 +35,11 @@ def read_parquet(path: Path, name: Path, keep: WordFilter) -> WordVectors:
         raise EmbeddingError(
             f"{name} is not a Parquet table with the columns 'word' and 'vector'"
         ) from None
-    return WordVectors(words, matrix).select(keep)
+    users = None
+    # Another tool's table may have a column of this name that means something else.
+    if "users" in table.column_names and pa.types.is_integer(table["users"].type):
+        users = table["users"].fill_null(0).to_numpy()
+    return WordVectors(words, matrix, users=users).select(keep)
 
 
 def write_safetensors(vectors: WordVectors, path: Path) -> None:

@@ -48,4 +48,4 @@ class EnglishFilter:
                 f"and left out those of other languages ({self._others:,})"
             )
         words = [word.removeprefix(ENGLISH) for word in vectors.words]
-        return WordVectors(words, vectors.matrix, vectors.subwords)
+        return WordVectors(words, vectors.matrix, vectors.subwords, vectors.users)

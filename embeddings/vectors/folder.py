@@ -2,22 +2,30 @@
 
 import json
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from embeddings.vectors.subwords import Subwords
 from embeddings.vectors.table import WordVectors
 
 WORDS = "words.txt"
 VECTORS = "vectors.npy"
+USERS = "users.npy"
+ORIGINALS = "originals.npy"
 NGRAMS = "ngrams.npy"
 NGRAM_LENGTHS = "ngrams.json"
 
 
 def save_folder(vectors: WordVectors, folder: Path) -> None:
-    """Write the words, their vectors and any n-grams into an existing folder."""
+    """Write the words, their vectors and any users, originals and n-grams into an existing folder."""
     (folder / WORDS).write_bytes("".join(f"{word}\n" for word in vectors.words).encode())
     np.save(folder / VECTORS, vectors.matrix)
+    if vectors.users is not None:
+        np.save(folder / USERS, vectors.users)
+    if vectors.originals is not None:
+        np.save(folder / ORIGINALS, vectors.originals)
     subwords = vectors.subwords
     if subwords:
         np.save(folder / NGRAMS, subwords.matrix)
@@ -33,4 +41,10 @@ def load_folder(folder: Path) -> WordVectors:
         lengths = json.loads((folder / NGRAM_LENGTHS).read_text())
         ngrams = np.load(folder / NGRAMS, mmap_mode="r")
         subwords = Subwords(ngrams, lengths["min_n"], lengths["max_n"])
-    return WordVectors(words, np.load(folder / VECTORS, mmap_mode="r"), subwords)
+    matrix = np.load(folder / VECTORS, mmap_mode="r")
+    users = _optional_array(folder / USERS)
+    return WordVectors(words, matrix, subwords, users, _optional_array(folder / ORIGINALS))
+
+
+def _optional_array(path: Path) -> NDArray[Any] | None:
+    return np.load(path, mmap_mode="r") if path.exists() else None

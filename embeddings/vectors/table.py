@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from embeddings.arrays import Floats, normalise_rows
+from embeddings.arrays import Floats, Integers, normalise_rows
 from embeddings.vectors.subwords import Subwords
 
 ROWS_PER_CHUNK = 50_000
@@ -26,6 +26,11 @@ class WordVectors:
     words: Sequence[str]
     matrix: Floats
     subwords: Subwords | None = None
+    # Each word's number of distinct users; 0 if it comes only from the starting vectors.
+    users: Integers | None = None
+    # What a blend started from, for the first words and in the same space. A later blend starts
+    # from these again, so that blending twice does not count the corpus twice.
+    originals: Floats | None = None
 
     @property
     def dim(self) -> int:
@@ -57,11 +62,13 @@ class WordVectors:
         return self.subwords.guess(word) if self.subwords else None
 
     def select(self, keep: WordFilter) -> "WordVectors":
-        """The table of only those words that `keep` accepts."""
+        """The table of only those words that `keep` accepts. A smaller one has no originals."""
         rows = [row for row, word in enumerate(self.words) if keep(word)]
         if len(rows) == len(self):
             return self
-        return WordVectors([self.words[row] for row in rows], self.matrix[rows], self.subwords)
+        words = [self.words[row] for row in rows]
+        users = None if self.users is None else self.users[rows]
+        return WordVectors(words, self.matrix[rows], self.subwords, users)
 
     def nearest(self, vector: Floats, count: int = 10) -> list[tuple[str, float]]:
         """The words closest to `vector`, best first, each with its cosine similarity."""

@@ -8,6 +8,7 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from embeddings.arrays import Integers
 from embeddings.trainers.counts import CorpusSize, PairBlock
 from pipeline.pairs.sentences import SENTENCES, read_sentences
 from pipeline.store.artifact import Artifact
@@ -62,6 +63,11 @@ class StoredPairs:
     def words(self) -> list[str]:
         """The vocabulary, in the order of its ids."""
         return pq.ParquetFile(self.artifact.path / VOCABULARY).read()["word"].to_pylist()
+
+    @cached_property
+    def users(self) -> Integers:
+        """Each word's number of distinct users."""
+        return pq.ParquetFile(self.artifact.path / VOCABULARY).read()["users"].to_numpy()
 
     def sentences(self) -> Iterator[list[int]]:
         """Each sentence as word ids. Only pairs from running text have them."""

@@ -83,7 +83,7 @@ class TrainStage(Stage):
     """Trains word vectors on pair counts, resuming from a checkpoint if there is one."""
 
     KIND = "vectors"
-    REVISION = 2
+    REVISION = 3
     RESUMABLE = True
 
     pairs: Artifact
