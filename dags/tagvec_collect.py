@@ -37,7 +37,10 @@ WATCH_SCHEDULE = _schedule(SERVICE.watch_schedule) if SERVICE.watch else None
     **DAG_DEFAULTS,
 )
 def tagvec_collect() -> None:
-    """Collects what the store lacks for a class list: by default, the config's own."""
+    """Collects what the store lacks for a class list: by default, the config's own.
+
+    The queries of the classes with the fewest users go first.
+    """
 
     @task(retries=min(SERVICE.retries, 1))
     def start() -> str:

@@ -13,9 +13,13 @@ from pipeline.cli.parameters import (
     StoreFlag,
 )
 from pipeline.errors import InputError
+from pipeline.report.terminal import printable
 from pipeline.sources.flickr.options import CollectOptions
 from pipeline.workflows.collecting import collect_corpus, plan_harvest
 from pipeline.workflows.corpora import list_wiki_queries
+from pipeline.workflows.coverage import open_counts
+
+QUERIES_SHOWN = 10
 
 
 def collect(
@@ -23,6 +27,10 @@ def collect(
     *,
     out: Annotated[Path | None, Option(help="The corpus folder to write.")] = None,
     options: CollectOptions,
+    pairs: Annotated[
+        Path | None,
+        Option(help="A folder from `tagvec pairs`; classes with the fewest users in it go first."),
+    ] = None,
     dry_run: Annotated[
         bool, Option("--dry-run", help="Only print the calls and the time needed; needs no key.")
     ] = False,
@@ -32,12 +40,16 @@ def collect(
 ) -> None:
     """Search Flickr for each synonym of each class. Reads FLICKR_API_KEY and FLICKR_API_SECRET."""
     runner = console_runner(machine, verbose=verbose, lists=lists)
+    counts = open_counts(runner, pairs) if pairs else None
     if dry_run:
-        echo(plan_harvest(runner, classes, options))
+        plan = plan_harvest(runner, classes, options, counts)
+        echo(plan)
+        if counts and plan.queries:
+            echo(printable(f"first: {'; '.join(plan.queries[:QUERIES_SHOWN])}"))
         return
     if out is None:
         raise InputError("name the corpus folder with --out, or ask for a --dry-run")
-    collected = collect_corpus(runner, classes, options, out=out)
+    collected = collect_corpus(runner, classes, options, out=out, pairs=counts)
     if collected.shortfall:
         raise collected.shortfall
 

@@ -14,6 +14,7 @@ from pipeline.sources.flickr.cache import QueryCache
 from pipeline.sources.flickr.plan import Plan
 from pipeline.sources.flickr.visualness.cache import ScoreCache
 from pipeline.workflows.collecting import plan_harvest
+from pipeline.workflows.last_counts import last_counts
 from pipeline.workflows.visualness import survey_words
 
 EXPECTED_SHARE = 0.5  # of a batch's hour; splitting by date and retries take the rest
@@ -64,12 +65,13 @@ def query_batches(plan: Plan, corpus: str) -> list[Batch]:
 
 
 def plan_queries(path: str) -> list[str]:
-    """Save batches of the queries that the job at `path` lacks, and return their paths."""
+    """Save batches of the queries that the job at `path` lacks, weakest class first."""
     session = Session.open(path)
     batches = []
     for name, table in session.config.corpora.items():
         if table.collect:
-            plan = plan_harvest(session.runner, table.collect, table)
+            pairs = last_counts(session.store, name, session.config.publish.name)
+            plan = plan_harvest(session.runner, table.collect, table, pairs)
             log.info("%s: %s", name, plan)
             batches += query_batches(plan, name)
     if len(batches) > MAX_BATCHES:
@@ -89,6 +91,7 @@ def collect_batch(path: str) -> None:
     key = owner_key(session.store)
     cache = QueryCache.of(session.store, table.endpoint, key)
     plan = Plan.of(batch.texts, cache, table.model_copy(update={"max_calls": calls}))
+    plan = plan.in_order_of(batch.texts)
     if not plan.queries or calls == 0:
         return
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from pipeline.classes.queries import read_queries
+from pipeline.classes.queries import distinct_queries, read_query_groups
 from pipeline.corpus.owners import owner_key
 from pipeline.engine.runner import Runner
 from pipeline.errors import InputError
@@ -15,6 +15,7 @@ from pipeline.store.artifact import Artifact
 from pipeline.store.output_folder import (
     check_destination,
 )
+from pipeline.workflows.collecting_order import weakest_first
 from pipeline.workflows.corpora import copy_corpus
 
 NAMES_IN_ERROR = 5
@@ -29,23 +30,35 @@ class Collected:
     missing_share: float
 
 
-def plan_harvest(runner: Runner, classes: Path, options: CollectOptions) -> Plan:
-    """Which of a class list's queries still need calls to Flickr."""
+def plan_harvest(
+    runner: Runner, classes: Path, options: CollectOptions, pairs: Artifact | None = None
+) -> Plan:
+    """Which of a class list's queries still need calls to Flickr, weakest class first."""
     store = runner.store
-    queries = read_queries(classes, runner)
-    return Plan.of(queries, QueryCache.of(store, options.endpoint, owner_key(store)), options)
+    groups = read_query_groups(classes, runner)
+    cache = QueryCache.of(store, options.endpoint, owner_key(store))
+    return weakest_first(groups, cache, options, pairs)
 
 
 def collect_corpus(
-    runner: Runner, classes: Path, options: CollectOptions, label: str = "", out: Path | None = None
+    runner: Runner,
+    classes: Path,
+    options: CollectOptions,
+    label: str = "",
+    out: Path | None = None,
+    pairs: Artifact | None = None,
 ) -> Collected:
-    """Search Flickr for the queries that the store lacks, and make a corpus of all it has."""
+    """Search Flickr for the queries that the store lacks, and make a corpus of all it has.
+
+    The counts in `pairs` decide only the order of the searches.
+    """
     if out:
         check_destination(out, "corpus")
-    queries = read_queries(classes, runner)
+    groups = read_query_groups(classes, runner)
+    queries = distinct_queries(groups)
     key = owner_key(runner.store)
     cache = QueryCache.of(runner.store, options.endpoint, key)
-    failures = _harvest(runner, Plan.of(queries, cache, options), cache, label)
+    failures = _harvest(runner, weakest_first(groups, cache, options, pairs), cache, label)
 
     missing = []
     entries = {}

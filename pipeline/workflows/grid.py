@@ -25,6 +25,7 @@ from pipeline.workflows.config import Config
 from pipeline.workflows.config.tables import CorpusConfig
 from pipeline.workflows.corpora import import_corpus
 from pipeline.workflows.inputs import ENCODER_PREFIX, make_recipe, vectors_input
+from pipeline.workflows.last_counts import last_counts, remember_counts
 from pipeline.workflows.splits import Split, read_splits
 from pipeline.workflows.vectors import run_training
 from pipeline.workflows.visualness import measure_visualness
@@ -110,6 +111,8 @@ class Grid:
         """One for each corpus and each embedding that is trained."""
         for corpus, counting in self.pairs_stages():
             pairs = self.runner.run(counting, corpus)
+            if self.config.corpora[corpus].collect:
+                remember_counts(self.runner, corpus, self.config.publish.name, pairs)
             for name, table in self.config.embeddings.items():
                 if table.is_trained:
                     yield Source(corpus, name), TrainStage(pairs, table, self.config.is_thesis)
@@ -261,7 +264,8 @@ class Grid:
         if table.files:
             corpora.append(import_corpus(self.runner, table.files, table, table.classes, name))
         if table.collect:
-            collected = collect_corpus(self.runner, table.collect, table, name)
+            pairs = last_counts(self.runner.store, name, self.config.publish.name)
+            collected = collect_corpus(self.runner, table.collect, table, name, pairs=pairs)
             if collected.shortfall and collected.missing_share > self.tolerated:
                 raise collected.shortfall
             if collected.corpus:

@@ -2,12 +2,15 @@
 
 import math
 import time
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 
 from pipeline.sources.flickr.cache import QueryCache
 from pipeline.sources.flickr.options import CollectOptions
 from pipeline.sources.flickr.search import PER_PAGE
+
+SECONDS_PER_DAY = 86_400
+MIN_REFRESH_PERIOD = 3600  # seconds
 
 
 def duration(seconds: float) -> str:
@@ -23,12 +26,15 @@ class Plan:
 
     fresh: int  # how many queries are stored and recent enough
     missing: list[str]  # not stored, or only up to a lower limit
-    stale: list[str]  # stored too long ago; oldest first
+    stale: list[str]  # stored too long ago
     options: CollectOptions
 
     @classmethod
     def of(cls, queries: Sequence[str], cache: QueryCache, options: CollectOptions) -> "Plan":
-        """Sort queries into fresh, missing and stale ones, by what the cache holds."""
+        """Sort queries into fresh, missing and stale ones, by what the cache holds.
+
+        Missing queries keep their order, and stale ones come oldest first.
+        """
         missing = []
         fetched = {}
         for query in queries:
@@ -37,10 +43,34 @@ class Plan:
                 missing.append(query)
             else:
                 fetched[query] = entry.fetched
-        oldest_fresh = time.time() - options.max_age * 86_400
+        oldest_fresh = time.time() - options.max_age * SECONDS_PER_DAY
         stale = [query for query in fetched if fetched[query] < oldest_fresh]
         stale.sort(key=lambda query: fetched[query])
         return cls(fresh=len(fetched) - len(stale), missing=missing, stale=stale, options=options)
+
+    def with_weakest_missing_first(self, users: Mapping[str, int]) -> "Plan":
+        """Order the missing queries by `users`, which has those of each query's class."""
+        return replace(self, missing=sorted(self.missing, key=lambda query: users[query]))
+
+    def with_weakest_stale_first(self, users: Mapping[str, int], cache: QueryCache) -> "Plan":
+        """Order the stale queries likewise, among those that are overdue by as many `max_age`s.
+
+        The longer overdue go first, or a small budget would never reach the strong classes.
+        """
+        period = max(self.options.max_age * SECONDS_PER_DAY, MIN_REFRESH_PERIOD)
+        now = time.time()
+        rank = {}
+        for query in self.stale:
+            entry = cache.find(query, self.options.limit)
+            assert entry is not None
+            periods_old = (now - entry.fetched) // period
+            rank[query] = (-periods_old, users[query])
+        return replace(self, stale=sorted(self.stale, key=lambda query: rank[query]))
+
+    def in_order_of(self, queries: Sequence[str]) -> "Plan":
+        """Put the stale queries back in the order that an earlier plan gave them."""
+        stale = set(self.stale)
+        return replace(self, stale=[query for query in queries if query in stale])
 
     @property
     def queries(self) -> list[str]:
