@@ -15,6 +15,7 @@ from embeddings.vectors.table import WordFilter, WordVectors
 MAX_DIM = 16_384
 MAX_LINE_BYTES = 1 << 20
 MAX_WORD_BYTES = 4096
+ROWS_PER_WRITE = 1000
 BOM = b"\xef\xbb\xbf"
 HEADER = re.compile(rb"\s*(\d+)\s+(\d+)\s*")
 CONTROL_OR_NON_ASCII = re.compile(rb"[^\t\r\n -~]")
@@ -25,11 +26,13 @@ Entries = Iterator[tuple[str, Floats | None]]
 
 def write_text(vectors: WordVectors, path: Path) -> None:
     """Write word2vec's text format. A space in a word becomes an underscore."""
-    numbers = " ".join(["%.9g"] * vectors.dim)  # nine digits give a float32 back exactly
     with path.open("w", encoding="utf-8", newline="\n") as out:
         out.write(f"{len(vectors)} {vectors.dim}\n")
-        for word, row in zip(vectors.words, vectors.matrix, strict=True):
-            out.write(f"{_without_spaces(word)} {numbers % tuple(row.tolist())}\n")
+        for start in range(0, len(vectors), ROWS_PER_WRITE):
+            chunk = slice(start, start + ROWS_PER_WRITE)
+            lines = _as_text(vectors.matrix[chunk])
+            for word, numbers in zip(vectors.words[chunk], lines, strict=True):
+                out.write(f"{_without_spaces(word)} {numbers}\n")
 
 
 def write_binary(vectors: WordVectors, path: Path) -> None:
@@ -79,6 +82,16 @@ def read(stream: io.BufferedReader, path: Path, keep: WordFilter) -> WordVectors
     if not total:
         raise EmbeddingError(f"{path} holds no vectors")
     return WordVectors(words, np.array(rows, np.float32).reshape(len(rows), dim))
+
+
+def _as_text(matrix: Floats) -> list[str]:
+    """Each row's numbers, with the fewest digits that give each float32 back exactly."""
+    import pyarrow as pa
+    import pyarrow.compute as pc
+
+    numbers = pa.array(matrix.astype(np.float32).ravel()).cast(pa.string())
+    row_starts = np.arange(0, matrix.size + 1, matrix.shape[1], dtype=np.int32)
+    return list(pc.binary_join(pa.ListArray.from_arrays(row_starts, numbers), " ").to_pylist())
 
 
 def _without_spaces(word: str) -> str:
