@@ -25,21 +25,18 @@ class Alignment:
 
     def apply(self, vectors: WordVectors) -> WordVectors:
         """Rotate every row of the vectors. Lengths and cosines among them stay as they were."""
-        rotated = replace(vectors, matrix=self.rotate(vectors.matrix))
-        if vectors.subwords:
-            subwords = replace(vectors.subwords, matrix=self.rotate(vectors.subwords.matrix))
-            rotated = replace(rotated, subwords=subwords)
-        if vectors.originals is not None:
-            rotated = replace(rotated, originals=self.rotate(vectors.originals))
-        return rotated
+        return rotated(vectors, self.rotation)
 
-    def rotate(self, matrix: Floats) -> Floats:
-        """Rotate rows a chunk at a time, so that a matrix on disk is never read whole."""
-        rotated = np.empty(matrix.shape, np.float32)
-        for start in range(0, len(matrix), ROWS_PER_CHUNK):
-            chunk = slice(start, start + ROWS_PER_CHUNK)
-            rotated[chunk] = matrix[chunk] @ self.rotation
-        return rotated
+
+def rotated(vectors: WordVectors, rotation: Floats) -> WordVectors:
+    """A copy of the vectors with their words, subwords and originals multiplied by `rotation`."""
+    result = replace(vectors, matrix=_rotated_rows(vectors.matrix, rotation))
+    if vectors.subwords:
+        ngrams = _rotated_rows(vectors.subwords.matrix, rotation)
+        result = replace(result, subwords=replace(vectors.subwords, matrix=ngrams))
+    if vectors.originals is not None:
+        result = replace(result, originals=_rotated_rows(vectors.originals, rotation))
+    return result
 
 
 def align(vectors: WordVectors, reference: WordVectors) -> Alignment:
@@ -88,6 +85,15 @@ def _ranks(vectors: WordVectors) -> Integers:
         return np.arange(len(vectors))
     by_users = np.argsort(-vectors.users.astype(np.int64), kind="stable")
     return np.argsort(by_users)
+
+
+def _rotated_rows(matrix: Floats, rotation: Floats) -> Floats:
+    """Multiply a chunk at a time, so that a matrix on disk is never read whole."""
+    result = np.empty(matrix.shape, np.float32)
+    for start in range(0, len(matrix), ROWS_PER_CHUNK):
+        chunk = slice(start, start + ROWS_PER_CHUNK)
+        result[chunk] = matrix[chunk] @ rotation
+    return result
 
 
 def _mean_cosine(unit_rows: Floats, others: Floats) -> float:

@@ -1,7 +1,7 @@
 """The command `publish`, and those that manage releases."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option, echo
 
@@ -21,14 +21,24 @@ from pipeline.report.text import format_table
 from pipeline.stages.scores import JSON_VERSION
 from pipeline.workflows.config.tables import PublishConfig
 from pipeline.workflows.publishing import publish_source
-from pipeline.workflows.releases import list_releases, roll_back, verify_release, withdraw_release
+from pipeline.workflows.releases import (
+    list_releases,
+    newer_vectors,
+    roll_back,
+    verify_release,
+    withdraw_release,
+)
 from pipeline.zeroshot.rows import PROXY_NOTE
+
+SPACE_DIGITS = 8
 
 
 def publish(
     source: Annotated[Path, Argument(help="A TOML config, which is run first; or vectors.")],
     *,
-    options: Annotated[PublishConfig, Only("to", "recipe", "model", "margin", "rows", "license")],
+    options: Annotated[
+        PublishConfig, Only("to", "recipe", "model", "margin", "align", "rows", "license")
+    ],
     classes: Annotated[
         Path | None, Option(help="A class list, in place of all those of the config.")
     ] = None,
@@ -64,14 +74,13 @@ def releases(
     """List releases."""
     found = list_releases(location)
     if as_json:
-        indexes = {
-            series.name: index.model_dump(exclude={"format_version"}) for series, index in found
-        }
-        echo_json({"format_version": JSON_VERSION, "lists": indexes})
+        lists = {series.name: _as_json(series, index) for series, index in found}
+        echo_json({"format_version": JSON_VERSION, "lists": lists})
         return
-    rows = [["release", "state", "created", "validation top-1", "note"]]
+    rows = [["release", "state", "created", "validation top-1", "space", "note"]]
     for series, index in found:
-        rows += [_row(series, index, entry) for entry in index.releases]
+        newer = newer_vectors(series, index)
+        rows += [_row(series, index, entry, newer.get(entry.version)) for entry in index.releases]
     echo(format_table(rows))
     if any(entry.is_proxy for _, index in found for entry in index.releases):
         echo(PROXY_NOTE)
@@ -109,7 +118,16 @@ def withdraw(
     echo(f"latest is {series}/v{latest}" if latest else f"{series} has no latest release now")
 
 
-def _row(series: Series, index: Index, entry: Entry) -> list[str]:
+def _as_json(series: Series, index: Index) -> dict[str, Any]:
+    listed = index.model_dump(exclude={"format_version"})
+    newer = newer_vectors(series, index)
+    for entry in listed["releases"]:
+        entry["outdated"] = entry["version"] in newer
+        entry["current_vectors"] = newer.get(entry["version"])
+    return listed
+
+
+def _row(series: Series, index: Index, entry: Entry, newer: str | None) -> list[str]:
     state: str = entry.state
     if entry.version == index.latest:
         state = "latest"
@@ -118,4 +136,9 @@ def _row(series: Series, index: Index, entry: Entry) -> list[str]:
     top1 = f"{entry.validation.top1:.1f}" if entry.validation else ""
     if entry.is_proxy:
         top1 += " (proxy)"
-    return [f"{series.name}/v{entry.version}", state, entry.created, top1, printable(entry.note)]
+    note = entry.note
+    if newer:
+        note += f"; outdated vectors: those of {entry.vectors_from}, while {newer} is latest"
+    space = (entry.space or "")[:SPACE_DIGITS]
+    release = f"{series.name}/v{entry.version}"
+    return [release, state, entry.created, top1, printable(space), printable(note)]

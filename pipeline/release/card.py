@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from pipeline.release.files import EXPORTS
+from pipeline.release.files import EXPORTS, alignment_warning
 from pipeline.zeroshot.rows import PROXY_NOTE
 
 FLICKR = (
@@ -63,6 +63,10 @@ release.vectors, release.ids, release.prototypes
 
 {training}
 
+## Earlier releases
+
+{alignment}
+
 ## Sources and terms
 
 {terms}
@@ -70,8 +74,7 @@ release.vectors, release.ids, release.prototypes
 ## Limits
 
 No record, photo or owner id is included. The vectors repeat the habits and prejudices of the people
-who wrote the words. Prototypes of different releases cannot be mixed, since each training gives
-another space.
+who wrote the words. Prototypes of two releases can be mixed only if both name the same space.
 """
 
 
@@ -88,7 +91,8 @@ def model_card(about: Mapping[str, Any], scores: list[dict[str, Any]]) -> str:
         recipe=about["prototypes"]["recipe"],
         files=_files(about),
         scores=_scores(about["validation"], scores),
-        training=_training(vectors),
+        training=_training(about),
+        alignment=_alignment(about),
         terms=_terms(about),
     )
 
@@ -101,17 +105,72 @@ def _files(about: Mapping[str, Any]) -> str:
     return f"The vectors are in `vectors/`{exports}."
 
 
-def _training(vectors: Mapping[str, Any]) -> str:
+def _training(about: Mapping[str, Any]) -> str:
+    vectors = about["vectors"]
     counts = {key: value for key, value in vectors.get("counts", {}).items() if key != "sources"}
     settings = vectors["settings"] | counts
     if not settings:
         return "Not by tagvec."
-    return _table(["Setting", "Value"], settings.items())
+    paragraphs = [_table(["Setting", "Value"], settings.items())]
+    if about["corpora"]:
+        columns = ["Corpus (checksum)", "Sources", "Records", "With an owner", "Dropped"]
+        paragraphs.append(_table(columns, [_corpus_row(each) for each in about["corpora"]]))
+    return "\n\n".join(paragraphs)
+
+
+def _corpus_row(corpus: Mapping[str, Any]) -> list[str]:
+    counts = [
+        corpus.get("records", 0),
+        corpus.get("records with an owner", 0),
+        sum(corpus["dropped"].values()),
+    ]
+    sources = ", ".join(corpus.get("sources", []))
+    return [corpus["checksum"][:12], sources, *(f"{count:,}" for count in counts)]
+
+
+def _alignment(about: Mapping[str, Any]) -> str:
+    sentences = [f"The vectors lie in the space `{about['space']}`."]
+    if about["not_aligned"]:
+        sentences.append(_escaped(alignment_warning("This release", about["not_aligned"])) + ".")
+    elif not about["parent"]:
+        sentences.append("This is the first release of its series.")
+    drift = about["drift"]
+    if not drift:
+        return " ".join(sentences)
+    sentences.append(f"They are aligned with those of the release `{about['parent']['release']}`.")
+    if "words" in drift:
+        sentences.append(
+            f"The rotation was fitted on {drift['words']:,} words, and took their mean cosine "
+            f"with that release from {drift['cosine_before']:.2f} to {drift['cosine_after']:.2f}."
+        )
+    if drift["classes"]:
+        sentences.append(
+            f"The prototypes of the {drift['classes']:,} classes that both hold have a mean "
+            f"cosine of {drift['mean_cosine']:.2f}."
+        )
+    return " ".join(sentences)
+
+
+def _starting_vectors(vectors: Mapping[str, Any]) -> list[str]:
+    sentences = []
+    start = vectors.get("start")
+    first = vectors.get("first start")
+    if start:
+        sentences.append(f"Training started from the vectors {_with_licence(start)}.")
+    if first and first != start:
+        sentences.append(f"The first training started from the vectors {_with_licence(first)}.")
+    return sentences
+
+
+def _with_licence(start: Mapping[str, Any]) -> str:
+    licence = start.get("license") or "unknown"
+    return _escaped(f"{start['name']} (checksum {start['checksum'][:12]}, licence: {licence})")
 
 
 def _terms(about: Mapping[str, Any]) -> str:
     sources = about["vectors"].get("counts", {}).get("sources")
     terms = [TERMS.get(source, OWN_FILES) for source in sources] if sources else [OWN_FILES]
+    terms += _starting_vectors(about["vectors"])
     if about["prototypes"]["recipe"] != "name":
         terms.append(WORDNET)
     publishers_terms = _escaped(about["terms"])

@@ -31,6 +31,11 @@ def is_release_file(name: str) -> bool:
     return name in own or name.startswith(f"{VECTORS}/")
 
 
+def alignment_warning(release: str, problem: str) -> str:
+    """Say what follows for a user from the `not_aligned` of a release's `release.json`."""
+    return f"{release} is in another space, since {problem}; fit classifiers on it again"
+
+
 def write_sums(folder: Path) -> None:
     """Write SHA256SUMS, with the checksum of every file in the folder."""
     lines = (f"{entry.sha256}  {name}\n" for name, entry in list_files(folder).items())

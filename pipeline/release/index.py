@@ -21,7 +21,17 @@ class Validation(BaseModel, frozen=True):
     proxy: bool = False  # whether it was measured on a classifier's rows
 
 
-class Entry(BaseModel):
+class Origin(BaseModel):
+    """What a release was made from. An index that an earlier tagvec wrote has none of it."""
+
+    parent: int | None = None  # the version that it follows
+    space: str | None = None  # the id that releases aligned with one another share
+    vectors: str | None = None  # the checksum of its vectors
+    source: str | None = None  # a digest of all that it was made from, before any rotation
+    rotated: str | None = None  # a digest of its own vectors and prototypes, if they were rotated
+
+
+class Entry(Origin):
     """One release, as the index lists it."""
 
     version: int
@@ -53,7 +63,23 @@ class Index(BaseModel):
                 return entry
         return None
 
-    def reserve(self, checksum: str, validation: Validation | None, base: str | None) -> Entry:
+    def possible_parents(self) -> list[Entry]:
+        """The releases that can be opened: `latest`, which users have, and then the newest."""
+        newest_first = self._published[::-1]
+        return sorted(newest_first, key=lambda entry: entry.version != self.latest)
+
+    def as_before(self, entry: Entry) -> "Index":
+        """The releases before this one, with its parent as `latest`."""
+        latest = entry.parent or self.before(entry.version)
+        return Index(latest=latest, releases=self.releases[: entry.version - 1])
+
+    def reserve(
+        self,
+        checksum: str,
+        validation: Validation | None,
+        base: str | None,
+        origin: Origin | None = None,
+    ) -> Entry:
         """Take the next version. The same files keep theirs, so a second try finishes a first."""
         for entry in self.releases:
             if entry.checksum == checksum:
@@ -64,6 +90,7 @@ class Index(BaseModel):
             created=f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%SZ}",
             validation=validation,
             vectors_from=base,
+            **(origin or Origin()).model_dump(include=set(Origin.model_fields)),
         )
         self.releases.append(entry)
         return entry

@@ -1,6 +1,7 @@
 """Checking a release against its checksums, and opening it."""
 
 import json
+import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -8,7 +9,7 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from embeddings.arrays import Floats
-from embeddings.vectors.folder import load_folder
+from embeddings.vectors.folder import NGRAMS, ORIGINALS, load_folder
 from embeddings.vectors.table import WordVectors
 from pipeline.errors import InputError
 from pipeline.release import files
@@ -16,6 +17,7 @@ from pipeline.release.base import Target
 from pipeline.release.index import INDEX
 from pipeline.release.series import Series
 from pipeline.release.targets import Folder
+from pipeline.store.artifact import Artifact, InputFile, open_artifact
 from pipeline.store.checksums import remembered_checksum
 from pipeline.store.copies import replacing
 from pipeline.store.manifest import file_checksum, require_known_version
@@ -50,10 +52,18 @@ class StoredRelease:
 
     def about(self) -> dict[str, Any]:
         """Return the content of `release.json`."""
-        folder = self.on_disk(lambda name: name == files.ABOUT)
-        about = json.loads((folder / files.ABOUT).read_bytes())
+        about = json.loads(self.file(files.ABOUT).path.read_bytes())
         require_known_version(about["format_version"], files.FORMAT_VERSION, self)
         return about
+
+    def alignment_warning(self) -> str | None:
+        """A warning for whoever opens a release that is not aligned with the one before it."""
+        problem = self.about().get("not_aligned")
+        return files.alignment_warning(str(self), problem) if problem else None
+
+    def file(self, name: str) -> InputFile:
+        """Return one checked file, downloading it if need be."""
+        return InputFile(self.on_disk(lambda each: each == name) / name, self.sums[name])
 
     def with_vectors(self) -> "StoredRelease":
         """Return the release that holds this one's vectors, which may be itself."""
@@ -69,6 +79,15 @@ class StoredRelease:
         """Return a local folder with the checked vectors, downloading them if need be."""
         holder = self.with_vectors()
         return holder.on_disk(lambda name: name.startswith(f"{files.VECTORS}/")) / files.VECTORS
+
+    def reference_vectors(self) -> Artifact:
+        """The vectors, to rotate others onto. Only the words' own rows are downloaded."""
+        holder = self.with_vectors()
+        unneeded = () if isinstance(self.target, Folder) else (NGRAMS, ORIGINALS)
+        folder = holder.on_disk(
+            lambda name: name.startswith(f"{files.VECTORS}/") and not name.endswith(unneeded)
+        )
+        return open_artifact(folder / files.VECTORS, "vectors")
 
     def on_disk(self, wanted: Callable[[str], bool]) -> Path:
         """Check the wanted files and return their folder. Remote ones go to the cache."""
@@ -148,6 +167,9 @@ def load(location: str) -> Release:
     is_local = isinstance(found.target, Folder)
     folder = found.on_disk(lambda name: is_local or name not in files.EXPORTS.values())
     about = found.about()
+    warning = found.alignment_warning()
+    if warning:
+        warnings.warn(warning, stacklevel=3)  # at the caller of `load_release`
     prototypes = load_prototypes(folder / files.PROTOTYPES).normalised()
     vectors = load_folder(found.vectors_folder())
     ids = list(prototypes.ids)

@@ -1,28 +1,46 @@
 """The store's record of what was published from it, for `forget` and `clean`."""
 
 from pathlib import Path
+from typing import Any
 
 from pipeline.release.series import Series
 from pipeline.release.targets import Folder
-from pipeline.store.lineage import RELEASES
+from pipeline.store.lineage import RELEASES, manifests_in
 from pipeline.store.local import Store
 from pipeline.store.manifest import Manifest, digest
 
 
-def record_release(store: Store, series: Series, version: int, package: Manifest) -> None:
-    """Note in the store where a package was published."""
-    home = Path(str(series)).resolve() if isinstance(series.target, Folder) else series
-    location = f"{home}/v{version}"
-    fingerprint = digest([location, package.fingerprint])[:24]
-    record = package.model_copy(
-        update={
-            "kind": "release",
-            "fingerprint": fingerprint,
-            "facts": {"name": location},
-            "files": {},
-        }
+def record_release(
+    store: Store, series: Series, version: int, settings: dict[str, Any], inputs: dict[str, str]
+) -> None:
+    """Note in the store that a version was published from a package of these inputs."""
+    location = _location(series, version)
+    fingerprint = digest([location, settings, inputs])[:24]
+    record = Manifest(
+        kind="release",
+        fingerprint=fingerprint,
+        revision=1,
+        settings=settings,
+        inputs=inputs,
+        folder=".",
+        files={},
+        facts={"name": location},
+        dropped={},
+        notices=[],
+        seconds=0,
     )
     store.create(f"{RELEASES}/{fingerprint}.json", record.to_bytes())
+
+
+def records_of(store: Store, series: Series, version: int) -> list[Manifest]:
+    """The store's records of one version."""
+    location = _location(series, version)
+    return [each for each in manifests_in(store, RELEASES) if each.facts["name"] == location]
+
+
+def _location(series: Series, version: int) -> str:
+    home = Path(str(series)).resolve() if isinstance(series.target, Folder) else series
+    return f"{home}/v{version}"
 
 
 def is_withdrawn(record: Manifest) -> bool:

@@ -13,7 +13,7 @@ from typing import TypeVar
 from pipeline.errors import InputError
 from pipeline.release.base import Target
 from pipeline.release.files import SUMS, checksum_of, is_release_file, read_sums
-from pipeline.release.index import INDEX, Entry, Index, Validation
+from pipeline.release.index import INDEX, Entry, Index, Origin, Validation
 from pipeline.release.targets import open_target
 from pipeline.store.artifact import Artifact
 from pipeline.store.manifest import file_checksum
@@ -90,32 +90,20 @@ class Series:
             raise InputError(f"{self}/v{version} is incomplete; publish it again")
         return entry
 
-    def unscored_checksums(self, sha256: str) -> set[str]:
-        """The checksums of the releases that have no score, and may hold a file with this hash."""
-        index = self.find_index() or Index()
-        checksums = set()
-        for entry in index.releases:
-            if entry.validation:
-                continue
-            sums = self.target.read(f"{self.name}/v{entry.version}/{SUMS}")
-            # A withdrawn, unfinished or damaged release has no list, so it may hold any file.
-            if not sums or checksum_of(sums) != entry.checksum or sha256.encode() in sums:
-                checksums.add(entry.checksum)
-        return checksums
-
     def publish(
         self,
         package: Artifact,
         validation: Validation | None,
         margin: float,
         base: str | None = None,
+        origin: Origin | None = None,
     ) -> tuple[Entry, bool]:
         """Publish a package, unless it already was. Return its entry, and whether it is new."""
         checksum = package.manifest.files[SUMS].sha256
 
         def reserve(index: Index) -> Entry:
             count = len(index.releases)
-            entry = index.reserve(checksum, validation, base)
+            entry = index.reserve(checksum, validation, base, origin)
             if entry.version > count:
                 self._require_unused(entry.version)
             return entry

@@ -1,5 +1,6 @@
 """Fitting a classifier on all seen classes, and estimating how it will do on others."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from statistics import fmean
 from typing import Any
@@ -38,9 +39,13 @@ class ModelStage(Stage):
     recipe: Recipe
     model: str
     seed: int
+    relatives: Sequence[Sequence[str]] = ()  # of each set of vectors; see `Classifier`
 
     def settings(self) -> dict[str, Any]:
-        return recipe_settings(self.recipe) | model_settings(self.model) | {"seed": self.seed}
+        settings = recipe_settings(self.recipe) | model_settings(self.model) | {"seed": self.seed}
+        if any(self.relatives):
+            settings["relatives"] = self.relatives
+        return settings
 
     def inputs(self) -> dict[str, str]:
         texts = {"texts": self.texts.checksum}
@@ -65,6 +70,7 @@ class ModelStage(Stage):
             crops=dataset.crops,
             dimensions=dataset.samples.dim,
             estimate=self._estimate(model, usable, embedded, work),
+            relatives=self.relatives,
         )
         classifier.save(work.out)
 

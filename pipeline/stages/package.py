@@ -2,8 +2,8 @@
 
 import json
 import shutil
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -17,6 +17,7 @@ from pipeline.engine.stage import Outcome, Stage, Workspace
 from pipeline.files.spreadsheet import csv_text
 from pipeline.release import files
 from pipeline.release.card import model_card
+from pipeline.release.spaces import TRAINED_WITH
 from pipeline.stages.prototypes import PROTOTYPES
 from pipeline.stages.scores import JSON_VERSION
 from pipeline.store.artifact import Artifact
@@ -46,7 +47,7 @@ class PackageStage(Stage):
     """Writes a release's folder: vectors, exports, prototypes, scores, card and checksums."""
 
     KIND = "package"
-    REVISION = 1
+    REVISION = 2
 
     name: str
     options: ReleaseOptions
@@ -56,18 +57,35 @@ class PackageStage(Stage):
     validation: Artifact | None
     scores: list[dict[str, Any]]
     base: dict[str, str] | None  # the release that already holds the vectors
+    trained: Artifact | None = None  # the vectors before they were rotated, if they were
+    # Keys of `release.json`. They are settings, so the parent does not make this release stale.
+    history: Mapping[str, Any] = field(default_factory=dict)
 
     def settings(self) -> dict[str, Any]:
-        return self.options.only(ReleaseOptions) | {"name": self.name, "vectors_from": self.base}
+        return self._own_settings | dict(self.history)
 
     def inputs(self) -> dict[str, str]:
         inputs = {}
         if self.validation:
             inputs["validation"] = self.validation.manifest.fingerprint
         inputs["vectors"] = self.vectors.checksum
+        if self.trained:
+            inputs["trained vectors"] = self.trained.checksum
         inputs["prototypes"] = self.prototypes.checksum
         inputs["classes and scores"] = digest([self._class_table, self.scores])
         return inputs
+
+    @property
+    def source_digest(self) -> str:
+        """A digest of everything that the release is made from, except the releases before it."""
+        return digest([self._own_settings, self.inputs()])[:24]
+
+    @property
+    def vectors_digest(self) -> str:
+        """Like `source_digest`, less the scores, which rounding in a rotation may change."""
+        task = self.validation.manifest.facts["task"] if self.validation else None
+        checksums = [self.vectors.checksum, self.prototypes.checksum]
+        return digest([self._own_settings, checksums, self._class_table, task])[:24]
 
     def run_part(self, part: str, work: Workspace, outcome: Outcome) -> None:
         formats = []
@@ -99,6 +117,10 @@ class PackageStage(Stage):
         return written
 
     @property
+    def _own_settings(self) -> dict[str, Any]:
+        return self.options.only(ReleaseOptions) | {"name": self.name, "vectors_from": self.base}
+
+    @property
     def _class_table(self) -> str:
         rows = []
         for entry in self.classes:
@@ -118,9 +140,10 @@ class PackageStage(Stage):
             validation = manifest.settings | {"top1": manifest.facts["top-1"]}
             if manifest.facts.get("proxy"):
                 validation |= {key: manifest.facts[key] for key in ("proxy", "backbone", "classes")}
+        training = vectors.facts.get(TRAINED_WITH, vectors.settings)
         return self.settings() | {
             "format_version": files.FORMAT_VERSION,
-            "vectors": vectors.facts | {"checksum": vectors.checksum, "settings": vectors.settings},
+            "vectors": vectors.facts | {"checksum": vectors.checksum, "settings": training},
             "prototypes": prototypes.settings | prototypes.facts,
             "validation": validation,
         }

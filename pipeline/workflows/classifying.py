@@ -18,15 +18,14 @@ from pipeline.stages.features import FeatureOptions
 from pipeline.stages.model import MIN_CLASSES_TO_ESTIMATE
 from pipeline.stages.prototypes import RecipeName
 from pipeline.store.output_file import OutputFile
-from pipeline.store.ownership import VECTORS_PATH
+from pipeline.workflows.fitted_vectors import fitted_vectors
 from pipeline.workflows.from_names import label_from_names
 from pipeline.workflows.images import FEATURE_SUFFIXES, features_of
-from pipeline.workflows.inputs import ENCODER_PREFIX, combined_input
+from pipeline.workflows.inputs import ENCODER_PREFIX
 from pipeline.zeroshot.calibration import load_temperature
 from pipeline.zeroshot.classifier import Classifier
 from pipeline.zeroshot.doubts import doubt_warnings
 from pipeline.zeroshot.labelling import Labelling, Labels, label_images
-from pipeline.zeroshot.lookup import Vectors
 from pipeline.zeroshot.texts import ClassTexts
 from zsl.errors import quote_first_few
 from zsl.features.listing import list_shards
@@ -124,9 +123,9 @@ def _label_with_model(
 ) -> Labels:
     if options.examples:
         raise InputError("give --model or --examples; a model has had its examples in `tagvec fit`")
-    folder = runner.store.input_artifact(model, "model").path
-    classifier = Classifier.load(folder)
-    temperature = load_temperature(folder)
+    saved = runner.store.input_artifact(model, "model")
+    classifier = Classifier.load(saved.path)
+    temperature = load_temperature(saved.path)
     if options.min_confidence and temperature is None:
         raise InputError(
             f"{model} gives no confidence, which --min-confidence needs; "
@@ -142,7 +141,7 @@ def _label_with_model(
     entries = {entry.id: entry for entry in classifier.seen} if options.include_seen else {}
     entries |= {entry.id: entry for entry in classes}
     texts = ClassTexts.of(list(entries.values()), classifier.recipe, wordnet)
-    embedded = texts.embedded(_fitted_vectors(runner, classifier, model, vectors))
+    embedded = texts.embedded(fitted_vectors(runner, saved, classifier, vectors))
     outcome = Outcome()
     texts.report_gaps(embedded, classifier.recipe, outcome)
     for message, names in outcome.names.items():
@@ -172,28 +171,3 @@ def _check_fitted_as_asked(classifier: Classifier, model: Path, options: Classif
         raise InputError(
             f"{model} was fitted with the backbone {classifier.backbone}, not {options.backbone}"
         )
-
-
-def _has_moved(location: str) -> bool:
-    is_local = not location.startswith(ENCODER_PREFIX) and "://" not in location
-    return is_local and not Path(location).exists()
-
-
-def _fitted_vectors(
-    runner: Runner, classifier: Classifier, model: Path, given: Sequence[str]
-) -> Vectors:
-    """The vectors that a classifier was fitted with: the given ones, or those it noted."""
-    noted = model / VECTORS_PATH
-    locations = given
-    if not given:
-        locations = noted.read_text("utf-8").splitlines() if noted.is_file() else []
-        if not locations or any(_has_moved(location) for location in locations):
-            raise InputError(f"the vectors of {model} have moved; name them with --vectors")
-    vectors = combined_input(runner, locations)
-    if vectors.checksum != classifier.vectors:
-        raise InputError(
-            f"{' with '.join(locations)} is not, byte for byte, what {model} was fitted with, and "
-            "other vectors live in another space; name the right ones with --vectors, in the order "
-            f"of {noted}, or fit again"
-        )
-    return vectors

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from pipeline.classes.reading import read_classes
 from pipeline.engine.runner import Runner
+from pipeline.release.loading import is_release
 from pipeline.stages.calibration import CalibratedModelStage
 from pipeline.stages.features import FeatureOptions
 from pipeline.stages.model import ModelStage
@@ -15,6 +16,7 @@ from pipeline.store.output_folder import (
     writing_folder,
 )
 from pipeline.store.ownership import VECTORS_PATH
+from pipeline.workflows.fitted_vectors import relatives_by_part
 from pipeline.workflows.images import features_of
 from pipeline.workflows.inputs import ENCODER_PREFIX, combined_input, recipe_from
 from pipeline.workflows.rows import rows_backbone, rows_benchmark
@@ -50,7 +52,8 @@ def fit_classifier(
         features = features_of(runner, images, extraction)
         benchmark = seen_classes(features, listed, images, runner.reporter)
     texts = ClassTexts.of(benchmark.classes(), recipe, wordnet)
-    stage = ModelStage(benchmark, texts, vectors_input, recipe, model, options.seed)
+    relatives = relatives_by_part(runner.store, vectors_input)
+    stage = ModelStage(benchmark, texts, vectors_input, recipe, model, options.seed, relatives)
     # Not `run`, which would print the notices that the calibrated model repeats.
     (fitted,) = runner.run_together([stage], 1, f"fitting {model}")
     artifact = runner.run(CalibratedModelStage(stage, fitted), model)
@@ -64,4 +67,5 @@ def fit_classifier(
 def _absolute(location: str) -> str:
     prefix = ENCODER_PREFIX if location.startswith(ENCODER_PREFIX) else ""
     path = Path(location.removeprefix(prefix))
-    return f"{prefix}{path.resolve()}" if path.exists() else location
+    is_local = path.exists() or ("://" not in location and is_release(location))
+    return f"{prefix}{path.resolve()}" if is_local else location

@@ -7,6 +7,7 @@ from embeddings.recipes.recipe import Recipe
 from embeddings.recipes.registry import recipe_of
 from embeddings.recipes.visualness import Visualness
 from embeddings.vectors.archives import split_member
+from pipeline.engine.reporter import Reporter
 from pipeline.engine.runner import Runner
 from pipeline.errors import InputError
 from pipeline.release.loading import is_release, locate
@@ -22,16 +23,22 @@ ENCODER_PREFIX = "hf:"
 MAX_COMBINED = 16
 
 
-def vectors_path(location: str) -> Path:
+def vectors_path(location: str, reporter: Reporter | None = None) -> Path:
     """Where vectors are on this machine. Those of a release are fetched if need be."""
-    return locate(location).vectors_folder() if is_release(location) else Path(location)
+    if not is_release(location):
+        return Path(location)
+    release = locate(location)
+    warning = release.alignment_warning()
+    if warning and reporter:
+        reporter.warn(warning)
+    return release.vectors_folder()
 
 
 def vectors_input(runner: Runner, location: str | Path) -> Input:
     """A vectors folder, a release, a vector file or an encoder, as a stage's input."""
     if str(location).startswith(ENCODER_PREFIX) and "://" not in str(location):
         return encoder_input(runner, str(location).removeprefix(ENCODER_PREFIX))
-    path = vectors_path(str(location))
+    path = vectors_path(str(location), runner.reporter)
     if not path.is_dir():
         return _vector_file_input(runner, path)
     vectors = runner.store.input_artifact(path, "vectors")

@@ -8,10 +8,9 @@ from pipeline.classes.reading import ClassListOptions
 from pipeline.engine.options import MachineOptions
 from pipeline.engine.reporter import Reporter
 from pipeline.errors import InputError
-from pipeline.release.files import SUMS
-from pipeline.release.index import Entry, Validation
+from pipeline.release.index import Entry, Index, Validation
 from pipeline.release.loading import StoredRelease, locate
-from pipeline.release.records import record_release
+from pipeline.release.records import record_release, records_of
 from pipeline.release.series import Series
 from pipeline.release.targets import open_target
 from pipeline.stages.package import PackageStage
@@ -29,6 +28,7 @@ from pipeline.workflows.release_configs import (
     for_vectors,
     overridden,
 )
+from pipeline.workflows.release_drafts import Draft
 from pipeline.workflows.release_rows import validate_on_rows
 from pipeline.zeroshot.lookup import Combined, Encoder
 
@@ -40,27 +40,11 @@ class Published:
     series: Series
     entry: Entry
     is_new: bool
-    package: Artifact
 
     @property
     def location(self) -> str:
         """TARGET/NAME/vN."""
         return f"{self.series}/v{self.entry.version}"
-
-    def repair(self) -> bool:
-        """Upload an earlier release's files again if they are damaged, and say if they were."""
-        if self.entry.state == "withdrawn":
-            raise InputError(
-                f"these are the files of {self.location}, which was withdrawn ({self.entry.note}); "
-                "publish other vectors, or these under another --name"
-            )
-        try:
-            locate(self.location).verify()
-        except InputError:
-            self.series.upload(self.package, self.entry.version)
-            locate(self.location).verify()
-            return True
-        return False
 
     @property
     def verdict(self) -> str:
@@ -102,25 +86,54 @@ def publish_source(
     else:
         config = for_release(config, classes, name)
     runner = runner_for(config, machine.store, machine.threads, reporter)
-    published = publish(Grid(config, runner), base)
-    if not published.is_new and published.repair():
-        reporter.warn(f"{published.location} was damaged, and is whole again")
+    return publish(Grid(config, runner), base, repair=True)
+
+
+def publish(grid: Grid, base: StoredRelease | None = None, repair: bool = False) -> Published:
+    """Run a grid whose config is from `for_release`, and publish its best prototypes.
+
+    A quick release has a `base`: the release that already holds its vectors. With `repair`, a
+    release that is there already is verified, and uploaded again if it is damaged.
+    """
+    options = grid.config.publish
+    store = grid.runner.store
+    series = Series(open_target(str(options.to)), str(options.name))
+    draft = _best_draft(grid, series, base)
+    index = series.find_index() or Index()
+    earlier = draft.published_as(index)
+    if earlier and repair and earlier.state == "withdrawn":
+        raise InputError(
+            f"these are the files of {series}/v{earlier.version}, which was withdrawn "
+            f"({earlier.note}); publish other vectors, or these under another --name"
+        )
+    if earlier and earlier.state != "uploading" and (not repair or _is_whole(series, earlier)):
+        if not records_of(store, series, earlier.version):  # it was published from another store
+            contents = draft.contents
+            record_release(store, series, earlier.version, contents.settings(), contents.inputs())
+        return Published(series, earlier, is_new=False)
+
+    package, origin = draft.package_again(index, earlier) if earlier else draft.package(index)
+    score = _score(draft.contents.validation)
+    base_name = base.prefix if base else None
+    entry, is_new = series.publish(package, score, options.margin, base_name, origin)
+    record_release(store, series, entry.version, package.manifest.settings, package.manifest.inputs)
+    published = Published(series, entry, is_new)
+    if repair and not is_new and entry.state == "published" and not _is_whole(series, entry):
+        series.upload(package, entry.version)
+        locate(published.location).verify()
+        grid.runner.reporter.warn(f"{published.location} was damaged, and is whole again")
     return published
 
 
-def publish(grid: Grid, base: StoredRelease | None = None) -> Published:
-    """Run a grid whose config is from `for_release`, and publish its best prototypes.
-
-    A quick release has a `base`: the release that already holds its vectors.
-    """
+def _best_draft(grid: Grid, series: Series, base: StoredRelease | None) -> Draft:
+    """Run the grid, and choose the vectors and prototypes that validate best."""
     options = grid.config.publish
-    runner = grid.runner
-    series = Series(open_target(str(options.to)), str(options.name))
     summary = grid.run().summary()
+    prototype_stages = dict(grid.prototype_stages())
 
-    def package_of(chosen: Candidate, validation: Artifact | None) -> Artifact:
+    def draft_of(chosen: Candidate, validation: Artifact | None) -> Draft:
         place = {**chosen.source._asdict(), "recipe": chosen.recipe}
-        stage = PackageStage(
+        contents = PackageStage(
             series.name,
             options,
             chosen.split.classes,
@@ -130,31 +143,38 @@ def publish(grid: Grid, base: StoredRelease | None = None) -> Published:
             [row for row in summary if row.items() >= place.items()],
             {"release": base.prefix, "checksum": base.checksum} if base else None,
         )
-        return runner.run(stage, series.name)
+        return Draft(grid.runner, series, contents, prototype_stages[chosen], options.align)
 
     def was_published_unscored(candidate: Candidate) -> bool:
-        checksums = series.unscored_checksums(grid.prototypes[candidate].file(PROTOTYPES).checksum)
-        if not checksums:
+        index = series.find_index() or Index()
+        if all(entry.validation for entry in index.releases):
             return False
-        return package_of(candidate, None).manifest.files[SUMS].sha256 in checksums
+        return draft_of(candidate, None).published_as(index) is not None
 
     candidates = _candidates(grid)
     validations = _validate_on_images(grid, candidates)
     # A score would change the card, and so make a new release of files that are already there.
     if not validations and not was_published_unscored(candidates[0]):
         validations = validate_on_rows(grid, candidates)
+    if not validations:
+        return draft_of(candidates[0], None)
+    best = max(candidates, key=lambda each: validations[each].manifest.facts["top-1"])
+    return draft_of(best, validations[best])
 
-    score = None
-    if validations:
-        best = max(candidates, key=lambda each: validations[each].manifest.facts["top-1"])
-        package = package_of(best, validations[best])
-        facts = validations[best].manifest.facts
-        score = Validation(top1=facts["top-1"], task=facts["task"], proxy="proxy" in facts)
-    else:
-        package = package_of(candidates[0], None)
-    entry, is_new = series.publish(package, score, options.margin, base.prefix if base else None)
-    record_release(runner.store, series, entry.version, package.manifest)
-    return Published(series, entry, is_new, package)
+
+def _score(validation: Artifact | None) -> Validation | None:
+    if not validation:
+        return None
+    facts = validation.manifest.facts
+    return Validation(top1=facts["top-1"], task=facts["task"], proxy="proxy" in facts)
+
+
+def _is_whole(series: Series, entry: Entry) -> bool:
+    try:
+        locate(f"{series}/v{entry.version}").verify()
+    except InputError:
+        return False
+    return True
 
 
 def _vectors_artifact(grid: Grid, chosen: Candidate) -> Artifact:

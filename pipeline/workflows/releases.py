@@ -1,7 +1,7 @@
 """Listing, verifying, rolling back and withdrawing published releases."""
 
 from pipeline.errors import InputError
-from pipeline.release.index import Index
+from pipeline.release.index import Entry, Index
 from pipeline.release.loading import StoredRelease, locate
 from pipeline.release.series import Series, all_series
 from pipeline.release.targets import open_target
@@ -20,6 +20,23 @@ def list_releases(location: str) -> list[tuple[Series, Index]]:
     if not found:
         raise InputError(f"{location} holds no releases")
     return found
+
+
+def newer_vectors(series: Series, index: Index) -> dict[int, str]:
+    """The quick releases whose vectors are outdated, by version, each with the current release."""
+    sources: dict[str, Index | None] = {series.name: index}
+    outdated = {}
+    for entry in index.releases:
+        if entry.state != "published" or not entry.vectors_from:
+            continue
+        name = entry.vectors_from.partition("/")[0]
+        if name not in sources:
+            sources[name] = Series(series.target, name).find_index()
+        source = sources[name]
+        latest = source.get(source.latest) if source else None
+        if latest and not _has_vectors_of(entry, latest, name):
+            outdated[entry.version] = f"{name}/v{latest.version}"
+    return outdated
 
 
 def verify_release(location: str) -> StoredRelease:
@@ -49,6 +66,12 @@ def withdraw_release(location: str, reason: str) -> tuple[Series, list[str]]:
     if version is None:
         raise InputError(f"name the version to withdraw, as {series}/vN")
     return series, series.withdraw(version, reason[:MAX_REASON_LENGTH])
+
+
+def _has_vectors_of(quick: Entry, other: Entry, other_series: str) -> bool:
+    if quick.vectors and other.vectors:
+        return quick.vectors == other.vectors
+    return quick.vectors_from == (other.vectors_from or f"{other_series}/v{other.version}")
 
 
 def _is_root(location: str) -> bool:

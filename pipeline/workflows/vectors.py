@@ -82,7 +82,7 @@ def find_neighbours(
 
 
 def _open_vectors(runner: Runner, location: str) -> WordVectors:
-    path = vectors_path(location)
+    path = vectors_path(location, runner.reporter)
     if path.is_dir():
         warn_if_stale(runner, open_artifact(path, "vectors"))
     return load_vectors(path)

@@ -1,6 +1,7 @@
 """The files of a model folder. Nothing in them is pickled."""
 
 import json
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, fields
 from pathlib import Path
 from typing import Any
@@ -45,6 +46,8 @@ class Classifier:
     crops: int | None
     dimensions: int  # of the features
     estimate: Estimate | None
+    # For each set of vectors, the checksums of earlier ones in its space.
+    relatives: Sequence[Sequence[str]] = ()
 
     def save(self, folder: Path) -> None:
         """Write the description as JSON, and the learned arrays beside it."""
@@ -53,7 +56,7 @@ class Classifier:
             for field in fields(self.model)
             if field.init and field.name != "device"
         }
-        description = {
+        description: dict[str, Any] = {
             "format_version": FORMAT_VERSION,
             "name": self.name,
             "model": settings,
@@ -65,6 +68,8 @@ class Classifier:
             "dimensions": self.dimensions,
             "estimate": self.estimate,
         }
+        if any(self.relatives):
+            description["relatives"] = self.relatives
         (folder / DESCRIPTION).write_text(json.dumps(description, indent=1, default=asdict))
         np.savez(folder / WEIGHTS, allow_pickle=False, **self.model.learned())
 
@@ -89,6 +94,7 @@ class Classifier:
             crops=saved["crops"],
             dimensions=saved["dimensions"],
             estimate=Estimate(**saved["estimate"]) if saved["estimate"] else None,
+            relatives=saved.get("relatives", ()),
         )
 
 

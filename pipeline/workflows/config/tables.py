@@ -155,6 +155,9 @@ class PublishConfig(ReleaseOptions):
     margin: float = Field(
         default=1, ge=0, le=100, description="Points below the best that still move latest."
     )
+    align: bool = Field(
+        default=True, description="Rotate the vectors onto those of the previous release."
+    )
     rows: str | None = Field(
         default=None,
         description="The timm model whose rows validate a release without images, or none "

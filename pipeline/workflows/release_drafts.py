@@ -1,0 +1,142 @@
+"""A release before it has a place in its series: whether it is there already, and its files."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from pipeline.engine.runner import Runner
+from pipeline.release import files
+from pipeline.release.index import Entry, Index, Origin
+from pipeline.release.loading import StoredRelease
+from pipeline.release.provenance import corpora_of
+from pipeline.release.records import records_of
+from pipeline.release.series import Series
+from pipeline.release.spaces import ROTATION, space_id
+from pipeline.stages.package import PackageStage
+from pipeline.stages.prototypes import PROTOTYPES, PrototypesStage
+from pipeline.store.artifact import Artifact
+from pipeline.workflows.release_parents import Placement, place
+from zsl.datasets.prototypes import load_prototypes
+
+# Below this mean cosine, the words of two releases differ by more than a rotation can undo.
+LOW_COSINE = 0.7
+
+
+@dataclass(frozen=True)
+class Draft:
+    """What is to be published, with the vectors as they were given."""
+
+    runner: Runner
+    series: Series
+    contents: PackageStage
+    prototypes: PrototypesStage  # the stage that made those of `contents`
+    align: bool
+
+    def published_as(self, index: Index) -> Entry | None:
+        """The release that was made from these same contents, whatever it was rotated onto."""
+        for entry in index.releases:
+            if self._is_source_of(entry):
+                return entry
+        return None
+
+    def package(self, index: Index) -> tuple[Artifact, Origin]:
+        """Write the files of the release that follows those in `index`."""
+        no_rotation = None
+        if self.contents.base:
+            no_rotation = f"it takes its vectors from {self.contents.base['release']}"
+        elif not self.align:
+            no_rotation = "alignment was turned off"
+        given = self.contents.vectors
+        placement = place(self.runner, self.series, index, given, no_rotation)
+        vectors = placement.vectors
+
+        stage = self.contents
+        is_rotated = vectors.checksum != given.checksum
+        if is_rotated:
+            # Rotation changes no cosine, so the validation and the scores are not repeated.
+            rebuild = replace(self.prototypes, vectors=vectors)
+            prototypes = self.runner.run(rebuild, "of the rotated vectors")
+            stage = replace(stage, vectors=vectors, prototypes=prototypes, trained=given)
+        history = self._history(placement, stage.prototypes)
+        self._warn(history)
+        origin = Origin(
+            parent=placement.parent.version if placement.parent else None,
+            space=history["space"],
+            vectors=vectors.checksum,
+            source=self.contents.source_digest,
+            rotated=stage.vectors_digest if is_rotated else None,
+        )
+        return self.runner.run(replace(stage, history=history), self.series.name), origin
+
+    def package_again(self, index: Index, entry: Entry) -> tuple[Artifact, Origin]:
+        """The files of a release that is unfinished or damaged, as far as they can be had again."""
+        for package in self.runner.store.all(PackageStage.KIND):
+            if package.manifest.files[files.SUMS].sha256 == entry.checksum:
+                return package, entry
+        return self.package(index.as_before(entry))
+
+    def _is_source_of(self, entry: Entry) -> bool:
+        contents = self.contents
+        if entry.source is None:  # the index of an earlier tagvec, so only the store can tell
+            records = records_of(self.runner.store, self.series, entry.version)
+            wanted = (contents.settings(), contents.inputs())
+            return any((record.settings, record.inputs) == wanted for record in records)
+        if entry.rotated == contents.vectors_digest:
+            return True
+        return entry.source == contents.source_digest and (self.align or not entry.rotated)
+
+    def _history(self, placement: Placement, prototypes: Artifact) -> dict[str, Any]:
+        """The keys of `release.json` that say where a release came from."""
+        vectors = placement.vectors.manifest
+        parent = placement.parent
+        history: dict[str, Any] = {
+            "parent": None,
+            "space": space_id(vectors.checksum, vectors.facts),
+            "drift": None,
+            "not_aligned": placement.problem,
+            "corpora": corpora_of(self.runner.store, vectors),
+        }
+        if parent:
+            history["parent"] = {
+                "release": parent.prefix,
+                "version": parent.version,
+                "checksum": parent.checksum,
+                "aligned": placement.is_aligned,
+            }
+        if parent and placement.is_aligned:
+            history["drift"] = _drift(placement.vectors, prototypes, parent)
+        return history
+
+    def _warn(self, history: dict[str, Any]) -> None:
+        warn = self.runner.reporter.warn
+        if history["not_aligned"]:
+            warn(files.alignment_warning("the new release", history["not_aligned"]))
+        cosine = (history["drift"] or {}).get("cosine_after")
+        if cosine is not None and cosine < LOW_COSINE:
+            warn(
+                f"even rotated, the words have a mean cosine of only {cosine:.2f} with those of "
+                f"{history['parent']['release']}; a classifier fitted on that may do badly on these"
+            )
+
+
+def _drift(vectors: Artifact, prototypes: Artifact, parent: StoredRelease) -> dict[str, Any]:
+    """How far the prototypes moved from the parent's, and the words if they were rotated."""
+    new = load_prototypes(prototypes.path / PROTOTYPES).normalised()
+    old = load_prototypes(parent.file(files.PROTOTYPES).path).normalised()
+    ids = sorted(set(new.ids) & set(old.ids))
+    cosines = np.empty(0)
+    if ids:
+        new = new.of(ids)
+        old = old.of(ids)
+        cosines = (new.vectors * old.vectors).sum(axis=1)[new.known & old.known]
+    drift: dict[str, Any] = {
+        "classes": len(cosines),
+        "mean_cosine": round(float(cosines.mean()), 4) if len(cosines) else None,
+    }
+    rotation = vectors.manifest.facts.get(ROTATION)
+    if rotation and rotation["onto"] == parent.about()["vectors"]["checksum"]:
+        drift["words"] = rotation["words"]
+        drift["cosine_before"] = rotation["cosine before"]
+        drift["cosine_after"] = rotation["cosine after"]
+    return drift
