@@ -15,6 +15,7 @@ from embeddings.trainers.counts import CorpusSize, PairCounts, word_totals
 from embeddings.vectors.table import WordVectors
 
 MAX_VALUE = 1000  # healthy vectors stay within about 10
+EPOCHS_PER_EPOCH_ON = 6  # training on takes one epoch for this many of a full training
 
 # Receives the share of the work that is done, from 0 to 1.
 Progress = Callable[[float], None]
@@ -59,6 +60,7 @@ class Trainer(ABC):
     """
 
     THESIS: ClassVar[dict[str, Any]] = {}  # the settings that the thesis used
+    TRAINS_ON: ClassVar[bool] = False  # whether it can go on from vectors that it trained earlier
 
     dim: int = 300
     epochs: int = 0
@@ -74,6 +76,16 @@ class Trainer(ABC):
         automatic = self._automatic_settings(size)
         unset = {name: value for name, value in automatic.items() if not getattr(self, name)}
         return replace(self, **unset)
+
+    def with_settings_from(self, start: WordVectors) -> Self:
+        """A copy with the settings that a start decides, such as its dimension."""
+        return replace(self, **self._settings_from(start))
+
+    def shortened(self) -> Self:
+        """A copy with the few epochs that training on takes, in place of a full training's."""
+        if not self.TRAINS_ON:
+            return self
+        return replace(self, epochs=max(1, self.epochs // EPOCHS_PER_EPOCH_ON))
 
     def fit(
         self,
@@ -94,7 +106,9 @@ class Trainer(ABC):
             raise EmbeddingError("there are no word pairs to train on")
         trainer = self.with_automatic_settings(pairs.size)
         if start is not None:
-            trainer = replace(trainer, dim=start.dim)
+            trainer = trainer.with_settings_from(start)
+            if not self.epochs:
+                trainer = trainer.shortened()
         vectors, self.losses_ = trainer._train(job)
         trainer.check_divergence(vectors.matrix, trainer.epochs)
         # A word that is in no pair would keep its random starting vector.
@@ -118,6 +132,10 @@ class Trainer(ABC):
         """The error that tells the user that training diverged."""
         return EmbeddingError(f"training diverged in epoch {epoch}")
 
+    def _settings_from(self, start: WordVectors) -> dict[str, Any]:
+        """The values of the settings that must match a start."""
+        return {"dim": start.dim}
+
     @abstractmethod
     def _automatic_settings(self, size: CorpusSize) -> dict[str, Any]:
         """The values, for a corpus of this size, of the settings that may be left at 0."""
@@ -130,6 +148,8 @@ class Trainer(ABC):
 @dataclass(kw_only=True)
 class SgdTrainer(Trainer):
     """A trainer by stochastic gradient descent: with numba on `cpu`, and otherwise with torch."""
+
+    TRAINS_ON: ClassVar[bool] = True
 
     learning_rate: float
     device: str = "cpu"

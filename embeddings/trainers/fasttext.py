@@ -1,16 +1,17 @@
 """fastText: skip-gram in which a word is the mean of its own row and its character n-grams."""
 
 from array import array
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
 import numpy as np
 
-from embeddings.arrays import Integers
+from embeddings.arrays import Floats, Integers
 from embeddings.errors import EmbeddingError
 from embeddings.trainers.base import Job
 from embeddings.trainers.counts import CorpusSize
-from embeddings.trainers.rows import aligned_rows, remove_padding, scatter_rows
+from embeddings.trainers.rows import aligned_rows, randomise, remove_padding, scatter_rows
+from embeddings.trainers.start import StartRows
 from embeddings.trainers.word2vec import Word2Vec
 from embeddings.vectors.subwords import Subwords, ngram_buckets
 from embeddings.vectors.table import WordVectors
@@ -49,6 +50,14 @@ class FastText(Word2Vec):
         buckets = min(max(BUCKETS_PER_WORD * size.words, MIN_BUCKETS), THESIS_BUCKETS)
         return super()._automatic_settings(size) | {"buckets": buckets}
 
+    def _settings_from(self, start: WordVectors) -> dict[str, Any]:
+        settings = super()._settings_from(start)
+        if start.subwords:
+            subwords = start.subwords
+            settings |= {"min_n": subwords.min_n, "max_n": subwords.max_n}
+            settings["buckets"] = len(subwords.matrix)
+        return settings
+
     def _train(self, job: Job) -> tuple[WordVectors, list[float]]:
         from scipy.sparse import csr_array
 
@@ -58,15 +67,31 @@ class FastText(Word2Vec):
         used_ids, packed_rows = np.unique(row_ids, return_inverse=True)
         used = len(used_ids)
         padded = aligned_rows(job.vocabulary_size + self.buckets, self.dim)
-        losses = self._train_skipgram(job, padded[:used], starts, packed_rows)
-        inputs = remove_padding(padded, self.dim, used)
+        randomise(padded[:used], self.dim, np.random.default_rng(self.seed))
 
+        size = job.vocabulary_size
         rows_per_word = np.diff(starts)
         shares = np.repeat(1 / rows_per_word, rows_per_word).astype(np.float32)
-        word_vectors = csr_array((shares, packed_rows, starts)) @ inputs[:used]
+        mean_of_rows = csr_array((shares, packed_rows, starts))
+        used_buckets = used_ids[size:] - size
 
+        start = None if job.start is None else StartRows(job, job.start)
+        if start:
+            first = padded[:used, : self.dim]
+            if start.start.subwords:
+                first[size:] += start.start.subwords.matrix[used_buckets] * np.float32(start.scale)
+            # A word's own row makes up what its n-grams lack of its vector.
+            first[:size] += (start.first_rows() - mean_of_rows @ first) * rows_per_word[:, None]
+
+        losses = self._train_skipgram(job, padded[:used], starts, packed_rows)
+        inputs = remove_padding(padded, self.dim, used)
+        word_vectors = mean_of_rows @ inputs[:used]
         scatter_rows(inputs, used_ids)
-        subwords = Subwords(inputs[job.vocabulary_size :], self.min_n, self.max_n)
+        subwords = Subwords(inputs[size:], self.min_n, self.max_n)
+        if start:
+            _limit_ngram_steps(subwords.matrix, used_buckets, start)
+            vectors = start.with_other_words(start.limit_steps(word_vectors))
+            return replace(vectors, subwords=subwords), losses
         return WordVectors(job.pairs.words, word_vectors, subwords), losses
 
     def _input_rows(self, job: Job) -> tuple[Integers, Integers]:
@@ -83,3 +108,14 @@ class FastText(Word2Vec):
                 ids.extend(job.vocabulary_size + bucket for bucket in buckets)
             starts.append(len(ids))
         return np.array(starts), np.asarray(ids)
+
+
+def _limit_ngram_steps(ngrams: Floats, used_buckets: Integers, start: StartRows) -> None:
+    """In place, move the start's n-grams only by the words' mean step. Unused ones stay."""
+    trained = ngrams[used_buckets] / np.float32(start.scale)
+    if start.start.subwords:
+        ngrams[:] = start.start.subwords.matrix
+    before = ngrams[used_buckets] if start.start.subwords else np.zeros_like(trained)
+    mean_step = start.steps().mean() if len(start.known) else 1
+    steps = np.where(before.any(axis=1, keepdims=True), mean_step, 1)
+    ngrams[used_buckets] = before + steps * (trained - before)

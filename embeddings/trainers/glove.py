@@ -16,6 +16,7 @@ import numpy as np
 from embeddings.trainers.base import Job, SgdTrainer
 from embeddings.trainers.counts import CorpusSize
 from embeddings.trainers.rows import aligned_rows, randomise, remove_padding
+from embeddings.trainers.start import StartRows
 from embeddings.vectors.table import WordVectors
 
 RUN_SIZE = 16
@@ -77,6 +78,11 @@ class GloVe(SgdTrainer):
 
         centres = initial_parameters()
         contexts = initial_parameters()
+        start = None if job.start is None else StartRows(job, job.start)
+        if start:
+            halves = start.first_rows() / 2
+            centres.vectors[:, : self.dim] += halves
+            contexts.vectors[:, : self.dim] += halves
 
         def train_batch(parameters: Sequence[Any], batch: Batch) -> float:
             runs = batch.runs
@@ -102,4 +108,7 @@ class GloVe(SgdTrainer):
         losses = run_epochs(self, job, [*centres, *contexts], train_batch, batching)
         # As in the GloVe paper, a word's vector is the sum of its centre and context vectors.
         summed = np.add(centres.vectors, contexts.vectors, out=centres.vectors)
-        return WordVectors(job.pairs.words, remove_padding(summed, self.dim)), losses
+        matrix = remove_padding(summed, self.dim)
+        if start:
+            return start.with_other_words(start.limit_steps(matrix)), losses
+        return WordVectors(job.pairs.words, matrix), losses

@@ -6,7 +6,7 @@ An epoch is one step of subspace iteration, which reads the counts twice and nev
 import math
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -14,15 +14,19 @@ from embeddings.arrays import Floats
 from embeddings.trainers.base import Job, Trainer
 from embeddings.trainers.counts import CorpusSize
 from embeddings.trainers.rows import FLOATS_PER_CACHE_LINE, ROWS_PER_CHUNK
+from embeddings.trainers.start import StartRows
 from embeddings.vectors.table import WordVectors
 
 EXTRA_DIMENSIONS = 16  # they speed up the convergence of the last wanted ones
 NEGLIGIBLE = 1e-10  # relative to the largest squared singular value
+START_NOISE = 1e-3  # relative to a start's values; it fills the directions that the start lacks
 
 
 @dataclass(kw_only=True)
 class Svd(Trainer):
     """A word's vector is its row of U√S. `alpha` smooths the contexts' frequencies."""
+
+    TRAINS_ON: ClassVar[bool] = True
 
     alpha: float = 0.75
 
@@ -30,13 +34,16 @@ class Svd(Trainer):
         return {"epochs": 4}
 
     def _train(self, job: Job) -> tuple[WordVectors, list[float]]:
-        # PMI[i, j] = log(count[i, j]) - word_terms[i] - context_terms[j]
-        word_terms = np.log(np.maximum(job.word_totals, 1))
-        context_terms = self.alpha * word_terms - np.log((job.word_totals**self.alpha).sum())
+        from embeddings.trainers.kernels.ppmi import pmi_terms
 
-        rank = min(self.dim + EXTRA_DIMENSIONS, job.vocabulary_size)
+        word_terms, context_terms = pmi_terms(job.word_totals, self.alpha)
+        start = None if job.start is None else StartRows(job, job.start)
+        rank = self.dim if start else min(self.dim + EXTRA_DIMENSIONS, job.vocabulary_size)
         rng = np.random.default_rng(self.seed)
         vectors = rng.standard_normal((job.vocabulary_size, rank), np.float32)
+        if start and start.length:
+            vectors *= START_NOISE * start.length / math.sqrt(self.dim)
+            vectors[start.known] += start.matrix
         losses = job.restore([vectors])
         for epoch in range(len(losses), self.epochs):
             # Multiply by the transposed PPMI matrix, and then by the matrix itself.
@@ -55,6 +62,8 @@ class Svd(Trainer):
 
         missing_columns = max(self.dim - rank, 0)  # if there are fewer words than dimensions
         matrix = np.pad(vectors[:, : self.dim], [(0, 0), (0, missing_columns)])
+        if start:
+            return start.with_other_words(start.rotate_back(matrix)), losses
         return WordVectors(job.pairs.words, matrix), losses
 
     def _multiply(self, job: Job, row_terms: Floats, column_terms: Floats, x: Floats) -> float:

@@ -11,6 +11,7 @@ from embeddings.arrays import Floats, Integers
 from embeddings.trainers.base import Job, SgdTrainer
 from embeddings.trainers.counts import CorpusSize
 from embeddings.trainers.rows import aligned_rows, randomise, remove_padding
+from embeddings.trainers.start import StartRows
 from embeddings.vectors.table import WordVectors
 
 # The limit on a noise word's weight times the learning rate. Twice this cost 10 points of accuracy.
@@ -44,10 +45,16 @@ class Word2Vec(SgdTrainer):
 
     def _train(self, job: Job) -> tuple[WordVectors, list[float]]:
         size = job.vocabulary_size
-        inputs = aligned_rows(size, self.dim)
+        inputs = randomise(aligned_rows(size, self.dim), self.dim, np.random.default_rng(self.seed))
+        start = None if job.start is None else StartRows(job, job.start)
+        if start:
+            inputs[:, : self.dim] += start.first_rows()
         # Each word has one input row.
         losses = self._train_skipgram(job, inputs, starts=np.arange(size + 1), rows=np.arange(size))
-        return WordVectors(job.pairs.words, remove_padding(inputs, self.dim)), losses
+        matrix = remove_padding(inputs, self.dim)
+        if start:
+            return start.with_other_words(start.limit_steps(matrix)), losses
+        return WordVectors(job.pairs.words, matrix), losses
 
     def _train_skipgram(
         self, job: Job, inputs: Floats, starts: Integers, rows: Integers
@@ -82,7 +89,6 @@ class Word2Vec(SgdTrainer):
             weights = skipgram.Weights(input_matrix, output_matrix, starts, unsigned_rows)
             return skipgram.train_runs(weights, batch.runs, noise, rates, batch.seed)
 
-        randomise(inputs, self.dim, np.random.default_rng(self.seed))
         outputs = aligned_rows(job.vocabulary_size, self.dim)
         batching = Batching(
             run_size=self.RUN_SIZE,

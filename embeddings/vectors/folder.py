@@ -19,7 +19,7 @@ NGRAM_LENGTHS = "ngrams.json"
 
 
 def save_folder(vectors: WordVectors, folder: Path) -> None:
-    """Write the words, their vectors and any users, originals and n-grams into an existing folder."""
+    """Write the words, their vectors and any other arrays into an existing folder."""
     (folder / WORDS).write_bytes("".join(f"{word}\n" for word in vectors.words).encode())
     np.save(folder / VECTORS, vectors.matrix)
     if vectors.users is not None:

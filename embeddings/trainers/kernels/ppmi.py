@@ -10,6 +10,12 @@ from embeddings.trainers.kernels.primitives import kernel, prefetch_row
 LOOKAHEAD = 4  # how many pairs ahead rows are prefetched
 
 
+def pmi_terms(word_totals: Floats, alpha: float = 0.75) -> tuple[Floats, Floats]:
+    """The terms for which PMI[i, j] = log(count[i, j]) - word_terms[i] - context_terms[j]."""
+    word_terms = np.log(np.maximum(word_totals, 1))
+    return word_terms, alpha * word_terms - np.log((word_totals**alpha).sum())
+
+
 @kernel
 def add_product(
     a: Integers,
