@@ -30,7 +30,7 @@ class StartRows:
             self.scale = USUAL_LENGTH / self.length
 
     def first_rows(self) -> Floats:
-        """A row for each word. A new one lies among its known neighbours, or is zero if it has none."""
+        """A row for each word. A new word lies among its known neighbours, or else at zero."""
         from embeddings.trainers.kernels.ppmi import add_product, pmi_terms
 
         rows = np.zeros((self.job.vocabulary_size, self.start.dim), np.float32)
@@ -61,7 +61,8 @@ class StartRows:
     def limit_steps(self, trained: Floats) -> Floats:
         """The trained rows at the start's scale, with each known word moved only by its step."""
         matrix = trained / np.float32(self.scale)
-        matrix[self.known] = self.matrix + self.steps()[:, None] * (matrix[self.known] - self.matrix)
+        changes = matrix[self.known] - self.matrix
+        matrix[self.known] = self.matrix + self.steps()[:, None] * changes
         return matrix
 
     def rotate_back(self, trained: Floats) -> Floats:

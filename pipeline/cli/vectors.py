@@ -28,7 +28,7 @@ def train(
     defaults: PresetOptions,
     machine: MachineOptions,
 ) -> None:
-    """Train word vectors on pair counts."""
+    """Train word vectors on pair counts, from scratch or from other vectors."""
     train_vectors(console_runner(machine, ALL_NAMES), pairs, options, defaults.is_thesis, out)
 
 
@@ -37,10 +37,13 @@ def export(
     *,
     format: Annotated[str, Option(help=f"{', '.join(WRITERS)}.")],
     out: Annotated[Path, Option(help="The file to write.")],
+    users: Annotated[
+        Path | None, Option(help="Also write each word's number of users to this CSV file.")
+    ] = None,
     machine: StoreFlag,
 ) -> None:
     """Write vectors in a format that other tools open."""
-    export_vectors(console_runner(machine), vectors, format, out)
+    export_vectors(console_runner(machine), vectors, format, out, users)
 
 
 def neighbours(

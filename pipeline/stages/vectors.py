@@ -3,6 +3,7 @@
 import os
 import re
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Annotated, Any
 
 from pydantic import AfterValidator, Field
@@ -10,12 +11,17 @@ from pydantic import AfterValidator, Field
 from embeddings.trainers import TRAINERS, make_trainer
 from embeddings.trainers.base import Trainer
 from embeddings.trainers.checkpoint import Checkpoint
-from embeddings.vectors.folder import save_folder
+from embeddings.vectors.folder import load_folder, save_folder
 from embeddings.vectors.formats import read_vectors
 from pipeline.engine.options import Options, Seed, choice
 from pipeline.engine.stage import Outcome, Stage, Workspace
+from pipeline.errors import InputError
 from pipeline.pairs.files import StoredPairs
+from pipeline.stages.start import LATEST, Start
 from pipeline.store.artifact import Artifact, Input
+
+# Training on keeps these settings of its start's training, unless they are given.
+INHERITED = ("learning_rate", "negatives", "alpha", "x_max", "noise_pairs")
 
 
 def _training_device(name: str) -> str:
@@ -28,7 +34,16 @@ class TrainOptions(Options):
     """What to train. None leaves a setting to the preset, or else to the trainer."""
 
     model: Annotated[str, choice(TRAINERS, "embedding model")] | None = Field(
-        default=None, description=f"{', '.join(TRAINERS)}."
+        default=None,
+        description=f"{', '.join(TRAINERS)} [default with a start: its own, or else blend].",
+    )
+    start_from: str | None = Field(
+        default=None,
+        min_length=1,
+        description="Vectors to start from: a file, a folder, a release or a stored fingerprint.",
+    )
+    start_license: str | None = Field(
+        default=None, max_length=100, description="The start's licence, for a release's card."
     )
     engine: Annotated[str, choice(["native", "reference"], "engine")] = Field(
         default="native", description="native, or reference for the stock trainer."
@@ -67,10 +82,19 @@ class TrainOptions(Options):
         default=None, description="Reference GloVe: a Python 3.8 [default: $TAGVEC_GLOVE_PYTHON]."
     )
 
+    def check_start(self) -> None:
+        """Refuse options that do not go with a start, or with the lack of one."""
+        if self.start_license and not self.start_from:
+            raise InputError("a start's licence is given, but no vectors to start from")
+        if self.start_from and self.engine != "native":
+            raise InputError("the reference engines train only from scratch; use the native one")
+
     def trainer(self, thesis: bool) -> Trainer:
         """Make an unfitted trainer with these settings."""
         settings = self.only(TrainOptions)
         given = {name: value for name, value in settings.items() if value is not None}
+        given.pop("start_from", None)
+        given.pop("start_license", None)
         model = given.pop("model")
         engine = given.pop("engine")
         if model == "glove" and engine == "reference":
@@ -89,20 +113,49 @@ class TrainStage(Stage):
     pairs: Artifact
     options: TrainOptions
     thesis: bool
+    start: Start | None = None
 
-    @property
+    @cached_property
     def trainer(self) -> Trainer:
         """An unfitted trainer, with the settings left open chosen for the size of the corpus."""
-        return self.options.trainer(self.thesis).with_automatic_settings(
-            StoredPairs(self.pairs).size
-        )
+        trainer = self.options.trainer(self.thesis)
+        size = StoredPairs(self.pairs).size
+        if not self.start:
+            return trainer.with_automatic_settings(size)
+
+        trainer = replace(trainer.with_automatic_settings(size), **self._inherited(self.start))
+        trainer = trainer.with_settings_from(load_folder(self.start.vectors.path))
+        for name in ("dim", "min_n", "max_n", "buckets"):
+            given = getattr(self.options, name)
+            if given and given != getattr(trainer, name):
+                raise InputError(
+                    f"{name} is {given}, but that of {self.start.name} is "
+                    f"{getattr(trainer, name)}; leave it out, since a start decides it"
+                )
+        # With "latest" the same options also train from scratch, and `epochs` is meant for that.
+        if not self.options.epochs or self.options.start_from == LATEST:
+            trainer = trainer.shortened()
+        return trainer
+
+    def _inherited(self, start: Start) -> dict[str, Any]:
+        earlier = start.trained_with
+        if earlier.get("model") != self.options.model or self.thesis:
+            return {}
+        given = self.options.model_dump(exclude_none=True)
+        if self.options.model == "glove":
+            if "x_max" in given or "alpha" in given:
+                return {}  # they choose the published GloVe
+            earlier.setdefault("noise_pairs", False)
+        return {name: earlier[name] for name in INHERITED if name in earlier and name not in given}
 
     def settings(self) -> dict[str, Any]:
         chosen = {"model": self.options.model, "engine": self.options.engine}
+        if self.start:
+            chosen["start_license"] = self.start.license
         return chosen | self.trainer.settings()
 
     def inputs(self) -> dict[str, str]:
-        return {"pairs": self.pairs.checksum}
+        return {"pairs": self.pairs.checksum} | (self.start.inputs() if self.start else {})
 
     def run_part(self, part: str, work: Workspace, outcome: Outcome) -> None:
         pairs = StoredPairs(self.pairs)
@@ -116,6 +169,7 @@ class TrainStage(Stage):
             scratch=work.scratch,
             checkpoint=checkpoint,
             memory=work.resources.memory,
+            start=load_folder(self.start.vectors.path) if self.start else None,
         )
         if trainer.resumed_:
             outcome.facts["resumed after epoch"] = trainer.resumed_
@@ -127,7 +181,11 @@ class TrainStage(Stage):
             "losses": trainer.losses_,
             "counts": self.pairs.manifest.facts | self.pairs.manifest.settings,
         }
-        outcome.dropped["words in no pair"] = len(pairs.words) - len(trainer.vectors_)
+        if self.start:
+            outcome.facts |= self.start.facts()
+        outcome.dropped["words in no pair"] = sum(
+            word not in trainer.vectors_ for word in pairs.words
+        )
 
 
 @dataclass(frozen=True)

@@ -11,11 +11,14 @@ from embeddings.recipes.visualness import Visualness
 from pipeline.engine.options import MachineOptions
 from pipeline.engine.reporter import Reporter
 from pipeline.engine.runner import Runner
+from pipeline.release.series import Series
+from pipeline.release.targets import open_target
 from pipeline.report.results import Cell, PrototypeSummary, Results, Source
 from pipeline.sources.flickr.visualness.table import read_visualness
 from pipeline.stages.pairs import PairsStage
 from pipeline.stages.prototypes import PROTOTYPES, PrototypesStage
 from pipeline.stages.scores import Ablation, EvaluateStage, read_scores
+from pipeline.stages.start import LATEST
 from pipeline.stages.vectors import TrainStage
 from pipeline.stages.words import WordsStage
 from pipeline.store import open_store
@@ -26,8 +29,9 @@ from pipeline.workflows.config.tables import CorpusConfig
 from pipeline.workflows.corpora import import_corpus
 from pipeline.workflows.inputs import ENCODER_PREFIX, make_recipe, vectors_input
 from pipeline.workflows.last_counts import last_counts, remember_counts
+from pipeline.workflows.release_configs import for_release
 from pipeline.workflows.splits import Split, read_splits
-from pipeline.workflows.vectors import run_training
+from pipeline.workflows.training import Training, plan_refresh, plan_training, run_training
 from pipeline.workflows.visualness import measure_visualness
 from pipeline.zeroshot.benchmarks import Benchmark
 from pipeline.zeroshot.lookup import Combined, Vectors
@@ -108,14 +112,35 @@ class Grid:
             yield name, PairsStage(self.runner.run(words, name), self.config.corpora[name])
 
     def train_stages(self) -> Iterator[tuple[Source, TrainStage]]:
-        """One for each corpus and each embedding that is trained."""
+        """One for each corpus and each embedding that has something to learn."""
+        for source, training in self._trainings():
+            if isinstance(training, TrainStage):
+                yield source, training
+
+    def _trainings(self) -> Iterator[tuple[Source, Training]]:
+        thesis = self.config.is_thesis
         for corpus, counting in self.pairs_stages():
             pairs = self.runner.run(counting, corpus)
             if self.config.corpora[corpus].collect:
                 remember_counts(self.runner, corpus, self.config.publish.name, pairs)
             for name, table in self.config.embeddings.items():
-                if table.is_trained:
-                    yield Source(corpus, name), TrainStage(pairs, table, self.config.is_thesis)
+                source = Source(corpus, name)
+                if table.start_from == LATEST:
+                    series = self._own_series(corpus)
+                    yield source, plan_refresh(self.runner, pairs, table, thesis, series)
+                elif table.is_trained:
+                    yield source, plan_training(self.runner, pairs, table, thesis)
+
+    def _own_series(self, corpus: str) -> Series | str:
+        """The series that holds a corpus's releases, or why there is none."""
+        publish = self.config.publish
+        if not publish.to:
+            return "[publish] has no 'to'"
+        # Otherwise one corpus's vectors would go on from those of another.
+        if len(self.config.corpora) > 1 and publish.corpus != corpus:
+            return f"[publish] does not name {corpus} as its corpus"
+        name = publish.name or for_release(self.config).publish.name
+        return Series(open_target(publish.to), str(name))
 
     def prototype_stages(
         self, learning: bool = True
@@ -155,8 +180,8 @@ class Grid:
     @cached_property
     def trained(self) -> dict[Source, Artifact]:
         """The vectors that are trained on the config's corpora."""
-        stages = self.train_stages()
-        return {source: run_training(self.runner, stage, str(source)) for source, stage in stages}
+        plans = self._trainings()
+        return {source: run_training(self.runner, plan, str(source)) for source, plan in plans}
 
     @cached_property
     def vectors(self) -> dict[Source, Vectors]:

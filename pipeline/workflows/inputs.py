@@ -40,13 +40,13 @@ def vectors_input(runner: Runner, location: str | Path) -> Input:
         return encoder_input(runner, str(location).removeprefix(ENCODER_PREFIX))
     path = vectors_path(str(location), runner.reporter)
     if not path.is_dir():
-        return _vector_file_input(runner, path)
+        return vector_file_input(runner, path)
     vectors = runner.store.input_artifact(path, "vectors")
     warn_if_stale(runner, vectors)
     return vectors
 
 
-def _vector_file_input(runner: Runner, path: Path) -> InputFile:
+def vector_file_input(runner: Runner, path: Path) -> InputFile:
     """A member of an archive is known by the archive's content and its own name."""
     file, member = split_member(path)
     on_disk = runner.store.input_file(file)

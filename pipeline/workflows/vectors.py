@@ -8,15 +8,18 @@ from embeddings.vectors.formats import WRITERS, read_vectors
 from embeddings.vectors.table import WordVectors
 from pipeline.engine.runner import Runner
 from pipeline.errors import InputError, one_of
+from pipeline.files.spreadsheet import csv_text
+from pipeline.stages.start import LATEST
 from pipeline.stages.vectors import TrainOptions, TrainStage
 from pipeline.store.artifact import Artifact, open_artifact
-from pipeline.store.lineage import is_stale, mark_current
 from pipeline.store.output_file import OutputFile
 from pipeline.store.output_folder import (
     check_destination,
     write_artifact,
 )
 from pipeline.workflows.inputs import vectors_path, warn_if_stale
+from pipeline.workflows.starts import remember_export
+from pipeline.workflows.training import plan_training, run_training
 from pipeline.zeroshot.lookup import nearest_words
 
 
@@ -24,23 +27,17 @@ def train_vectors(
     runner: Runner, pairs: Path, options: TrainOptions, thesis: bool, out: Path
 ) -> Artifact:
     """Train on a pairs folder."""
-    if not options.model:
+    if options.start_from == LATEST:
+        raise InputError(f"only a config knows its {LATEST}; name it as TARGET/NAME/{LATEST}")
+    if not options.model and not options.start_from:
         raise InputError(f"name a --model; choose from {', '.join(TRAINERS)}")
     check_destination(out, "vectors")
     counts = runner.store.input_artifact(pairs, "pairs")
-    vectors = run_training(runner, TrainStage(counts, options, thesis), options.model)
-    write_artifact(vectors, out)
-    return vectors
-
-
-def run_training(runner: Runner, stage: TrainStage, label: str) -> Artifact:
-    """Run a training stage, unless its counts include a forgotten owner."""
-    if is_stale(runner.store, stage.pairs.manifest):
-        raise InputError(
-            f"{stage.pairs.home} is stale: it counts a forgotten owner; run `tagvec pairs` again"
-        )
-    vectors = runner.run(stage, label)
-    mark_current(runner.store, vectors.manifest)  # the counts may be the same without that owner
+    training = plan_training(runner, counts, options, thesis)
+    label = training.options.model if isinstance(training, TrainStage) else ""
+    vectors = run_training(runner, training, str(label))
+    if vectors.home.resolve() != out.resolve():
+        write_artifact(vectors, out)
     return vectors
 
 
@@ -51,13 +48,26 @@ def load_vectors(path: Path) -> WordVectors:
     return read_vectors(path)
 
 
-def export_vectors(runner: Runner, location: str, format: str, out: Path) -> None:
-    """Write vectors in one of the formats of `WRITERS`."""
+def export_vectors(
+    runner: Runner, location: str, format: str, out: Path, users: Path | None = None
+) -> None:
+    """Write vectors in one of the formats of `WRITERS`, and perhaps a table of their users."""
     format = one_of(format, WRITERS, "format")
     output = OutputFile(out, runner.store, location)
+    if users and users.resolve() == out.resolve():
+        raise InputError("--users and --out name the same file")
+    users_output = OutputFile(users, runner.store, location) if users else None
     vectors = _open_vectors(runner, location)
+    if users_output:
+        if vectors.users is None:
+            raise InputError(f"{location} does not hold its words' numbers of users")
+        rows = zip(vectors.words, map(str, vectors.users.tolist()), strict=True)
+        users_output.write_text(csv_text([("word", "users"), *rows]))
     with output.draft() as draft:
         WRITERS[format](vectors, draft)
+    folder = vectors_path(location)
+    if folder.is_dir():
+        remember_export(runner.store, out, open_artifact(folder, "vectors").manifest)
     runner.reporter.info(f"wrote {len(vectors):,} words of {vectors.dim} dimensions to {out}")
     if vectors.subwords and format != "fasttext-bin":
         runner.reporter.warn(

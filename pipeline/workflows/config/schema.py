@@ -11,6 +11,7 @@ from pipeline.errors import one_of, suggest
 from pipeline.stages.features import FeatureOptions
 from pipeline.stages.prototypes import RecipeName, RecipeOptions
 from pipeline.stages.scores import EvaluateOptions, ModelName
+from pipeline.stages.start import LATEST
 from pipeline.workflows.config.tables import (
     CorpusConfig,
     DatasetConfig,
@@ -75,7 +76,8 @@ class Config(MachineOptions, PresetOptions, RecipeOptions, ClassListOptions):
             for part in table.combine or []:
                 if part not in plain:
                     raise ValueError(f"{name!r} cannot combine {part!r}; {suggest(part, plain)}")
-            if table.is_trained and not table.model:
+            start_decides = table.start_from not in (None, LATEST) and name.lower() not in TRAINERS
+            if table.is_trained and not table.model and not start_decides:
                 model = one_of(name, TRAINERS, "embedding model (set 'model' or 'file')")
                 tables[name] = table.model_copy(update={"model": model})
         return tables
@@ -84,7 +86,9 @@ class Config(MachineOptions, PresetOptions, RecipeOptions, ClassListOptions):
     def _can_run(self) -> Self:
         for name, table in self.embeddings.items():
             if table.is_trained:
-                table.trainer(self.is_thesis)
+                table.check_start()
+                if table.model:
+                    table.trainer(self.is_thesis)
                 if not self.corpora:
                     raise ValueError(f"there is no [corpora.NAME] to train {name!r} on")
         for name, dataset in self.datasets.items():

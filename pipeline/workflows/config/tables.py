@@ -25,6 +25,7 @@ from pipeline.workflows.config.values import (
     Location,
     Name,
     Several,
+    StartLocation,
     VectorFile,
 )
 from pipeline.workflows.inputs import MAX_COMBINED
@@ -55,6 +56,11 @@ class CorpusConfig(ImportOptions, CollectOptions, PairOptions):
 class EmbeddingConfig(TrainOptions):
     """A model to train on every corpus, a `file` of vectors, an `encoder`, or others combined."""
 
+    start_from: StartLocation | None = Field(
+        default=None,
+        description="Vectors to start from: a file, a folder, a release, a stored fingerprint, "
+        "or latest for the config's own latest release.",
+    )
     file: VectorFile | None = Field(
         default=None, description="Ready-made vectors, instead of training."
     )

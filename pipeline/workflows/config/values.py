@@ -9,7 +9,10 @@ from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo
 from embeddings.vectors.archives import split_member
 from pipeline.classes import imagenet500
 from pipeline.files.locations import matching_paths
+from pipeline.release.loading import is_release
+from pipeline.stages.start import LATEST
 from pipeline.workflows.rows import rows_backbone
+from pipeline.workflows.starts import FINGERPRINT
 
 Item = TypeVar("Item")
 
@@ -74,6 +77,16 @@ def _location(location: str, info: ValidationInfo) -> str:
     return location if "://" in location else str(_beside_config(Path(location), info))
 
 
+def _start(location: str, info: ValidationInfo) -> str:
+    """The word `latest` and a fingerprint are no paths."""
+    if location == LATEST or FINGERPRINT.fullmatch(location):
+        return location
+    path = _location(location, info)
+    if not is_release(path):
+        _vector_file(Path(path))
+    return path
+
+
 def _plain_name(name: str) -> str:
     if not re.fullmatch(r"\w[\w.+-]{0,99}", name):
         raise ValueError("a name holds up to 100 letters, digits and . + - _")
@@ -90,6 +103,7 @@ def _without_repeats(items: list[Item]) -> list[Item]:
 
 Name = Annotated[str, AfterValidator(_plain_name)]  # names become folders under --out
 Location = Annotated[str, AfterValidator(_location)]
+StartLocation = Annotated[str, Field(min_length=1), AfterValidator(_start)]
 Existing = Annotated[Path, AfterValidator(_beside_config), AfterValidator(_existing)]
 VectorFile = Annotated[Path, AfterValidator(_beside_config), AfterValidator(_vector_file)]
 ClassList = Annotated[Path, AfterValidator(_beside_config), AfterValidator(_class_list)]

@@ -1,0 +1,70 @@
+"""Finding the vectors that `--start-from` or `start_from` names."""
+
+import re
+from dataclasses import replace
+from pathlib import Path
+
+from pipeline.engine.runner import Runner
+from pipeline.errors import InputError
+from pipeline.release.files import ABOUT, SUMS
+from pipeline.release.loading import is_release, locate
+from pipeline.stages.start import UNKNOWN_LICENSE, Start
+from pipeline.stages.vectors import ConvertStage
+from pipeline.store.artifact import Artifact
+from pipeline.store.lineage import STALE, is_stale, manifests_in
+from pipeline.store.local import Store
+from pipeline.store.manifest import Manifest
+from pipeline.workflows.inputs import vector_file_input
+
+FINGERPRINT = re.compile(r"[0-9a-f]{24}")
+EXPORTS = "state/exports"  # by an exported file's checksum, the manifest of its vectors
+
+
+def open_start(runner: Runner, location: str, license: str | None) -> Start:
+    """Open a release, a vectors folder, a vector file, or stored vectors by their fingerprint."""
+    store = runner.store
+    path = Path(location)
+    if is_release(location):
+        release = locate(location)
+        vectors = store.input_artifact(release.vectors_folder(), "vectors")
+        license = license or release.with_vectors().about()["license"]
+        return _start_of(vectors, release.prefix, license)
+    if path.is_dir():
+        return _start_of(store.input_artifact(path, "vectors"), path.resolve().name, license)
+    if FINGERPRINT.fullmatch(location) and not path.exists():
+        stored = store.find("vectors", location)
+        if not stored:
+            raise InputError(f"the store has no vectors with the fingerprint {location}")
+        return _start_of(stored, location, license)
+
+    file = vector_file_input(runner, path)
+    vectors = runner.run(ConvertStage(file), path.name)
+    if (path.parent / SUMS).is_file() and (path.parent / ABOUT).is_file():
+        release = locate(str(path.parent))
+        if release.sums.get(path.name) == file.checksum:  # one of the release's exports
+            whole = open_start(runner, str(path.parent), license)
+            return replace(whole, vectors=vectors, checksum=file.checksum)
+    record = f"{EXPORTS}/{file.checksum}.json"
+    exported = store.read(record)
+    origin = Manifest.from_bytes(exported, record) if exported else vectors.manifest
+    return Start(vectors, path.name, file.checksum, license or UNKNOWN_LICENSE, origin)
+
+
+def remember_export(store: Store, file: Path, vectors: Manifest) -> None:
+    """Note which vectors a file holds, so that a start from it rests on what they rest on."""
+    if store.names("artifacts"):  # an export alone does not create a store
+        store.write(f"{EXPORTS}/{store.input_file(file).checksum}.json", vectors.to_bytes())
+
+
+def rests_on_forgotten(store: Store, start: Start) -> bool:
+    """Whether the start is stale, or is a file of a stale release."""
+    if is_stale(store, start.origin):
+        return True
+    for manifest in manifests_in(store, STALE):
+        if any(file.sha256 == start.checksum for file in manifest.files.values()):
+            return True
+    return False
+
+
+def _start_of(vectors: Artifact, name: str, license: str | None) -> Start:
+    return Start(vectors, name, vectors.checksum, license or UNKNOWN_LICENSE, vectors.manifest)

@@ -1,0 +1,110 @@
+"""Deciding how vectors are made: from scratch, on from a start, or not at all."""
+
+from pipeline.engine.runner import Runner
+from pipeline.errors import InputError
+from pipeline.release.series import Series
+from pipeline.release.spaces import ROTATION
+from pipeline.stages.start import BLEND, LATEST, Start
+from pipeline.stages.vectors import TrainOptions, TrainStage
+from pipeline.store.artifact import Artifact
+from pipeline.store.lineage import is_stale, mark_current
+from pipeline.workflows.starts import open_start, rests_on_forgotten
+
+# A stage to run, or vectors that have learnt these pairs already.
+Training = TrainStage | Artifact
+# Training on differs in these from a full training, so they do not make it another model.
+FREE_SETTINGS = ("epochs", "device")
+
+
+def plan_training(runner: Runner, pairs: Artifact, options: TrainOptions, thesis: bool) -> Training:
+    """Plan a training from scratch, or from the vectors that the options name."""
+    options.check_start()
+    if not options.start_from:
+        return TrainStage(pairs, options, thesis)
+    start = open_start(runner, options.start_from, options.start_license)
+    if rests_on_forgotten(runner.store, start):
+        raise InputError(
+            f"{options.start_from} is stale: it was trained on a forgotten owner's records; "
+            "start from other vectors, or from scratch"
+        )
+    options = options.model_copy(update={"model": options.model or start.default_model})
+    return _from_start(runner, TrainStage(pairs, options, thesis, start))
+
+
+def plan_refresh(
+    runner: Runner, pairs: Artifact, options: TrainOptions, thesis: bool, series: Series | str
+) -> Training:
+    """Plan a training on from a series' latest release, or from scratch if that does not suit.
+
+    In place of a series, `series` may say why there is none.
+    """
+    found = series if isinstance(series, str) else _latest_start(runner, series, options, thesis)
+    if isinstance(found, Start):
+        return _from_start(runner, TrainStage(pairs, options, thesis, found))
+    if options.model == BLEND:
+        raise InputError(
+            f'a blend cannot start from "{LATEST}", since {found}; name general vectors instead'
+        )
+    runner.reporter.info(f"{options.model} is trained from scratch, since {found}")
+    return TrainStage(pairs, options, thesis)
+
+
+def run_training(runner: Runner, training: Training, label: str) -> Artifact:
+    """Carry out a plan, unless its counts include a forgotten owner."""
+    if isinstance(training, Artifact):
+        return training
+    pairs = training.pairs
+    if is_stale(runner.store, pairs.manifest):
+        raise InputError(
+            f"{pairs.home} is stale: it counts a forgotten owner; run `tagvec pairs` again"
+        )
+    vectors = runner.run(training, label)
+    mark_current(runner.store, vectors.manifest)  # the counts may be the same without that owner
+    return vectors
+
+
+def _latest_start(
+    runner: Runner, series: Series, options: TrainOptions, thesis: bool
+) -> Start | str:
+    """The vectors of the latest release, or why training cannot go on from them."""
+    index = series.find_index()
+    if not index or not index.latest:
+        return f"{series.name} has no release yet"
+    start = open_start(runner, f"{series}/v{index.latest}", options.start_license)
+    if rests_on_forgotten(runner.store, start):
+        return f"{start.name} was trained on a forgotten owner's records"
+    wanted = {"model": options.model, "engine": options.engine}
+    wanted |= options.trainer(thesis).settings()
+    if options.model == BLEND and not options.dim:
+        del wanted["dim"]  # a blend has that of its first start
+    for name, value in wanted.items():
+        is_automatic = not value and name != "seed"
+        if name not in FREE_SETTINGS and not is_automatic and start.trained_with.get(name) != value:
+            return f"{start.name} was not trained with the {name} {value}"
+    return start
+
+
+def _from_start(runner: Runner, stage: TrainStage) -> Training:
+    """The stage, or its start if that is what these pairs and settings gave."""
+    start = stage.start
+    assert start
+    settings = stage.settings()  # which also refuses those that conflict with the start
+    if start.trained_on != stage.pairs.checksum:
+        return stage
+    given = stage.options.model_dump(exclude_none=True)
+    for name, value in start.trained_with.items():
+        if name in given and name not in FREE_SETTINGS and settings.get(name) != value:
+            return stage
+    runner.reporter.info(f"{start.name} was trained on these pairs, so its vectors are kept")
+    if stage.options.start_from == LATEST:
+        return _before_rotation(runner, start.vectors)
+    return start.vectors
+
+
+def _before_rotation(runner: Runner, released: Artifact) -> Artifact:
+    """A release's vectors as they were trained, if stored, so that their scores are reused."""
+    checksum = released.manifest.facts.get(ROTATION, {}).get("from", released.checksum)
+    for stored in runner.store.all("vectors"):
+        if stored.checksum == checksum and not is_stale(runner.store, stored.manifest):
+            return stored
+    return released

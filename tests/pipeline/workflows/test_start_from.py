@@ -1,0 +1,123 @@
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from pipeline import load_vectors
+from tests.support import read_manifest, write_jsonl
+
+CONFIG = """\
+threads = 1
+[corpora.photos]
+files = "photos*.jsonl"
+min_users = 2
+shards = 1
+[embeddings.svd]
+dim = {dim}
+start_from = "latest"
+[datasets.animals]
+classes = "classes.tsv"
+[publish]
+to = "releases"
+formats = ["word2vec-text"]
+"""
+
+
+def add_photos(name):
+    photos = [
+        {"id": f"{name}{n}", "owner": f"{name}{n}", "tags": ["tiger", "reda", name]}
+        for n in range(4)
+    ]
+    return write_jsonl(Path(f"photos-{name}.jsonl"), photos)
+
+
+def count(tagvec, name, *files):
+    tagvec("import", *files, f"--out corpus-{name}")
+    tagvec(f"pairs corpus-{name} --min-users 2 --shards 1 --threads 1 --out {name}")
+
+
+def released(version):
+    return json.loads(Path(f"releases/animals/v{version}/release.json").read_text())["vectors"]
+
+
+@pytest.fixture
+def first(world, tagvec):
+    count(tagvec, "old", "photos.jsonl")
+    count(tagvec, "new", add_photos("zoo"))
+    tagvec("train old --model svd --dim 8 --alpha 0.5 --out first")
+
+
+def test_a_start_decides_the_model_and_refuses_what_conflicts(first, tagvec):
+    tagvec("train new --start-from first --out second")
+    manifest = read_manifest("second")
+    assert manifest["settings"].items() >= {"model": "svd", "dim": 8, "alpha": 0.5}.items()
+    assert manifest["facts"]["start"]["name"] == "first"
+    assert "first start" not in manifest["facts"]
+    assert np.array_equal(load_vectors("second")["whale"], load_vectors("first")["whale"])
+
+    tagvec(f"train new --start-from {read_manifest('first')['fingerprint']} --out stored")
+    assert read_manifest("stored")["files"] == manifest["files"]
+    for out in ("again", "second"):
+        tagvec(f"train new --start-from second --out {out}")
+        assert read_manifest(out)["files"] == manifest["files"]
+    tagvec("train new --start-from first --out first")
+    assert read_manifest("first")["files"] == manifest["files"]
+
+    tagvec("export second --format word2vec-text --out second.txt --users users.csv")
+    assert {"word,users", "zoo,4", "whale,0"} <= set(Path("users.csv").read_text().splitlines())
+
+    for flags, message in {
+        "--start-from second --dim 9": "dim is 9, but that of second is 8",
+        "--start-from second --model word2vec --engine reference": "only from scratch",
+        "--start-from latest": "TARGET/NAME/latest",
+        "--start-from missing.txt": "missing.txt",
+        "--start-from old": "is a pairs folder",
+        "--model svd --start-license mit": "no vectors to start from",
+    }.items():
+        assert message in tagvec.error(f"train new {flags} --out refused")
+
+
+def test_outside_vectors_are_named_all_along_a_chain(first, tagvec):
+    Path("general.txt").write_text("3 2\ntiger 1 0\nreda 0 1\nsofa 1 1\n")
+    tagvec("train old --start-from general.txt --start-license cc0 --model svd --out second")
+    tagvec("train new --start-from second --out third")
+    root = read_manifest("second")["facts"]["start"]
+    assert (root["name"], root["license"]) == ("general.txt", "cc0")
+    facts = read_manifest("third")["facts"]
+    assert (facts["start"]["name"], facts["first start"]) == ("second", root)
+    assert load_vectors("third")["sofa"].tolist() == [1, 1]
+
+
+def test_forgetting_reaches_through_starts_and_their_exports(first, tagvec):
+    tagvec("export first --format parquet --out first.parquet")
+    tagvec("train new --start-from first --out second")
+    tagvec("train new --start-from first.parquet --out third")
+    tagvec("forget user1")  # who is not in the new pairs
+    for start in ("first", "first.parquet", "second", "third"):
+        assert "forgotten owner" in tagvec.error(f"train new --start-from {start} --out refused")
+
+
+def test_a_config_trains_on_from_its_latest_release(world, tagvec):
+    config = Path("refresh.toml")
+    config.write_text(CONFIG.format(dim=8))
+    assert "no release yet" in tagvec("publish refresh.toml").err
+    add_photos("zoo")
+    tagvec("publish refresh.toml")
+    assert released(2)["start"]["name"] == "animals/v1"
+    assert released(2)["epochs"] < released(1)["epochs"]
+
+    tagvec("publish refresh.toml")
+    assert not Path("releases/animals/v3").exists()
+    tagvec("clean refresh.toml --older-than 0")
+
+    tagvec("forget user1")
+    assert "forgotten owner" in tagvec("publish refresh.toml").err
+    assert "start" not in released(3)
+    for start in ("releases/animals/v2", "releases/animals/v2/vectors.txt"):
+        count(tagvec, "new", "photos-zoo.jsonl")
+        assert "forgotten owner" in tagvec.error(f"train new --start-from {start} --out refused")
+
+    config.write_text(CONFIG.format(dim=6))
+    assert "not trained with the dim 6" in tagvec("publish refresh.toml").err
+    assert "start" not in released(4)
