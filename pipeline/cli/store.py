@@ -47,8 +47,8 @@ def clean(
 ) -> None:
     """Remove artifacts that no release, and none of these configs, needs."""
     folders = clean_store(configs or [], machine.store, older_than, dry_run)
-    for name, size in folders:
-        echo(f"{size / 1e6:10,.1f} MB  {name}")
+    for folder in folders:
+        echo(f"{folder.size / 1e6:10,.1f} MB  {folder.name}")
     total = f"{len(folders):,} folders, {sum(folder.size for folder in folders) / 1e6:,.1f} MB"
     say(f"would remove {total}" if dry_run else f"removed {total}")
 

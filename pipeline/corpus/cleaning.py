@@ -9,9 +9,14 @@ from pipeline.corpus.schema import read_tables
 from pipeline.engine.stage import Outcome
 from pipeline.store.artifact import Artifact
 from pipeline.store.local import Store
-from pipeline.store.manifest import list_files
+from pipeline.store.manifest import Manifest, list_files
 
 EARLIER_CHECKSUMS = "earlier checksums"  # what was built before a cleaning still descends from it
+
+
+def all_checksums(corpus: Manifest) -> set[str]:
+    """A corpus's checksum, and those that it had before owners were removed from it."""
+    return {corpus.checksum, *corpus.facts.get(EARLIER_CHECKSUMS, [])}
 
 
 def count_records_of(corpus: Artifact, owners: frozenset[str]) -> int:

@@ -9,6 +9,7 @@ from pipeline.corpus.schema import MAX_RECORD_BYTES, SCHEMA, record_counts, text
 from pipeline.engine.stage import Outcome, Workspace
 
 UNMERGED = "records before merging"
+DISTINCT = "part-distinct.parquet"
 
 
 def within_size_limit(table: pa.Table, outcome: Outcome) -> pa.Table:
@@ -51,5 +52,5 @@ def merge_distinct(key: str, work: Workspace, outcome: Outcome) -> int:
     from pipeline.corpus.distinct import distinct_records
 
     with_repeats = outcome.counted["records"] + outcome.counted.pop(UNMERGED)
-    write_part(distinct_records(files, key, work), work.out / "part-distinct.parquet", outcome)
+    write_part(distinct_records(files, key, work), work.out / DISTINCT, outcome)
     return with_repeats - outcome.counted["records"]

@@ -24,6 +24,20 @@ LARGE_SHARE = 0.25  # of a shard
 ROWS_PER_BATCH = 2048
 MAX_BUFFER_BYTES = 64 << 20  # of records that wait to be written to their shards
 
+RECORD_HASH = "hash(owner, id, title, tags)"
+TEXT = """md5(concat_ws(chr(10), lower(coalesce(title, '')), array_to_string(
+    list_sort(list_distinct(list_transform(tags, lambda tag: lower(tag)))), chr(9)
+)))"""
+USER_HASH = "hash(coalesce(owner, text))"
+
+# The view `records` is what goes into the shards: all of `corpus`, or the touched users' part.
+ALL_RECORDS = f"CREATE TEMP VIEW records AS SELECT *, {TEXT} AS text FROM corpus"
+# `wanted` spares working out every record's text; `touched` decides, even if two hashes collide.
+TOUCHED_RECORDS = f"""
+    CREATE TEMP TABLE candidates AS
+    SELECT *, {TEXT} AS text FROM corpus WHERE {RECORD_HASH} IN (FROM wanted);
+    CREATE TEMP VIEW records AS FROM candidates WHERE {USER_HASH} IN (FROM touched);
+"""
 # The users who get shards of their own, with a number for each and how many shards they need.
 LARGE_USERS = """
     CREATE TEMP TABLE large AS
@@ -32,25 +46,21 @@ LARGE_USERS = """
         SELECT owner, greatest(count(*) * $per_photo, $per_byte * sum(
             strlen(concat(title, array_to_string(tags, '')))
         )) / $room AS shards
-        FROM read_parquet($files, hive_partitioning = false) WHERE owner IS NOT NULL GROUP BY owner
+        FROM records WHERE owner IS NOT NULL GROUP BY owner
     ) WHERE shards > $share
 """
 NO_LARGE_USERS = "CREATE TEMP TABLE large (owner VARCHAR, number BIGINT, pieces UBIGINT)"
 # A record without an owner is its own user, named after its text, so each text counts once.
 # Ids only match within one owner and text, since unrelated tables may both count from 1.
 # `spelling` chooses among the repeats of a photo; `sample_hash` picks the photos of a share.
-PHOTOS = """
+PHOTOS = f"""
     SELECT coalesce(owner, text) AS "user", owner IS NOT NULL AS owned, title, tags,
            CASE WHEN owner IS NULL THEN text ELSE concat(text, id) END AS photo,
            hash(title, tags) AS spelling, hash(photo) AS sample_hash,
-           CASE WHEN number IS NULL THEN concat('shard-', hash(coalesce(owner, text)) % $shards)
-                ELSE concat('shard-u', number, '-', hash(text, id) % pieces) END AS shard
-    FROM (
-        SELECT *, md5(concat_ws(chr(10), lower(coalesce(title, '')), array_to_string(
-            list_sort(list_distinct(list_transform(tags, lambda tag: lower(tag)))), chr(9)
-        ))) AS text
-        FROM read_parquet($files, hive_partitioning = false)
-    ) LEFT JOIN large USING (owner)
+           {RECORD_HASH} AS record_hash, {USER_HASH} AS user_hash,
+           CASE WHEN number IS NULL THEN concat('shard-', $first + user_hash % $shards)
+                ELSE concat('shard-u', $first + number, '-', hash(text, id) % pieces) END AS shard
+    FROM records LEFT JOIN large USING (owner)
 """
 
 
@@ -60,17 +70,21 @@ def sole_user(shard: str) -> int | None:
     return int(match[1]) if match else None
 
 
-def partition(
-    db: "DuckDBPyConnection", files: list[str], shards: int, room: int | None, out: Path
-) -> list[str]:
-    """Write a file for each shard that is not empty, and return their names.
+def next_number(shards: Iterable[str]) -> int:
+    """A number above those of these shards and of their large users."""
+    return max((int(name.split("-")[1].removeprefix("u")) + 1 for name in shards), default=0)
 
-    `room` is the memory for one shard, or None if any user fits.
+
+def partition(
+    db: "DuckDBPyConnection", shards: int, room: int | None, out: Path, first: int = 0
+) -> list[str]:
+    """Write a file for each shard of the view `records` that is not empty, and return their names.
+
+    `room` is the memory for one shard, or None if any user fits. Numbers start at `first`.
     """
     out.mkdir()
     if room:
         parameters = {
-            "files": files,
             "room": room,
             "share": LARGE_SHARE,
             "per_photo": BYTES_PER_PHOTO,
@@ -81,14 +95,14 @@ def partition(
     else:
         db.execute(NO_LARGE_USERS)
         buffer_bytes = MAX_BUFFER_BYTES
-    photos = db.sql(PHOTOS, params={"files": files, "shards": shards})
+    photos = db.sql(PHOTOS, params={"first": first, "shards": shards})
     for table in _join_batches(photos.to_arrow_reader(ROWS_PER_BATCH), buffer_bytes):
         _append_to_shards(table, out)
     return sorted(file.name for file in out.iterdir())
 
 
-def distinct_photos(path: Path) -> pa.Table:
-    """Read a shard's file with each photo once, sorted by `user`, which becomes a number."""
+def sorted_records(path: Path) -> pa.Table:
+    """Read a shard's file, sorted by `user`, which becomes a number. `repeat` marks the repeats."""
     tables = []
     with pa.OSFile(str(path)) as file:
         while file.tell() < file.size():
@@ -99,13 +113,11 @@ def distinct_photos(path: Path) -> pa.Table:
     keys = user_numbers.astype(np.int64) << 32 | photo_numbers
     # Ties are broken by spelling, so that the same repeat is kept whatever the records' order.
     order = np.lexsort([table["spelling"].to_numpy(), keys])
-    is_first = np.diff(keys[order], prepend=-1) != 0
-    rows = order[is_first]
-    users = pa.array((keys[rows] >> 32).astype(np.int32))
     return (
-        table.select(["owned", "sample_hash", "title", "tags"])
-        .take(rows)
-        .append_column("user", users)
+        table.select(["owned", "sample_hash", "record_hash", "user_hash", "title", "tags"])
+        .take(order)
+        .append_column("user", pa.array(user_numbers[order]))
+        .append_column("repeat", pa.array(np.diff(keys[order], prepend=-1) == 0))
     )
 
 

@@ -1,6 +1,5 @@
 """A shard: the photos of some users, as sets of numbered words; or paragraphs, as sequences."""
 
-from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,10 +10,18 @@ import pyarrow.parquet as pq
 
 from embeddings.arrays import Integers
 from pipeline.corpus.words import tag_words, title_words
-from pipeline.pairs.partition import dictionary_encode
+from pipeline.pairs.ledger import Fate, Ledger
+from pipeline.pairs.partition import dictionary_encode, sorted_records
 from pipeline.pairs.splitting import split_texts
 
 MAX_WORDS_PER_PHOTO = 2000  # two million pairs; Flickr itself allows 75 tags
+REASONS = {
+    Fate.OUTSIDE_SHARE: "records outside the share",
+    Fate.NO_WORDS: "records with no words",
+    Fate.TOO_MANY_WORDS: f"records with over {MAX_WORDS_PER_PHOTO:,} words",
+    Fate.REPEATED: "repeated photos",
+    Fate.REPEATED_WITHOUT_OWNER: "repeated texts without an owner",
+}
 
 
 @dataclass(frozen=True)
@@ -35,6 +42,15 @@ class Shard:
         users = np.repeat(self.users, np.diff(self.starts))
         _, words = _distinct(users, self.words)
         return np.bincount(words, minlength=len(self.spellings))
+
+    def select(self, wanted: np.ndarray) -> "Shard":
+        """The photos where `wanted` is true, without the words that only the others have."""
+        sizes = np.diff(self.starts)
+        words = self.words[np.repeat(wanted, sizes)]
+        in_use = np.bincount(words, minlength=len(self.spellings)) > 0
+        new_numbers = (np.cumsum(in_use) - 1).astype(np.int32)
+        starts = np.concatenate([[0], np.cumsum(sizes[wanted])])
+        return Shard(self.users[wanted], starts, new_numbers[words], self.spellings.filter(in_use))
 
     def save(self, folder: Path) -> None:
         """Write the photos and the words to two Parquet files in a new folder."""
@@ -57,8 +73,26 @@ class Shard:
         return cls(users, words.offsets.to_numpy(), words.values.to_numpy(), spellings)
 
 
-def tokenise(photos: pa.Table, dropped: Counter[str]) -> Shard:
-    """Turn each photo's title and tags into one set of words. `photos` are sorted by user."""
+def make_shard(path: Path, share: float, running_text: bool) -> tuple[Shard, Ledger]:
+    """Split the records in one of the files of `partition` into words, each photo once."""
+    records = sorted_records(path)
+    fates = np.full(len(records), Fate.KEPT, np.int8)
+    if share < 1:
+        # It is a 64-bit hash of the record, so the sample is the same in every run.
+        fates[records["sample_hash"].to_numpy() >= share * 2**64] = Fate.OUTSIDE_SHARE
+    repeated = records["repeat"].to_numpy()
+    fates[repeated] = Fate.REPEATED_WITHOUT_OWNER
+    fates[repeated & records["owned"].to_numpy()] = Fate.REPEATED
+    ledger = Ledger(records["record_hash"].to_numpy(), records["user_hash"].to_numpy(), fates)
+
+    wanted = fates == Fate.KEPT
+    records = records.filter(wanted)
+    shard, fates[wanted] = tokenise_in_order(records) if running_text else tokenise(records)
+    return shard, ledger
+
+
+def tokenise(photos: pa.Table) -> tuple[Shard, Integers]:
+    """Turn each photo, sorted by user, into one set of words. Also returns each one's `Fate`."""
     titles = split_texts(photos["title"], title_words)
     tags = split_texts(pc.list_flatten(photos["tags"]), tag_words)
     photo_of_tag = pc.list_parent_indices(photos["tags"]).to_numpy()
@@ -70,23 +104,23 @@ def tokenise(photos: pa.Table, dropped: Counter[str]) -> Shard:
     photo_of_word, words = _distinct(photo_of_word, words)
 
     sizes = np.bincount(photo_of_word, minlength=len(photos))
-    dropped["records with no words"] += int((sizes == 0).sum())
-    too_long = sizes > MAX_WORDS_PER_PHOTO
-    dropped[f"records with over {MAX_WORDS_PER_PHOTO:,} words"] += int(too_long.sum())
-    kept = (sizes > 0) & ~too_long
+    fates = np.where(sizes == 0, Fate.NO_WORDS, Fate.KEPT)
+    fates[sizes > MAX_WORDS_PER_PHOTO] = Fate.TOO_MANY_WORDS
+    kept = fates == Fate.KEPT
     starts = np.concatenate([[0], np.cumsum(sizes[kept])])
-    return Shard(photos["user"].to_numpy()[kept], starts, words[kept[photo_of_word]], spellings)
+    users = photos["user"].to_numpy()[kept]
+    return Shard(users, starts, words[kept[photo_of_word]], spellings), fates
 
 
-def tokenise_in_order(paragraphs: pa.Table, dropped: Counter[str]) -> Shard:
+def tokenise_in_order(paragraphs: pa.Table) -> tuple[Shard, Integers]:
     """Turn each paragraph into a sequence of words. Each paragraph is its own user."""
     rows, words, spellings = split_texts(paragraphs["title"], title_words)
     numbers, spellings = dictionary_encode(pa.chunked_array([spellings]))
     sizes = np.bincount(rows, minlength=len(paragraphs))
-    dropped["records with no words"] += int((sizes == 0).sum())
+    fates = np.where(sizes == 0, Fate.NO_WORDS, Fate.KEPT)
     starts = np.concatenate([[0], np.cumsum(sizes[sizes > 0])])
     users = np.arange(len(starts) - 1, dtype=np.int32)
-    return Shard(users, starts, numbers[words], spellings)
+    return Shard(users, starts, numbers[words], spellings), fates
 
 
 def _distinct(first: Integers, second: Integers) -> tuple[Integers, Integers]:

@@ -1,5 +1,6 @@
 """Stored Flickr queries become a corpus, with each photo once."""
 
+import json
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -7,6 +8,7 @@ from typing import Any
 
 import pyarrow as pa
 
+from pipeline.corpus import extending
 from pipeline.corpus.owners import OwnerKey
 from pipeline.corpus.parts import merge_distinct, within_size_limit, write_unmerged
 from pipeline.corpus.schema import TAG_SETS, with_column
@@ -15,6 +17,9 @@ from pipeline.sources.flickr.cache import Entry, QueryCache
 from pipeline.store.manifest import digest
 
 QUERIES_PER_PART = 200
+UNREAD = "unread.json"
+QUERIES_REUSED = "queries reused"
+UNFINISHED = "queries that are not collected in full yet"
 
 
 @dataclass(frozen=True)
@@ -43,18 +48,36 @@ class CollectedStage(Stage):
         return {"queries": digest([results, sorted(self.missing)])}
 
     def plan(self, work: Workspace, outcome: Outcome) -> list[str]:
-        """Name each part by the position of its first query."""
-        return [str(start) for start in range(0, len(self.queries), QUERIES_PER_PART)]
+        """List the queries that no earlier corpus holds. A part is named by its first one."""
+        reused = set()
+        earlier = extending.find_earlier_corpus(self.cache.store, self, self._keys)
+        if earlier:
+            extending.copy_records(earlier, work, {})
+            not_copied = ["queries", QUERIES_REUSED, UNFINISHED]
+            extending.copy_outcome(earlier.manifest, outcome, not_copied)
+            reused = set(earlier.manifest.facts[extending.READ])
+            outcome.facts[QUERIES_REUSED] = len(reused)
+        keys = zip(self.queries, self._keys, strict=True)
+        unread = [query for query, key in keys if key not in reused]
+        (work.scratch / UNREAD).write_text(json.dumps(unread))
+        return [str(start) for start in range(0, len(unread), QUERIES_PER_PART)]
 
     def run_part(self, part: str, work: Workspace, outcome: Outcome) -> None:
         start = int(part)
-        queries = self.queries[start : start + QUERIES_PER_PART]
+        queries = json.loads((work.scratch / UNREAD).read_text())[start : start + QUERIES_PER_PART]
         write_unmerged(self._photo_tables(queries, outcome), part, work, outcome)
 
     def merge(self, work: Workspace, outcome: Outcome) -> None:
-        outcome.dropped["photos found by several queries"] = merge_distinct("id", work, outcome)
+        extending.merge_earlier(work, outcome)
+        outcome.dropped["photos found by several queries"] += merge_distinct("id", work, outcome)
         outcome.facts |= {"text": TAG_SETS, "queries": len(self.queries), "sources": ["flickr"]}
-        outcome.notice("queries that are not collected in full yet", sorted(self.missing))
+        outcome.facts[extending.READ] = self._keys
+        outcome.notice(UNFINISHED, sorted(self.missing))
+
+    @cached_property
+    def _keys(self) -> list[str]:
+        """For each query, all that decides its records besides the settings."""
+        return [digest([query, self.entries[query].checksum])[:24] for query in self.queries]
 
     def _photo_tables(self, queries: Sequence[str], outcome: Outcome) -> Iterator[pa.Table]:
         for query in queries:

@@ -1,6 +1,6 @@
 """Import: files become a corpus, one part per file."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -12,10 +12,11 @@ import pyarrow.parquet as pq
 from pydantic import BeforeValidator, Field
 
 from pipeline.classes.mentions import Mentions
+from pipeline.corpus import extending
 from pipeline.corpus.owners import FORGOTTEN_RECORDS, OwnerKey, without_owners
 from pipeline.corpus.parts import merge_distinct, within_size_limit, write_part, write_unmerged
-from pipeline.corpus.sample import misreading_signs
-from pipeline.corpus.schema import read_tables
+from pipeline.corpus.sample import IDS_AS_WORDS, NO_PAIRS, misreading_signs
+from pipeline.corpus.schema import read_tables, text_kind
 from pipeline.engine.options import Flag, Options, choice
 from pipeline.engine.stage import Outcome, Stage, Workspace
 from pipeline.errors import InputError
@@ -25,6 +26,8 @@ from pipeline.sources.detection import detect_format
 from pipeline.sources.fields import USUAL_COLUMNS, PhotoColumns
 from pipeline.sources.registry import FORMATS
 from pipeline.stages.dropped import describe_dropped
+from pipeline.store.artifact import Artifact
+from pipeline.store.local import Store
 from pipeline.store.manifest import digest
 
 # Each part counts its file under these prefixes, which tells `merge` what was read.
@@ -33,6 +36,7 @@ TEXT_PREFIX = "text: "
 
 TAG_ROWS = "tag-rows-"  # starts the names of scratch files whose rows `merge` joins by photo
 
+FILES_REUSED = "files reused"
 FILES_NAMED_IN_ERROR = 5
 COLUMN_ADVICE = "; add a header, or use --column title=NAME, --column tags=NAME or --format"
 
@@ -87,10 +91,11 @@ class ImportStage(Stage):
     key: OwnerKey
     forgotten: frozenset[str]  # not in the fingerprint, since `forget` rewrites finished corpora
     names: Sequence[str] = ()  # if given, only records that mention one are kept
+    store: Store | None = None  # where an earlier import may spare reading some of the files
 
     @property
     def parallel(self) -> bool:
-        return worth_processes(self.files)
+        return worth_processes(self.files[number] for number in self._unread)
 
     def settings(self) -> dict[str, Any]:
         return self.options.only(ImportOptions) | {"owner_key": self.key.id}
@@ -109,7 +114,12 @@ class ImportStage(Stage):
                     f"{file.location} is a folder; name its files, as in '{file.location}/*.csv', "
                     "or give --format tag-files if each text file in it is one photo"
                 )
-        return [f"{number:05}" for number in range(len(self.files))]
+        if self._earlier:
+            self._reuse(self._earlier, work, outcome)
+        return [f"{number:05}" for number in self._unread]
+
+    def reads(self, part: str, name: str) -> bool:
+        return False
 
     def run_part(self, part: str, work: Workspace, outcome: Outcome) -> None:
         file = self.files[int(part)]
@@ -153,7 +163,11 @@ class ImportStage(Stage):
             sources.add("flickr")
         outcome.facts["sources"] = sorted(sources)
 
+        # Rows of tags are joined across files, so a new file could change any of their photos.
+        if not any(work.scratch.glob(f"{TAG_ROWS}*")):
+            outcome.facts[extending.READ] = self._keys
         self._join_tag_rows(work, outcome)
+        extending.merge_earlier(work, outcome)
         outcome.dropped["repeated texts"] += merge_distinct("owner, title, tags", work, outcome)
         # A search that found nothing is a fact, not a fault in the file.
         found_nothing = outcome.counted["replies"] and not outcome.dropped.total()
@@ -163,6 +177,42 @@ class ImportStage(Stage):
         names = [file_name(file.location) for file in self.files[:FILES_NAMED_IN_ERROR]]
         for sign in misreading_signs(sorted(work.out.glob("*.parquet"))):
             outcome.notice(sign, names)
+
+    @cached_property
+    def _keys(self) -> list[str]:
+        """For each file, all that decides its records besides the settings."""
+        names = digest(self.names)
+        return [digest([file.checksum, file.suffixes, names])[:24] for file in self.files]
+
+    @cached_property
+    def _earlier(self) -> Artifact | None:
+        return extending.find_earlier_corpus(self.store, self, self._keys) if self.store else None
+
+    @cached_property
+    def _reused(self) -> list[int]:
+        """For each file of the earlier corpus, its number among these files."""
+        if not self._earlier:
+            return []
+        numbers = defaultdict(list)
+        for number, key in enumerate(self._keys):
+            numbers[key].append(number)
+        return [numbers[key].pop(0) for key in self._earlier.manifest.facts[extending.READ]]
+
+    @property
+    def _unread(self) -> list[int]:
+        return sorted(set(range(len(self.files))) - set(self._reused))
+
+    def _reuse(self, earlier: Artifact, work: Workspace, outcome: Outcome) -> None:
+        """Leave the files and counts that reading the earlier corpus's files would leave."""
+        names = {}
+        for old, new in enumerate(self._reused):
+            names[f"part-{old:05}.parquet"] = f"part-{new:05}.parquet"
+        extending.copy_records(earlier, work, names)
+        extending.copy_outcome(earlier.manifest, outcome, [FILES_REUSED, NO_PAIRS, IDS_AS_WORDS])
+        for source in earlier.manifest.facts["sources"]:
+            outcome.counted[f"{FORMAT_PREFIX}{source}"] += 1
+        outcome.counted[f"{TEXT_PREFIX}{text_kind(earlier.manifest)}"] += 1
+        outcome.facts[FILES_REUSED] = len(self._reused)
 
     def _join_tag_rows(self, work: Workspace, outcome: Outcome) -> None:
         """Write the photos of the tables with one tag per row. A photo may span several files."""

@@ -12,6 +12,7 @@ from pipeline.engine.stage import Outcome, Stage, Workspace
 from pipeline.errors import InputError
 from pipeline.pairs.files import COUNTS, VOCABULARY, write_counts
 from pipeline.pairs.sentences import SENTENCES, merge_sentences, write_sentences
+from pipeline.stages.words import RECORDS_REUSED
 from pipeline.store.artifact import Artifact
 
 
@@ -77,6 +78,7 @@ class PairsStage(Stage):
             )
         pq.write_table(vocabulary, work.out / VOCABULARY)
         outcome.facts |= self.shards.manifest.facts | {"words": len(vocabulary)}
+        outcome.facts.pop(RECORDS_REUSED, None)  # it says nothing about the counts
         outcome.dropped.update(self.shards.manifest.dropped)
         outcome.dropped[f"words with under {min_users} users"] = rare_words
         return [file.parent.name for file in files]

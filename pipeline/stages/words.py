@@ -1,7 +1,7 @@
 """The first half of counting: distinct photos, sharded by user and split into words."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,10 +10,15 @@ from pipeline.corpus.schema import RUNNING_TEXT, text_kind
 from pipeline.engine.stage import Outcome, Stage, Workspace
 from pipeline.errors import InputError
 from pipeline.store.artifact import Artifact
+from pipeline.store.local import Store
 
 PHOTOS_WORTH_A_THREAD = 20_000
 # A user too large for one shard spans several, and is counted under this prefix to count once.
 LARGE_USER = "large user "
+RECORDS_REUSED = "records reused"
+# Each refresh adds shards. Past this many times what is needed, and a few more, start afresh.
+MAX_SHARD_GROWTH = 4
+SPARE_SHARDS = 32
 
 
 @dataclass(frozen=True)
@@ -28,6 +33,7 @@ class WordsStage(Stage):
     corpora: Sequence[Artifact]
     shards: int | None = None  # like memory, it changes no count
     share: float = 1
+    store: Store | None = None  # where earlier shards may spare splitting most users' texts
 
     def __post_init__(self) -> None:
         _require_one_text_kind(self.corpora)
@@ -43,55 +49,50 @@ class WordsStage(Stage):
     def plan(self, work: Workspace, outcome: Outcome) -> list[str]:
         """Split the records into shards that fit in a thread's memory. Each is a part."""
         from pipeline.engine.database import database, escape_glob
-        from pipeline.pairs import partition
+        from pipeline.pairs import partition, refreshing
 
         files = []
         for corpus in self.corpora:
             files += [escape_glob(file) for file in corpus.files("*.parquet")]
-        records = self._total("records")
-        threads = work.resources.threads_that_fit
-        memory_needed = max(
-            records * partition.BYTES_PER_PHOTO,
-            self._total("bytes of text") * partition.BYTES_PER_TEXT_BYTE,
-        )
-        memory_per_thread = work.resources.memory // threads
-        shards_for_memory = math.ceil(memory_needed / memory_per_thread)
-        shards_for_speed = min(threads, records // PHOTOS_WORTH_A_THREAD)
-        shards = self.shards or max(1, shards_for_memory, shards_for_speed)
-        memory_limit = memory_per_thread if memory_needed > memory_per_thread else None
+        shards, room = self._shards_and_room(work, self._total("records"))
+        reused = []
         with database(work) as db:
-            return partition.partition(db, files, shards, memory_limit, work.scratch / "photos")
+            db.read_parquet(files, hive_partitioning=False, filename=True).create_view("corpus")
+            sketch = refreshing.write_sketch(db, work.out)
+            earlier = refreshing.most_similar(self._reusable(shards), sketch)
+            if earlier:
+                reused = refreshing.shard_names(earlier)
+                records = refreshing.prepare_reuse(db, earlier, work.scratch)
+                shards, _ = self._shards_and_room(work, records)
+            db.execute(partition.TOUCHED_RECORDS if earlier else partition.ALL_RECORDS)
+            first = partition.next_number(reused)
+            return reused + partition.partition(db, shards, room, work.scratch / "photos", first)
 
     def reads(self, part: str, name: str) -> bool:
-        return name.endswith(f"/{part}")
+        from pipeline.pairs.refreshing import TOUCHED
+
+        return bool({part, TOUCHED} & set(name.split("/")))
 
     def run_part(self, part: str, work: Workspace, outcome: Outcome) -> None:
-        from pipeline.pairs.partition import distinct_photos, sole_user
-        from pipeline.pairs.shards import tokenise, tokenise_in_order
+        from pipeline.pairs.partition import sole_user
+        from pipeline.pairs.refreshing import untouched
+        from pipeline.pairs.shards import REASONS, make_shard
 
-        photos = distinct_photos(work.scratch / "photos" / part)
-        distinct = len(photos)
-        owned = int(photos["owned"].to_numpy().sum())
-        if self.share < 1:
-            # It is a 64-bit hash of the record, so the sample is the same in every run.
-            photos = photos.filter(photos["sample_hash"].to_numpy() < self.share * 2**64)
-            outcome.dropped["records outside the share"] += distinct - len(photos)
-        if self._text == RUNNING_TEXT:
-            shard = tokenise_in_order(photos, outcome.dropped)
+        records = work.scratch / "photos" / part
+        if records.exists():
+            shard, ledger = make_shard(records, self.share, self._text == RUNNING_TEXT)
         else:
-            shard = tokenise(photos, outcome.dropped)
-        shard.save(work.out / part)
+            shard, ledger = untouched(work.scratch, part)
+            outcome.counted[RECORDS_REUSED] += len(ledger.fate)
+        if len(ledger.fate):
+            shard.save(work.out / part)
+            ledger.save(work.out / part)
 
+        for fate, reason in REASONS.items():
+            outcome.dropped[reason] += int((ledger.fate == fate).sum())
         large_user = sole_user(part)
         users_key = "users" if large_user is None else f"{LARGE_USER}{large_user}"
-        outcome.counted.update(
-            {
-                "distinct with an owner": owned,
-                "distinct without": distinct - owned,
-                "photos": len(shard.users),
-                users_key: shard.user_count,
-            }
-        )
+        outcome.counted.update({"photos": len(shard.users), users_key: shard.user_count})
 
     def merge(self, work: Workspace, outcome: Outcome) -> None:
         if not outcome.counted["photos"]:
@@ -116,12 +117,37 @@ class WordsStage(Stage):
         if self._text == RUNNING_TEXT:
             outcome.facts["paragraphs"] = outcome.counted.pop("photos")
             del outcome.counted["users"]
-        owned = self._total("records with an owner")
-        unowned = self._total("records") - owned
-        distinct_owned = outcome.counted.pop("distinct with an owner")
-        distinct_unowned = outcome.counted.pop("distinct without")
-        outcome.dropped["repeated photos"] = owned - distinct_owned
-        outcome.dropped["repeated texts without an owner"] = unowned - distinct_unowned
+
+    def _shards_and_room(self, work: Workspace, records: int) -> tuple[int, int | None]:
+        """How many shards these records need, and each one's memory unless any user fits."""
+        from pipeline.pairs import partition
+
+        threads = work.resources.threads_that_fit
+        bytes_per_record = self._total("bytes of text") / max(1, self._total("records"))
+        memory_needed = records * max(
+            partition.BYTES_PER_PHOTO, bytes_per_record * partition.BYTES_PER_TEXT_BYTE
+        )
+        memory_per_thread = work.resources.memory // threads
+        shards_for_memory = math.ceil(memory_needed / memory_per_thread)
+        shards_for_speed = min(threads, records // PHOTOS_WORTH_A_THREAD)
+        shards = self.shards or max(1, shards_for_memory, shards_for_speed)
+        return shards, memory_per_thread if memory_needed > memory_per_thread else None
+
+    def _reusable(self, shards_needed: int) -> Iterator[Artifact]:
+        """The store's shards that were made in the same way, from any records."""
+        from pipeline.pairs.refreshing import shard_names
+
+        if not self.store:
+            return
+        for words in self.store.all(self.KIND):
+            manifest = words.manifest
+            if (
+                manifest.revision == self.REVISION
+                and manifest.settings == self.settings()
+                and text_kind(manifest) == self._text
+                and 0 < len(shard_names(words)) <= MAX_SHARD_GROWTH * shards_needed + SPARE_SHARDS
+            ):
+                yield words
 
     @property
     def _text(self) -> str:

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Protocol
 
 from pipeline.errors import InputError
-from pipeline.store.manifest import MANIFEST, Manifest
+from pipeline.store.manifest import MANIFEST, Manifest, file_checksum
 
 MADE_BY = {
     "corpus": "tagvec import` or `collect",
@@ -73,6 +73,15 @@ class Artifact:
         names = [name for name in self.manifest.files if Path(name).match(pattern)]
         folder = self._require_files(names)
         return [folder / name for name in names]
+
+    def is_whole(self) -> bool:
+        """Whether every file is there and has the checksum in the manifest."""
+        try:
+            folder = self.path
+        except InputError:
+            return False
+        files = self.manifest.files
+        return all(file_checksum(folder / name) == files[name].sha256 for name in files)
 
     def damaged(self, name: str) -> InputError:
         """The error to raise for a file that does not match the manifest."""

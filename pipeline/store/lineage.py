@@ -8,6 +8,9 @@ from pipeline.store.manifest import Manifest
 # The manifests of stale artifacts, so that descendants can be traced after one is deleted.
 STALE = "state/stale"
 RELEASES = "state/releases"  # a manifest for each release published from this store
+# The manifests of what `clean` removed. Vectors may rest on it through a chain of warm starts.
+REMOVED = "state/removed"
+TRACED_KINDS = ("corpus", "words", "pairs", "vectors", "package")  # the links of such a chain
 
 
 def mark_stale(store: Store, manifest: Manifest) -> None:
@@ -24,19 +27,30 @@ def is_stale(store: Store, manifest: Manifest) -> bool:
     return store.read(_marker(manifest)) is not None
 
 
+def remember_removed(store: Store, manifest: Manifest) -> None:
+    """Keep the manifest of an artifact that is about to be deleted, for `descendants`."""
+    if manifest.kind in TRACED_KINDS:
+        # Training again gives other vectors under the same fingerprint.
+        name = f"{manifest.kind}-{manifest.fingerprint}-{manifest.checksum[:12]}.json"
+        store.create(f"{REMOVED}/{name}", manifest.to_bytes())
+
+
 def descendants(store: Store, checksums: Iterable[str]) -> list[Manifest]:
     """Everything built from the artifacts with these checksums, however indirectly."""
-    manifests = manifests_in(store, STALE) + manifests_in(store, RELEASES) + _stored(store)
-    unvisited = {manifest.fingerprint: manifest for manifest in manifests}
+    manifests = []
+    for folder in (REMOVED, STALE, RELEASES):
+        manifests += manifests_in(store, folder)
+    manifests += _stored(store)
+    unvisited = {(each.fingerprint, each.checksum): each for each in manifests}
     sources = set(checksums)
-    found: list[Manifest] = []
+    found: dict[str, Manifest] = {}
     while True:
         children = [each for each in unvisited.values() if sources & set(each.inputs.values())]
         if not children:
-            return found
+            return list(found.values())
         for child in children:
-            del unvisited[child.fingerprint]
-            found.append(child)
+            del unvisited[child.fingerprint, child.checksum]
+            found[child.fingerprint] = child
             sources.update(_identifiers(child))
 
 

@@ -6,13 +6,14 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
+from pipeline.corpus.removed import remember_owners
 from pipeline.engine.runner import Runner
 from pipeline.engine.stage import Resources, Stage
 from pipeline.errors import InputError
 from pipeline.release.records import is_withdrawn
 from pipeline.store import open_store
 from pipeline.store.artifact import Artifact
-from pipeline.store.lineage import RELEASES, ancestors, manifests_in
+from pipeline.store.lineage import RELEASES, ancestors, manifests_in, remember_removed
 from pipeline.store.local import JOBS, WORK, Store, artifact_folder
 from pipeline.store.manifest import MANIFEST, Manifest
 from pipeline.workflows.config import Config, load_config
@@ -24,6 +25,7 @@ class Unneeded(NamedTuple):
 
     name: str  # in the store
     size: int
+    artifact: Artifact | None = None  # if the folder holds a finished one
 
 
 @dataclass
@@ -57,6 +59,10 @@ def clean_store(
     folders = list(unneeded(store, loaded, days))
     if not dry_run:
         for folder in folders:
+            if folder.artifact:
+                remember_removed(store, folder.artifact.manifest)
+                if folder.artifact.manifest.kind == "corpus":
+                    remember_owners(store, folder.artifact)
             store.delete(folder.name)
     return folders
 
@@ -73,6 +79,7 @@ def unneeded(store: Store, configs: Mapping[Path, Config], days: float) -> Itera
     names = [
         f"{folder}/{name}" for folder in (WORK, JOBS) for name in store.generated_names(folder)
     ]
+    artifacts: dict[str, Artifact | None] = {}
     for kind in store.names("artifacts"):
         for fingerprint in store.generated_names(f"artifacts/{kind}"):
             home = artifact_folder(kind, fingerprint)
@@ -82,10 +89,11 @@ def unneeded(store: Store, configs: Mapping[Path, Config], days: float) -> Itera
                 names += [f"{home}/{name}" for name in sorted(abandoned)]
             else:
                 names.append(home)
+                artifacts[home] = artifact
     for name in names:
         size, changed = store.usage(name)
         if not days or time.time() - changed > days * 86_400:
-            yield Unneeded(name, size)
+            yield Unneeded(name, size, artifacts.get(name))
 
 
 def _needed_by(path: Path, config: Config, store: Store) -> list[Manifest]:

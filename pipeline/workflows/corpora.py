@@ -51,7 +51,7 @@ def import_stage(
     """The stage that imports files under this store's owner key."""
     store = runner.store
     names = read_queries(classes, runner) if classes else []
-    return ImportStage(files, options, owner_key(store), forgotten_owners(store), names)
+    return ImportStage(files, options, owner_key(store), forgotten_owners(store), names, store)
 
 
 def list_wiki_queries(runner: Runner, dumps: Sequence[str], top: int, out: Path) -> None:
@@ -75,7 +75,7 @@ def count_pairs(
             corpus = remove_owners(runner.store, corpus, forgotten)
         _show(runner, corpus)
         corpora.append(corpus)
-    words = runner.run(WordsStage(corpora, options.shards, options.share), "")
+    words = runner.run(WordsStage(corpora, options.shards, options.share, runner.store), "")
     pairs = runner.run(PairsStage(words, options), "")
     write_artifact(pairs, out)
     return pairs

@@ -7,8 +7,9 @@ from dataclasses import dataclass, field
 from itertools import chain
 from pathlib import Path
 
-from pipeline.corpus.cleaning import EARLIER_CHECKSUMS, count_records_of, remove_owners
+from pipeline.corpus.cleaning import all_checksums, count_records_of, remove_owners
 from pipeline.corpus.owners import FORGOTTEN, OwnerKey, forgotten_owners, owner_key, without_owners
+from pipeline.corpus.removed import remove_owner, removed_corpora
 from pipeline.errors import InputError
 from pipeline.sources.flickr.cache import CACHE, QueryCache
 from pipeline.sources.flickr.drafts import DRAFTS
@@ -64,11 +65,16 @@ def forget(store: Store, owner: str, folders: Sequence[Path] = ()) -> Forgotten:
     stored = list(store.all("corpus"))
     copies = list({each.home: each for each in [*_copies(store), *named]}.values())
     holding = [each for each in [*stored, *copies] if _search(each, key, hashed, result)]
-    # CheckpointFile, since a cleaned corpus no longer shows that they were in it.
+    # Noted in the store, since a cleaned corpus no longer shows that they were in it.
     checksums = set(json.loads(store.read(record) or b"[]"))
     for corpus in holding:
-        checksums |= {corpus.checksum, *corpus.manifest.facts.get(EARLIER_CHECKSUMS, [])}
+        checksums |= all_checksums(corpus.manifest)
+    removed = [each for each in removed_corpora(store) if hashed in each.owners]
+    for each in removed:
+        checksums.update(each.checksums)
     store.write(record, json.dumps(sorted(checksums)).encode())
+    for each in removed:
+        remove_owner(store, each, hashed)
 
     for manifest in descendants(store, checksums):
         mark_stale(store, manifest)

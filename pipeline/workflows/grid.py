@@ -104,7 +104,7 @@ class Grid:
         """One for each corpus."""
         for name, table in self.config.corpora.items():
             corpora = self.corpora[name] if self.corpora else self._gather(table, name)
-            yield name, WordsStage(corpora, table.shards, table.share)
+            yield name, WordsStage(corpora, table.shards, table.share, self.runner.store)
 
     def pairs_stages(self) -> Iterator[tuple[str, PairsStage]]:
         """One for each corpus."""

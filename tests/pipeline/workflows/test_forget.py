@@ -11,6 +11,7 @@ from pipeline.engine.runner import Runner
 from pipeline.engine.stage import Resources, Stage
 from pipeline.store import open_store
 from pipeline.store.artifact import open_artifact
+from pipeline.store.lineage import is_stale
 from pipeline.workflows import forgetting
 from tests.flickr_server import generated
 from tests.support import read_corpus, read_counts, read_manifest, write_jsonl
@@ -35,6 +36,21 @@ class Release(Stage):
 
     def run_part(self, part, work, outcome):
         outcome.facts["name"] = f"release-of-{self.vectors}"
+
+
+@dataclass
+class WarmStart(Stage):
+    KIND, REVISION = "vectors", 1
+    start: str
+
+    def settings(self):
+        return {}
+
+    def inputs(self):
+        return {"start": self.start}
+
+    def run_part(self, part, work, outcome):
+        (work.out / "words.txt").write_text(self.start)
 
 
 @pytest.fixture
@@ -91,6 +107,25 @@ def test_a_release_is_named_again_and_for_the_next_owner(tagvec, built):
     finished = tagvec("forget nobody")
     assert "nothing was removed" in finished.err
     assert "release" not in finished.out
+
+
+def test_vectors_rest_on_all_that_their_start_rested_on_even_after_clean(tagvec, built):
+    """Only the first corpus has the owner, and `clean` removes it with all that came of it."""
+    shutil.rmtree("corpus")
+    runner = Runner(open_store(None), Resources(1, 10**9))
+    chain = [open_artifact(Path("vectors"), "vectors")]
+    for _ in range(2):
+        chain.append(runner.run(WarmStart(chain[-1].checksum), ""))
+    tagvec("clean --older-than 0")
+    assert not list(Path("tagvec-store/artifacts").glob("*/*"))
+    last = runner.run(WarmStart(chain[-1].checksum), "")
+
+    tagvec("forget nobody")
+    assert not is_stale(runner.store, last.manifest)
+    assert "stale: 1 pairs, 4 vectors" in tagvec("forget", OWNER).out
+    assert all(is_stale(runner.store, vectors.manifest) for vectors in [*chain, last])
+    hashed = owner_key(runner.store).hash(OWNER)
+    assert not any(hashed in path.read_text() for path in Path("tagvec-store").rglob("*.json"))
 
 
 def test_they_stay_out_of_imports_and_of_counts_from_copies(tagvec, built):
