@@ -8,6 +8,7 @@ from pipeline.classes.reading import ClassListOptions
 from pipeline.engine.options import MachineOptions
 from pipeline.engine.reporter import Reporter
 from pipeline.errors import InputError
+from pipeline.release.files import EXPORTS
 from pipeline.release.index import Entry, Index, Validation
 from pipeline.release.loading import StoredRelease, locate
 from pipeline.release.records import record_release, records_of
@@ -30,6 +31,7 @@ from pipeline.workflows.release_configs import (
 )
 from pipeline.workflows.release_drafts import Draft
 from pipeline.workflows.release_rows import validate_on_rows
+from pipeline.workflows.starts import remember_export
 from pipeline.zeroshot.lookup import Combined, Encoder
 
 
@@ -117,6 +119,9 @@ def publish(grid: Grid, base: StoredRelease | None = None, repair: bool = False)
     base_name = base.prefix if base else None
     entry, is_new = series.publish(package, score, options.margin, base_name, origin)
     record_release(store, series, entry.version, package.manifest.settings, package.manifest.inputs)
+    for name, file in package.manifest.files.items():
+        if name in EXPORTS.values():
+            remember_export(store, file.sha256, draft.contents.vectors.manifest)
     published = Published(series, entry, is_new)
     if repair and not is_new and entry.state == "published" and not _is_whole(series, entry):
         series.upload(package, entry.version)

@@ -50,10 +50,10 @@ def open_start(runner: Runner, location: str, license: str | None) -> Start:
     return Start(vectors, path.name, file.checksum, license or UNKNOWN_LICENSE, origin)
 
 
-def remember_export(store: Store, file: Path, vectors: Manifest) -> None:
-    """Note which vectors a file holds, so that a start from it rests on what they rest on."""
+def remember_export(store: Store, checksum: str, vectors: Manifest) -> None:
+    """Note which vectors an exported file holds, so that `forget` reaches a start from it."""
     if store.names("artifacts"):  # an export alone does not create a store
-        store.write(f"{EXPORTS}/{store.input_file(file).checksum}.json", vectors.to_bytes())
+        store.write(f"{EXPORTS}/{checksum}.json", vectors.to_bytes())
 
 
 def rests_on_forgotten(store: Store, start: Start) -> bool:

@@ -12,6 +12,7 @@ from pipeline.files.spreadsheet import csv_text
 from pipeline.stages.start import LATEST
 from pipeline.stages.vectors import TrainOptions, TrainStage
 from pipeline.store.artifact import Artifact, open_artifact
+from pipeline.store.manifest import file_checksum
 from pipeline.store.output_file import OutputFile
 from pipeline.store.output_folder import (
     check_destination,
@@ -67,7 +68,7 @@ def export_vectors(
         WRITERS[format](vectors, draft)
     folder = vectors_path(location)
     if folder.is_dir():
-        remember_export(runner.store, out, open_artifact(folder, "vectors").manifest)
+        remember_export(runner.store, file_checksum(out), open_artifact(folder, "vectors").manifest)
     runner.reporter.info(f"wrote {len(vectors):,} words of {vectors.dim} dimensions to {out}")
     if vectors.subwords and format != "fasttext-bin":
         runner.reporter.warn(

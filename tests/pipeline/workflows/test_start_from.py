@@ -1,4 +1,5 @@
 import json
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -114,8 +115,9 @@ def test_a_config_trains_on_from_its_latest_release(world, tagvec):
     tagvec("forget user1")
     assert "forgotten owner" in tagvec("publish refresh.toml").err
     assert "start" not in released(3)
-    for start in ("releases/animals/v2", "releases/animals/v2/vectors.txt"):
-        count(tagvec, "new", "photos-zoo.jsonl")
+    count(tagvec, "new", "photos-zoo.jsonl")
+    shutil.copy("releases/animals/v2/vectors.txt", "copy.txt")
+    for start in ("releases/animals/v2", "releases/animals/v2/vectors.txt", "copy.txt"):
         assert "forgotten owner" in tagvec.error(f"train new --start-from {start} --out refused")
 
     config.write_text(CONFIG.format(dim=6))
