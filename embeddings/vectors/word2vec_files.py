@@ -39,7 +39,8 @@ def write_binary(vectors: WordVectors, path: Path) -> None:
     """Write word2vec's binary format. A space in a word becomes an underscore."""
     with path.open("wb") as out:
         out.write(f"{len(vectors)} {vectors.dim}\n".encode())
-        for word, row in zip(vectors.words, vectors.matrix, strict=True):
+        rows = np.asarray(vectors.matrix)  # a memmap is slow to give single rows
+        for word, row in zip(vectors.words, rows, strict=True):
             out.write(f"{_without_spaces(word)} ".encode() + row.astype("<f4").tobytes() + b"\n")
 
 

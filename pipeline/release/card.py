@@ -102,7 +102,10 @@ def _files(about: Mapping[str, Any]) -> str:
     if base:
         return f"The vectors are those of the release `{base['release']}`."
     exports = "".join(f", `{EXPORTS[name]}` ({name})" for name in about["formats"])
-    return f"The vectors are in `vectors/`{exports}."
+    text = f"The vectors are in `vectors/`{exports}."
+    if about["users"]:
+        text += f" `{about['users']}` gives the number of users of each word."
+    return text
 
 
 def _training(about: Mapping[str, Any]) -> str:

@@ -1,4 +1,4 @@
-"""The corpora that vectors came from, described without naming a file, a query or a person."""
+"""What vectors came from, described without naming a corpus's files, its queries or a person."""
 
 from typing import Any
 
@@ -9,6 +9,12 @@ from pipeline.store.manifest import Manifest
 
 PUBLIC_SETTINGS = ("source", "limit", "format", "skip_bad_rows", "host_as_owner")
 PUBLIC_FACTS = ("sources", "text", "records", "records with an owner", "queries")
+START_FACTS = ("start", "first start")
+
+
+def starts_of(vectors: Manifest) -> dict[str, Any]:
+    """The names and licences of the starting vectors, which the checksum does not cover."""
+    return {key: vectors.facts[key] for key in START_FACTS if key in vectors.facts}
 
 
 def corpora_of(store: Store, vectors: Manifest) -> list[dict[str, Any]]:

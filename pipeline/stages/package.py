@@ -3,13 +3,13 @@
 import json
 import shutil
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Annotated, Any
 
 from pydantic import Field
 
-from embeddings.vectors.folder import load_folder
+from embeddings.vectors.folder import USERS, load_folder
 from embeddings.vectors.formats import WRITERS
 from pipeline.classes.class_list import ClassEntry
 from pipeline.engine.options import Options, choice
@@ -17,6 +17,7 @@ from pipeline.engine.stage import Outcome, Stage, Workspace
 from pipeline.files.spreadsheet import csv_text
 from pipeline.release import files
 from pipeline.release.card import model_card
+from pipeline.release.provenance import starts_of
 from pipeline.release.spaces import TRAINED_WITH
 from pipeline.stages.prototypes import PROTOTYPES
 from pipeline.stages.scores import JSON_VERSION
@@ -90,7 +91,9 @@ class PackageStage(Stage):
     def run_part(self, part: str, work: Workspace, outcome: Outcome) -> None:
         formats = []
         if not self.base:
-            copy_artifact(self.vectors, work.out / files.VECTORS)
+            # Without its timing, another store writes the same files, and so can repair them.
+            untimed = self.vectors.manifest.model_copy(update={"seconds": 0.0})
+            copy_artifact(replace(self.vectors, manifest=untimed), work.out / files.VECTORS)
             formats = self._export_vectors(work.out)
         shutil.copyfile(self.prototypes.path / PROTOTYPES, work.out / files.PROTOTYPES)
         about = self._about() | {"formats": formats}
@@ -118,7 +121,8 @@ class PackageStage(Stage):
 
     @property
     def _own_settings(self) -> dict[str, Any]:
-        return self.options.only(ReleaseOptions) | {"name": self.name, "vectors_from": self.base}
+        settings = self.options.only(ReleaseOptions) | starts_of(self.vectors.manifest)
+        return settings | {"name": self.name, "vectors_from": self.base}
 
     @property
     def _class_table(self) -> str:
@@ -141,8 +145,10 @@ class PackageStage(Stage):
             if manifest.facts.get("proxy"):
                 validation |= {key: manifest.facts[key] for key in ("proxy", "backbone", "classes")}
         training = vectors.facts.get(TRAINED_WITH, vectors.settings)
+        has_users = USERS in vectors.files and not self.base
         return self.settings() | {
             "format_version": files.FORMAT_VERSION,
+            "users": f"{files.VECTORS}/{USERS}" if has_users else None,
             "vectors": vectors.facts | {"checksum": vectors.checksum, "settings": training},
             "prototypes": prototypes.settings | prototypes.facts,
             "validation": validation,

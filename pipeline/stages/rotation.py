@@ -9,6 +9,7 @@ import numpy as np
 from embeddings.vectors.alignment import align, rotated
 from embeddings.vectors.folder import load_folder, save_folder
 from pipeline.engine.stage import Outcome, Stage, Workspace
+from pipeline.release.provenance import starts_of
 from pipeline.release.spaces import ROTATION, TRAINED_ON, TRAINED_WITH, space_id
 from pipeline.store.artifact import Artifact, Input
 
@@ -28,16 +29,11 @@ class RotationStage(Stage):
     new_space: Collection[str]  # those of the reference
 
     def settings(self) -> dict[str, Any]:
-        # The reference is no input. A rotation holds nothing of any person, so the result does
-        # not become stale with the reference, and `clean` need not keep the reference for it.
-        return {
-            "onto": self.reference.checksum,
-            "space": space_id(self.reference.checksum, self.reference.manifest.facts),
-            "same space": sorted(self.new_space),
-            "space before": sorted(self.old_space),
-        }
+        return self._spaces | starts_of(self.vectors.manifest)
 
     def inputs(self) -> dict[str, str]:
+        # The reference is no input. A rotation holds nothing of any person, so the result does
+        # not become stale with the reference, and `clean` need not keep the reference for it.
         return {"vectors": self.vectors.checksum}
 
     def run_part(self, part: str, work: Workspace, outcome: Outcome) -> None:
@@ -50,11 +46,20 @@ class RotationStage(Stage):
         # Vectors that were rotated before already say how they were trained.
         outcome.facts |= {TRAINED_WITH: trained.settings, TRAINED_ON: trained.inputs}
         outcome.facts |= trained.facts
-        outcome.facts[ROTATION] = self.settings() | {
+        outcome.facts[ROTATION] = self._spaces | {
             "from": trained.checksum,
             "words": alignment.words,
             "cosine before": round(alignment.cosine_before, 4),
             "cosine after": round(alignment.cosine_after, 4),
+        }
+
+    @property
+    def _spaces(self) -> dict[str, Any]:
+        return {
+            "onto": self.reference.checksum,
+            "space": space_id(self.reference.checksum, self.reference.manifest.facts),
+            "same space": sorted(self.new_space),
+            "space before": sorted(self.old_space),
         }
 
 

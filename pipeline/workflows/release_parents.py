@@ -7,6 +7,7 @@ from pipeline.engine.runner import Runner
 from pipeline.errors import InputError
 from pipeline.release.index import Index
 from pipeline.release.loading import StoredRelease, locate
+from pipeline.release.provenance import starts_of
 from pipeline.release.series import Series
 from pipeline.release.spaces import ROTATION, relatives, space_id
 from pipeline.stages.rotation import RotationStage
@@ -81,7 +82,8 @@ def _aligned_with(
             f"it has {facts['dimensions']} dimensions, and that release {released['dimensions']}"
         )
 
-    if released.get(ROTATION, {}).get("from") == vectors.checksum:
+    same_starts = starts_of(vectors.manifest).items() <= released.items()
+    if same_starts and released.get(ROTATION, {}).get("from") == vectors.checksum:
         aligned = store.input_artifact(parent.vectors_folder(), "vectors")
     else:
         reference = parent.reference_vectors()

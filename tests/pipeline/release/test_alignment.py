@@ -173,6 +173,7 @@ def test_a_retrained_release_keeps_its_subwords_users_and_provenance(tagvec):
     for word in ("tiger", "tigerish"):
         np.testing.assert_allclose(release.vectors[word], trained[word] @ rotation, atol=1e-4)
     assert (np.load("out/animals/v2/vectors/users.npy") == trained.users).all()
+    assert "`vectors/users.npy`" in Path("out/animals/v2/README.md").read_text()
     assert vectors["settings"]["model"] == "fasttext"
     (corpus,) = release.about["corpora"]
     kept = [line for line in Path("photos.jsonl").read_text().splitlines() if '"user1"' not in line]
