@@ -215,3 +215,17 @@ def test_the_card_names_the_starting_vectors_and_their_licence(publish):
     assert "licence: unknown" in card
     assert r"\<general\>" in card
     assert "licence: MIT" in card
+
+
+def test_a_corrected_licence_of_the_start_reaches_the_card(tagvec):
+    write_vectors(0)
+    tagvec("import photos.jsonl --out corpus")
+    tagvec("pairs corpus --min-users 2 --out pairs")
+    tagvec(PUBLISH)
+    for version, licence in ((2, "unknown"), (3, "MIT")):
+        tagvec("train pairs --model svd --start-from v.txt --out warm --start-license", licence)
+        tagvec(PUBLISH.replace("v.txt", "warm"))
+        card = Path(f"out/animals/v{version}/README.md").read_text()
+        assert "started from the vectors v.txt" in card
+        assert f"licence: {licence}" in card
+        assert about(version)["space"] == about(1)["space"]
