@@ -16,7 +16,7 @@ from pipeline.service import steps
 
 @dag(schedule=[SCORES], **DAG_DEFAULTS)
 def tagvec_publish() -> None:
-    """Publishes what is new, and moves `latest` if it is good enough."""
+    """Publishes what is new, moves `latest` if it is good enough, and reports what changed."""
     paths = take_jobs(SCORES.name)
     task(steps.release, outlets=[RELEASES]).expand(path=paths)
 

@@ -7,6 +7,7 @@ from typing import Any
 
 from pipeline.errors import InputError
 from pipeline.files.spreadsheet import csv_text
+from pipeline.report.diff import diff_tables
 from pipeline.report.tables import PLACE, Entry, Section, sections
 from pipeline.stages.scores import JSON_VERSION, with_mark
 from pipeline.store.manifest import require_known_version
@@ -36,10 +37,13 @@ def report_files(results: dict[str, Any]) -> dict[str, str]:
         trim_blocks=True,
         lstrip_blocks=True,
     )
+    comparison = results.get("comparison")
     page = templates.get_template(PAGE).render(
         sections=found,
         proxy_note=PROXY_NOTE,
         note=results.get("note"),
+        comparison=comparison,
+        comparison_tables=diff_tables(comparison) if comparison else [],
         prototypes=results.get("prototypes", []),
         stages=[each for each in results.get("stages", []) if "seconds" in each],
     )

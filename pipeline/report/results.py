@@ -89,6 +89,7 @@ class Results:
     built: list[PrototypeSummary] = field(default_factory=list)  # for each data set's first split
     steps: list[Step] = field(default_factory=list)
     note: str | None = None  # heads the report
+    comparison: dict[str, Any] | None = None  # of the run's release with the one before it
 
     def summary(self) -> list[dict[str, Any]]:
         """Return one row for each place in the grid, with its means over the splits."""
@@ -107,11 +108,14 @@ class Results:
 
     def portable_json(self) -> dict[str, Any]:
         """Return the content of `results.json`, without this machine's paths."""
-        return self.scores_json() | {
+        content = self.scores_json() | {
             "note": self.note,
             "prototypes": [built.to_json() for built in self.built],
             "stages": [_stage_json(step) for step in self.steps],
         }
+        if self.comparison:
+            content["comparison"] = self.comparison
+        return content
 
     def to_json(self) -> dict[str, Any]:
         """Return the content of `results.json`, with the paths of stages and vectors."""

@@ -4,8 +4,10 @@ from collections.abc import Sequence
 from itertools import groupby
 from typing import Any
 
+from pipeline.report.diff import diff_tables
 from pipeline.report.files import GENERALISED
 from pipeline.report.results import Results, Source
+from pipeline.report.terminal import printable
 from pipeline.zeroshot.rows import PROXY_NOTE
 
 MAX_COLUMNS = 4  # more go down the page
@@ -54,6 +56,16 @@ def score_summary(scores: dict[str, Any]) -> str:
     if "off_protocol" in scores:
         rows.append(["note", scores["off_protocol"]])
     return format_table(rows)
+
+
+def diff_text(diff: dict[str, Any]) -> str:
+    """Format a comparison, as `diff` prints it."""
+    parts = []
+    for table in diff_tables(diff):
+        rows = [table.header, *table.rows] if table.header else table.rows
+        text = format_table([[printable(cell) for cell in row] for row in rows])
+        parts.append(f"{table.title}\n{text}" if table.title else text)
+    return "\n\n".join(parts)
 
 
 def format_table(rows: Sequence[Sequence[str]]) -> str:

@@ -11,6 +11,7 @@ from pipeline.workflows.collecting import collect_corpus
 from pipeline.workflows.grid import Grid
 from pipeline.workflows.publishing import Published, publish
 from pipeline.workflows.release_configs import for_quick_release
+from pipeline.workflows.release_report import report_release
 
 
 def start(name: str | None, class_list: str | None, classes: Sequence[str] | None) -> str:
@@ -64,6 +65,7 @@ def release(path: str) -> str | None:
         return None
     published = publish(session.grid)
     _log_verdict(published)
+    report_release(session.grid, published.series, published.entry.version)
     return published.location
 
 

@@ -43,7 +43,7 @@ def build_prototypes(
     entries = read_classes(classes, runner)
     benchmark: Benchmark | None = None
     if features:
-        benchmark = _features_benchmark(runner, features, entries, classes, wordnet)
+        benchmark = features_benchmark(runner, features, entries, classes, wordnet)
     elif recipe.learns and (classes / XLSA17_FEATURES).is_file():
         benchmark = Xlsa17Benchmark(classes, runner.store)
     texts = ClassTexts.of(entries, recipe, wordnet)
@@ -73,7 +73,7 @@ def evaluate_prototypes(
         benchmark = Xlsa17Benchmark(xlsa17, runner.store)
     elif features and classes and prototypes and not xlsa17:
         entries = read_classes(classes, runner)
-        benchmark = _features_benchmark(runner, features, entries, classes, wordnet)
+        benchmark = features_benchmark(runner, features, entries, classes, wordnet)
         if not benchmark.can_test:
             raise InputError(f"{features[0]} has a row for none of the unseen classes")
     else:
@@ -83,13 +83,14 @@ def evaluate_prototypes(
     return read_scores(runner.run(stage, model))
 
 
-def _features_benchmark(
+def features_benchmark(
     runner: Runner,
     features: Sequence[Path],
     entries: list[ClassEntry],
     path: Path,
     wordnet: Path | None,
 ) -> Benchmark:
+    """The benchmark that `--features` names for the class list at `path`."""
     backbone = rows_backbone(features)
     if backbone:
         require_splits(entries, path)

@@ -41,7 +41,7 @@ FILE_COMMANDS = {
     "wiki-queries": "wiki-queries mine",
 }
 TESTED_APART = {"demo", "download", "publish", "withdraw", "rollback", "clean", "forget"}
-READ_ONLY = {"coverage", "neighbours", "evaluate", "releases", "verify"}
+READ_ONLY = {"coverage", "diff", "neighbours", "evaluate", "releases", "verify"}
 SMALL_CONFIG = """
 [corpora.photos]
 files = "photos.jsonl"

@@ -1,0 +1,176 @@
+"""Comparing two releases or sets of vectors, as they are."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from pydantic import Field
+
+from embeddings.vectors.comparison import (
+    cosines,
+    seem_in_one_space,
+    similarity_correlations,
+    words_by_use,
+)
+from embeddings.vectors.table import WordVectors
+from pipeline.classes.reading import read_classes
+from pipeline.engine.runner import Runner
+from pipeline.errors import InputError
+from pipeline.release import files
+from pipeline.report.diff import diff_notes
+from pipeline.stages.prototypes import RecipeName, RecipeOptions
+from pipeline.stages.scores import JSON_VERSION, ModelOptions
+from pipeline.workflows.diff_moves import DECIMALS, class_neighbours, most_moved, word_neighbours
+from pipeline.workflows.diff_scores import measured_scores, recorded_scores
+from pipeline.workflows.diff_sides import Side, release_file
+from pipeline.workflows.inputs import make_recipe
+from pipeline.workflows.scoring import features_benchmark
+
+
+class DiffOptions(ModelOptions):
+    """What two sides are compared on, and how much is listed."""
+
+    classes: Path | None = Field(
+        default=None, description="A class list to compare on [default: a release's own]."
+    )
+    recipe: RecipeName | None = Field(
+        default=None,
+        description="Build both sides' prototypes with this recipe "
+        "[default: those that two releases hold, or name].",
+    )
+    top: int = Field(default=10, ge=1, le=1000, description="How many classes or words to list.")
+
+
+def compare(
+    runner: Runner,
+    first: str,
+    second: str,
+    options: DiffOptions,
+    features: Sequence[Path] = (),
+    wordnet: Path | None = None,
+) -> dict[str, Any]:
+    """Return, as JSON, what changed from the first release or set of vectors to the second."""
+    a = Side.open(runner, first)
+    b = Side.open(runner, second)
+    class_list = options.classes or _class_list_of(b) or _class_list_of(a)
+    if not class_list and (features or options.recipe or a.words is None or b.words is None):
+        raise InputError("an encoder, --features and --recipe need a class list; give --classes")
+    is_as_released = bool(a.release and b.release) and not (options.classes or options.recipe)
+    recipe_name = options.recipe or "name"
+
+    scores = []
+    if a.release and b.release and is_as_released:
+        scores = recorded_scores(a.release, b.release)
+    if class_list and (features or not is_as_released):
+        entries = read_classes(class_list, runner)
+        if not is_as_released:
+            recipe = make_recipe(recipe_name, RecipeOptions(), None)
+            a = a.with_classes(runner, entries, recipe, wordnet)
+            b = b.with_classes(runner, entries, recipe, wordnet)
+        if features:
+            benchmark = features_benchmark(runner, features, entries, class_list, wordnet)
+            if not benchmark.can_test:
+                raise InputError(f"{features[0]} has a row for none of the unseen classes")
+            scores = measured_scores(runner, a, b, benchmark, options.model, features[0].name)
+
+    recipes: list[str | None] = [recipe_name, recipe_name] if class_list else [None, None]
+    if is_as_released:
+        recipes = [side.about()["prototypes"]["recipe"] for side in (a, b)]
+    found = {
+        "format_version": JSON_VERSION,
+        "a": _description(a) | {"recipe": recipes[0]},
+        "b": _description(b) | {"recipe": recipes[1]},
+        **_differences(a, b, options.top),
+        "scores": scores,
+    }
+    return found | {"notes": diff_notes(found)}
+
+
+def _class_list_of(side: Side) -> Path | None:
+    return release_file(side.release, files.CLASSES).path if side.release else None
+
+
+def _description(side: Side) -> dict[str, Any]:
+    table = side.class_table() if side.words is None else side.words
+    return {"location": side.location, "dimensions": table.dim}
+
+
+def _differences(a: Side, b: Side, top: int) -> dict[str, Any]:
+    """Compare the classes that both sides hold or, if there are none, the words."""
+    found: dict[str, Any] = {"words": None, "classes": None}
+    words: list[str] = []
+    if a.words is not None and b.words is not None:
+        words, found["words"] = _overlap(a.words, b.words)
+    ids: list[str] = []
+    if a.prototypes and b.prototypes:
+        before = a.class_table()
+        after = b.class_table()
+        ids, found["classes"] = _overlap(before, after)
+
+    if ids:
+        same_space = _same_space(a, b, words) if words else _seem_alike(before, after, ids)
+        summary = _summary(before, after, ids, same_space, top)
+        moved = [row["id"] for row in summary["moved"]]
+        neighbours = class_neighbours(a, before, moved), class_neighbours(b, after, moved)
+        names = b.class_names()
+        for row in summary["moved"]:
+            row["name"] = names[row["id"]]
+    elif words:
+        assert a.words is not None
+        assert b.words is not None
+        summary = _summary(a.words, b.words, words, _same_space(a, b, words), top)
+        moved = [row["id"] for row in summary["moved"]]
+        neighbours = word_neighbours(a.words, moved), word_neighbours(b.words, moved)
+    else:
+        unmeasured = ["compared", "mean_cosine", "mean_correlation", "same_space", "ranked_by"]
+        return dict.fromkeys(unmeasured) | found | {"moved": []}
+
+    for row, earlier, later in zip(summary["moved"], *neighbours, strict=True):
+        row |= {"neighbours_before": earlier, "neighbours_after": later}
+    return {"compared": "classes" if ids else "words"} | summary | found
+
+
+def _overlap(before: WordVectors, after: WordVectors) -> tuple[list[str], dict[str, Any]]:
+    """The keys that have a vector in both tables, and the JSON of those gained and lost."""
+    old = words_by_use(before)
+    new = words_by_use(after)
+    both = set(old) & set(new)
+    return [key for key in new if key in both], {
+        "a": len(old),
+        "b": len(new),
+        "shared": len(both),
+        "gained": [key for key in new if key not in both],
+        "lost": [key for key in old if key not in both],
+    }
+
+
+def _same_space(a: Side, b: Side, words: Sequence[str]) -> bool:
+    """Releases that were aligned say so. Otherwise the words themselves must tell."""
+    space = a.about().get("space")
+    if space and space == b.about().get("space"):
+        return True
+    assert a.words is not None
+    assert b.words is not None
+    return _seem_alike(a.words, b.words, words)
+
+
+def _seem_alike(before: WordVectors, after: WordVectors, keys: Sequence[str]) -> bool:
+    return before.dim == after.dim and seem_in_one_space(before, after, keys)
+
+
+def _summary(
+    before: WordVectors, after: WordVectors, keys: Sequence[str], same_space: bool, top: int
+) -> dict[str, Any]:
+    own_cosines = cosines(before, after, keys) if before.dim == after.dim else None
+    correlations = similarity_correlations(before, after, keys)
+    same_space = same_space and own_cosines is not None
+    # Between two spaces, a cosine does not tell what has changed in meaning.
+    ranked_by = "cosine" if same_space else "correlation"
+    measures = {"cosine": own_cosines, "correlation": correlations}
+    return {
+        "mean_cosine": None if own_cosines is None else round(float(own_cosines.mean()), DECIMALS),
+        "mean_correlation": round(float(correlations.mean()), DECIMALS),
+        "same_space": same_space,
+        "ranked_by": ranked_by,
+        "moved": most_moved(keys, measures, ranked_by, top),
+    }
