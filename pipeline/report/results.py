@@ -106,6 +106,15 @@ class Results:
             "scores": [cell.place() | {"split": cell.split} | cell.scores for cell in self.cells],
         }
 
+    def class_scores(self, source: Source, recipe: str | None) -> list[dict[str, Any]]:
+        """Return each class's top-1 with one source and recipe, by data set, split and model."""
+        rows = []
+        for cell in self.cells:
+            if (cell.source, cell.recipe) == (source, recipe):
+                kept = {key: cell.scores[key] for key in ("model", "test_images", "per_class_top1")}
+                rows.append({"dataset": cell.dataset, "split": cell.split} | kept)
+        return rows
+
     def portable_json(self) -> dict[str, Any]:
         """Return the content of `results.json`, without this machine's paths."""
         content = self.scores_json() | {

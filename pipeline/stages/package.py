@@ -61,6 +61,7 @@ class PackageStage(Stage):
     trained: Artifact | None = None  # the vectors before they were rotated, if they were
     # Keys of `release.json`. They are settings, so the parent does not make this release stale.
     history: Mapping[str, Any] = field(default_factory=dict)
+    class_scores: Sequence[dict[str, Any]] = ()  # of each split, for the intervals of `diff`
 
     def settings(self) -> dict[str, Any]:
         return self._own_settings | dict(self.history)
@@ -74,6 +75,8 @@ class PackageStage(Stage):
             inputs["trained vectors"] = self.trained.checksum
         inputs["prototypes"] = self.prototypes.checksum
         inputs["classes and scores"] = digest([self._class_table, self.scores])
+        if self.class_scores:
+            inputs["class scores"] = digest(self.class_scores)
         return inputs
 
     @property
@@ -97,7 +100,11 @@ class PackageStage(Stage):
             formats = self._export_vectors(work.out)
         shutil.copyfile(self.prototypes.path / PROTOTYPES, work.out / files.PROTOTYPES)
         about = self._about() | {"formats": formats}
-        scores = {"format_version": JSON_VERSION, "summary": self.scores}
+        scores = {
+            "format_version": JSON_VERSION,
+            "summary": self.scores,
+            "scores": self.class_scores,
+        }
         texts = {
             files.CLASSES: self._class_table,
             files.SCORES: json.dumps(scores, indent=1),

@@ -22,7 +22,7 @@ from pipeline.stages.prototypes import RecipeName, RecipeOptions
 from pipeline.stages.scores import JSON_VERSION, ModelOptions
 from pipeline.workflows.diff_moves import DECIMALS, class_neighbours, most_moved, word_neighbours
 from pipeline.workflows.diff_scores import measured_scores, recorded_scores
-from pipeline.workflows.diff_sides import Side, release_file
+from pipeline.workflows.diff_sides import Side
 from pipeline.workflows.inputs import make_recipe
 from pipeline.workflows.scoring import features_benchmark
 
@@ -87,7 +87,7 @@ def compare(
 
 
 def _class_list_of(side: Side) -> Path | None:
-    return release_file(side.release, files.CLASSES).path if side.release else None
+    return side.release.file(files.CLASSES).path if side.release else None
 
 
 def _description(side: Side) -> dict[str, Any]:

@@ -9,7 +9,7 @@ from pipeline.release import files
 from pipeline.release.loading import StoredRelease
 from pipeline.report.intervals import interval, paired_difference
 from pipeline.stages.scores import EvaluateOptions, EvaluateStage, read_scores
-from pipeline.workflows.diff_sides import Side, release_file
+from pipeline.workflows.diff_sides import Side
 from pipeline.zeroshot.benchmarks import Benchmark
 
 Scores = dict[str, Any]
@@ -44,7 +44,7 @@ def recorded_scores(a: StoredRelease, b: StoredRelease) -> list[Scores]:
 
 def _recorded(release: StoredRelease) -> dict[tuple[str, str, bool], Scores]:
     """A release's summary rows, each with the scores of its splits if the release holds those."""
-    content = json.loads(release_file(release, files.SCORES).path.read_bytes())
+    content = json.loads(release.file(files.SCORES).path.read_bytes())
     found = {}
     for row in content["summary"]:
         place = (row["dataset"], row["model"])

@@ -13,7 +13,7 @@ from pipeline.engine.runner import Runner
 from pipeline.release import files
 from pipeline.release.loading import StoredRelease, is_release, locate
 from pipeline.stages.prototypes import PROTOTYPES, PrototypesStage
-from pipeline.store.artifact import Input, InputFile
+from pipeline.store.artifact import Input
 from pipeline.workflows.inputs import vectors_input
 from pipeline.zeroshot.lookup import Encoder
 from pipeline.zeroshot.texts import ClassTexts
@@ -41,7 +41,7 @@ class Side:
         if not is_release(location):
             return cls(location, vectors, words)
         release = locate(location)
-        return cls(str(release), vectors, words, release, release_file(release, files.PROTOTYPES))
+        return cls(str(release), vectors, words, release, release.file(files.PROTOTYPES))
 
     def with_classes(
         self, runner: Runner, classes: Sequence[ClassEntry], recipe: Recipe, wordnet: Path | None
@@ -65,8 +65,3 @@ class Side:
     def about(self) -> dict[str, Any]:
         """The content of `release.json`, which is empty for anything but a release."""
         return self.release.about() if self.release else {}
-
-
-def release_file(release: StoredRelease, name: str) -> InputFile:
-    """One checked file of a release."""
-    return InputFile(release.on_disk(lambda each: each == name) / name, release.sums[name])

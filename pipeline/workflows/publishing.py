@@ -30,6 +30,7 @@ from pipeline.workflows.release_configs import (
     overridden,
 )
 from pipeline.workflows.release_drafts import Draft
+from pipeline.workflows.release_report import report_release
 from pipeline.workflows.release_rows import validate_on_rows
 from pipeline.workflows.starts import remember_export
 from pipeline.zeroshot.lookup import Combined, Encoder
@@ -88,7 +89,11 @@ def publish_source(
     else:
         config = for_release(config, classes, name)
     runner = runner_for(config, machine.store, machine.threads, reporter)
-    return publish(Grid(config, runner), base, repair=True)
+    grid = Grid(config, runner)
+    published = publish(grid, base, repair=True)
+    if published.is_new and is_config(source) and not quick:
+        report_release(grid, published.series, published.entry.version)
+    return published
 
 
 def publish(grid: Grid, base: StoredRelease | None = None, repair: bool = False) -> Published:
@@ -133,7 +138,8 @@ def publish(grid: Grid, base: StoredRelease | None = None, repair: bool = False)
 def _best_draft(grid: Grid, series: Series, base: StoredRelease | None) -> Draft:
     """Run the grid, and choose the vectors and prototypes that validate best."""
     options = grid.config.publish
-    summary = grid.run().summary()
+    results = grid.run()
+    summary = results.summary()
     prototype_stages = dict(grid.prototype_stages())
 
     def draft_of(chosen: Candidate, validation: Artifact | None) -> Draft:
@@ -148,7 +154,10 @@ def _best_draft(grid: Grid, series: Series, base: StoredRelease | None) -> Draft
             [row for row in summary if row.items() >= place.items()],
             {"release": base.prefix, "checksum": base.checksum} if base else None,
         )
-        return Draft(grid.runner, series, contents, prototype_stages[chosen], options.align)
+        by_class = results.class_scores(chosen.source, chosen.recipe)
+        return Draft(
+            grid.runner, series, contents, prototype_stages[chosen], options.align, by_class
+        )
 
     def was_published_unscored(candidate: Candidate) -> bool:
         index = series.find_index() or Index()

@@ -1,5 +1,6 @@
 """A release before it has a place in its series: whether it is there already, and its files."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -32,6 +33,8 @@ class Draft:
     contents: PackageStage
     prototypes: PrototypesStage  # the stage that made those of `contents`
     align: bool
+    # Not in `contents`, so that a release which lacks them is still known as the same one.
+    class_scores: Sequence[dict[str, Any]] = ()
 
     def published_as(self, index: Index) -> Entry | None:
         """The release that was made from these same contents, whatever it was rotated onto."""
@@ -67,7 +70,8 @@ class Draft:
             source=self.contents.source_digest,
             rotated=stage.vectors_digest if is_rotated else None,
         )
-        return self.runner.run(replace(stage, history=history), self.series.name), origin
+        stage = replace(stage, history=history, class_scores=self.class_scores)
+        return self.runner.run(stage, self.series.name), origin
 
     def package_again(self, index: Index, entry: Entry) -> tuple[Artifact, Origin]:
         """The files of a release that is unfinished or damaged, as far as they can be had again."""

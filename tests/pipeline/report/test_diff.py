@@ -149,6 +149,15 @@ def test_a_release_lends_its_classes_to_plain_vectors(tagvec, first_release):
     assert (found["classes"]["shared"], found["mean_cosine"]) == (25, 1)
 
 
+def test_the_words_of_a_forgotten_owner_stay_out_of_the_report(tagvec, world):
+    trained = '[corpora.photos]\nfiles = "photos.jsonl"\nmin_users = 1\n[embeddings.svd]\ndim = 8'
+    Path("run.toml").write_text(CONFIG.replace('[embeddings.given]\nfile = "given.txt"', trained))
+    tagvec("publish run.toml")
+    tagvec("forget user1")
+    assert "v2 is not compared" in tagvec("publish run.toml").err
+    assert not REPORT.exists()
+
+
 def test_a_damaged_predecessor_does_not_fail_the_release(tagvec, first_release):
     Path("out/animals/v1/scores.json").write_text("{}")
     printed = tagvec("publish run.toml")
