@@ -7,7 +7,7 @@ the full trainings to compare with, run the same config in this process and publ
 
 Scores are ridge-s2v's top-1 on a classifier's rows, among 500 held-out classes at a time. The
 classes are those with an odd WordNet id whose name the first file knows; training on was tuned on
-the even ones. In each of three draws, each half of them is held out in turn.
+the even ones. In each of two draws, each half of them is held out in turn.
 """
 
 import gzip
@@ -37,7 +37,7 @@ from zsl.models.ridge import RidgeSemanticToVisual
 
 GROWTH = 0.05
 HELD_OUT = 500
-DRAWS = 3
+DRAWS = 2
 CONFIG = """\
 threads = {threads}
 [corpora.flickr]

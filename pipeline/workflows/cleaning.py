@@ -73,8 +73,6 @@ def unneeded(store: Store, configs: Mapping[Path, Config], days: float) -> Itera
     needed = ancestors(store, releases)
     for path, config in configs.items():
         needed += _needed_by(path, config, store)
-    # `forget` finds vectors that were trained on from a start through all that the start rests on.
-    needed += ancestors(store, [each for each in needed if "start" in each.inputs])
     kept = {artifact_folder(each.kind, each.fingerprint) for each in needed}
     names = [
         f"{folder}/{name}" for folder in (WORK, JOBS) for name in store.generated_names(folder)
