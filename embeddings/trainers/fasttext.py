@@ -36,7 +36,8 @@ class FastText(Word2Vec):
     CONTEXT_GROUPS: ClassVar[int] = 1
     NOISE_POWER: ClassVar[float] = 0.5
     PAIRS_TO_SEE: ClassVar[int] = 50_000_000
-    SHARE_OF_PAIRS_ON: ClassVar[float] = 0.4  # one whole epoch of five would cost too much
+    # One whole epoch of five would cost too much, and frequent words have the least to learn.
+    SAMPLE_FACTOR_ON: ClassVar[float] = 0.15
 
     learning_rate: float = 0.05
     min_n: int = 4

@@ -11,7 +11,7 @@ MIN_LENGTH = 1.0
 MAX_LENGTH = 8.0
 USUAL_LENGTH = 4.0
 # A word takes this many times the share of its users that are new, of the step that training made.
-STEP_PER_NEW_SHARE = 5.0
+STEP_PER_NEW_SHARE = 12.0
 
 
 class StartRows:

@@ -32,7 +32,7 @@ class Word2Vec(SgdTrainer):
     CONTEXT_GROUPS: ClassVar[int] = 8
     NOISE_POWER: ClassVar[float] = 0.75  # noise words are drawn by frequency to this power
     PAIRS_TO_SEE: ClassVar[int] = 300_000_000  # sets the automatic number of epochs
-    SHARE_OF_PAIRS_ON: ClassVar[float] = 1.0  # that an epoch sees, when training on from a start
+    SAMPLE_FACTOR_ON: ClassVar[float] = 1.0  # multiplies `sample` when training on from a start
 
     learning_rate: float = 0.025
     negatives: int = 5
@@ -91,17 +91,15 @@ class Word2Vec(SgdTrainer):
             return skipgram.train_runs(weights, batch.runs, noise, rates, batch.seed)
 
         outputs = aligned_rows(job.vocabulary_size, self.dim)
-        keep_probabilities = self._keep_probabilities(job.word_totals)
-        if job.start is not None:
-            keep_probabilities *= math.sqrt(self.SHARE_OF_PAIRS_ON)  # a pair needs both its words
+        sample = self.sample if job.start is None else self.sample * self.SAMPLE_FACTOR_ON
         batching = Batching(
             run_size=self.RUN_SIZE,
             context_groups=1 if self.on_torch else self.CONTEXT_GROUPS,
-            keep_probabilities=keep_probabilities,
+            keep_probabilities=self._keep_probabilities(job.word_totals, sample),
         )
         return run_epochs(self, job, [inputs, outputs], train_batch, batching)
 
-    def _keep_probabilities(self, word_totals: Floats) -> Floats:
+    def _keep_probabilities(self, word_totals: Floats, sample: float) -> Floats:
         """word2vec's subsampling: min(sqrt(r) + r, 1), where r = sample / the word's frequency."""
-        ratio = self.sample * word_totals.sum() / np.maximum(word_totals, 1)
+        ratio = sample * word_totals.sum() / np.maximum(word_totals, 1)
         return np.minimum(np.sqrt(ratio) + ratio, 1).astype(np.float32)

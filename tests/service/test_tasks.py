@@ -79,6 +79,23 @@ def test_repeated_and_missing_parts_change_no_count(server, tagvec):
     assert shared.manifest.dropped == local.manifest.dropped
 
 
+def test_a_scheduled_run_trains_on_from_its_last_release(server):
+    edit_config("[embeddings.glove]\ndim = 16\n\n[embeddings.fasttext]\ndim = 16", "")
+    edit_config("dim = 16", 'dim = 16\nstart_from = "latest"')
+
+    def run():
+        job = collect()
+        trainings = run_level("vectors", job)
+        return trainings, pipeline.load_release(steps.release(job))
+
+    run()
+    Path("words.txt").write_text("\n".join(COLOURS + ANIMALS + world.MORE[:1]))
+    trainings, second = run()
+    assert (trainings, second.about["vectors"]["start"]["name"]) == (1, "animals/v1")
+    trainings, same = run()
+    assert (trainings, same.version) == (0, second.version)
+
+
 def test_failed_queries_are_tolerated_up_to_the_set_share(server):
     server.fault = lambda form: "code 3" if form["text"] == "whale" else None
     with pytest.raises(ValueError, match="1 of 10 queries failed, such as 'whale'"):
