@@ -35,7 +35,7 @@ class StartRows:
 
         rows = np.zeros((self.job.vocabulary_size, self.start.dim), np.float32)
         rows[self.known] = self.matrix * np.float32(self.scale)
-        is_new = ~rows.any(axis=1)
+        is_new = np.logical_not(rows.any(axis=1))
 
         word_terms, context_terms = pmi_terms(self.job.word_totals)
         sums = np.zeros_like(rows)
@@ -77,7 +77,7 @@ class StartRows:
     def with_other_words(self, matrix: Floats) -> WordVectors:
         """The rows of the words that are in pairs, and then the start's other words, unchanged."""
         ids = np.flatnonzero(self.job.word_totals)
-        words = [self.job.pairs.words[word_id] for word_id in ids]
+        words = [self.job.pairs.words[word_id] for word_id in ids.tolist()]
         in_pairs = set(words)
         others = sorted(row for word, row in self.start.rows.items() if word not in in_pairs)
         words += [self.start.words[row] for row in others]

@@ -18,8 +18,8 @@ def words_by_use(vectors: WordVectors) -> list[str]:
     order = np.arange(len(vectors))
     if vectors.users is not None:
         order = np.argsort(-vectors.users.astype(np.int64), kind="stable")
-    has_vector = vectors.matrix.any(axis=1)
-    return list(dict.fromkeys(vectors.words[row] for row in order if has_vector[row]))
+    has_vector = np.asarray(vectors.matrix.any(axis=1))
+    return list(dict.fromkeys(vectors.words[row] for row in order.tolist() if has_vector[row]))
 
 
 def cosines(first: WordVectors, second: WordVectors, words: Sequence[str]) -> Floats:
