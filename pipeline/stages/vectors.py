@@ -107,7 +107,7 @@ class TrainStage(Stage):
     """Trains word vectors on pair counts, resuming from a checkpoint if there is one."""
 
     KIND = "vectors"
-    REVISION = 3
+    REVISION = 2
     RESUMABLE = True
 
     pairs: Artifact

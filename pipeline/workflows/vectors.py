@@ -61,7 +61,10 @@ def export_vectors(
     vectors = _open_vectors(runner, location)
     if users_output:
         if vectors.users is None:
-            raise InputError(f"{location} does not hold its words' numbers of users")
+            raise InputError(
+                f"{location} does not hold its words' numbers of users, since another tool or an "
+                "earlier tagvec made it; for those, train it again with a new --store"
+            )
         rows = zip(vectors.words, map(str, vectors.users.tolist()), strict=True)
         users_output.write_text(csv_text([("word", "users"), *rows]))
     with output.draft() as draft:

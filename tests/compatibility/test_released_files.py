@@ -161,6 +161,22 @@ def test_pairs_give_the_same_vectors_in_a_new_store(released, tagvec):
     np.testing.assert_allclose(new.matrix @ new.matrix.T, old.matrix @ old.matrix.T, atol=1e-3)
 
 
+def test_old_vectors_lack_users_until_they_are_trained_in_a_new_store(released, tagvec):
+    export = "--format word2vec-text --out words.txt --users users.csv"
+    assert "with a new --store" in tagvec.error("export svd", export)
+    tagvec("train pairs --model svd --dim 8 --store new --threads 1 --out again")
+    tagvec("export again", export)
+    assert len(Path("users.csv").read_text().splitlines()) == 1 + len(pipeline.load_vectors("svd"))
+
+
+@pytest.mark.parametrize("old", ["svd", "out/vectors/photos/fasttext", "releases/animals"])
+def test_training_goes_on_from_old_vectors(released, tagvec, old):
+    tagvec("pairs corpus --share 0.9 --threads 1 --out other")
+    tagvec("train other --start-from", old, "--threads 1 --out again")
+    assert pipeline.load_vectors("again").users.max() > 0
+    assert tagvec("diff", old, "again --json").json()["mean_cosine"] > 0.7
+
+
 def test_vectors_give_the_same_prototypes_in_a_new_store(released, tagvec, first_best):
     commands = [each for each in released["finished"] if each.startswith("prototypes")]
     assert commands
