@@ -8,10 +8,11 @@ import numpy as np
 from embeddings.arrays import Floats, normalise_rows
 from embeddings.recipes.class_vectors import ClassVectors
 from embeddings.recipes.recipe import Recipe, RecipeValidation
+from embeddings.recipes.space_weights import Weights, choose_weights
 
 BEST = "best"
 ANCESTORS = 6
-LOWER_WEIGHTS = (0.5, 0.2)  # tried in turn for each space, in place of 1
+WEIGHS_BY_USERS_FROM = 3  # the first revision that does
 
 
 class Shares(NamedTuple):
@@ -27,6 +28,7 @@ class Shares(NamedTuple):
 SHARES = {
     1: Shares(mu=0.4, ancestors=0.35, decay=0.6, children=0.0),
     2: Shares(mu=0.35, ancestors=0.3, decay=0.8, children=0.2),
+    3: Shares(mu=0.35, ancestors=0.3, decay=0.8, children=0.2),
 }
 
 
@@ -34,10 +36,11 @@ SHARES = {
 class BestRecipe(Recipe):
     """Builds a prototype in each space (a set of vectors, or an encoder) and joins them.
 
-    `weights` are the spaces' shares of a squared distance; they are equal until fitted.
+    `weights` are the spaces' shares of a squared distance; they are equal until fitted. A space
+    counts less still for a class whose name has few users in it.
     """
 
-    weights: tuple[float, ...] | None = None
+    weights: Weights | None = None
     revision: int = max(SHARES)
 
     @property
@@ -63,27 +66,19 @@ class BestRecipe(Recipe):
         return settings
 
     def fit(self, class_vectors: ClassVectors, validation: RecipeValidation) -> "BestRecipe":
-        """Lower each space's weight in turn, for as long as that helps."""
+        """Choose the spaces' weights by the validation score."""
         spaces = self._prototypes_by_space(class_vectors)
         if len(spaces) == 1:
             return self
-        weights = np.ones(len(spaces))
-        best_accuracy = validation.accuracy(_concatenate(spaces, weights))
-        for space in range(len(spaces)):
-            for weight in LOWER_WEIGHTS:
-                candidate = weights.copy()
-                candidate[space] = weight
-                accuracy = validation.accuracy(_concatenate(spaces, candidate))
-                if accuracy <= best_accuracy:
-                    break
-                best_accuracy = accuracy
-                weights = candidate
-        return replace(self, weights=tuple(weights.tolist()))
+
+        def accuracy(weights: Weights) -> float:
+            return validation.accuracy(self._join(spaces, weights, class_vectors))
+
+        return replace(self, weights=choose_weights(len(spaces), accuracy))
 
     def transform(self, class_vectors: ClassVectors) -> Floats:
         spaces = self._prototypes_by_space(class_vectors)
-        weights = np.array(self.weights) if self.weights else np.ones(len(spaces))
-        return _concatenate(spaces, weights)
+        return self._join(spaces, self.weights or (1.0,) * len(spaces), class_vectors)
 
     def words(self, class_vectors: ClassVectors) -> None:
         """Return None, since no word lies in the space of these prototypes."""
@@ -91,6 +86,17 @@ class BestRecipe(Recipe):
     @property
     def _grid(self) -> dict[str, tuple[float, ...]]:
         return {"mu": (SHARES[self.revision].mu,)}
+
+    def _join(self, spaces: list[Floats], weights: Weights, class_vectors: ClassVectors) -> Floats:
+        if len(spaces) == 1 or self.revision < WEIGHS_BY_USERS_FROM:
+            return _concatenate(spaces, np.array(weights))
+        supports = class_vectors.support.T
+        spaces = [space * support[:, None] for space, support in zip(spaces, supports, strict=True)]
+        prototypes = _concatenate(spaces, np.array(weights))
+        # A class that only spaces of weight 0 know still needs a prototype.
+        is_empty = ~prototypes.any(axis=1)
+        prototypes[is_empty] = np.hstack([space[is_empty] for space in spaces])
+        return normalise_rows(prototypes)
 
     def _prototypes_by_space(self, class_vectors: ClassVectors) -> list[Floats]:
         """One matrix of unit-length prototypes for each space of the lexicon."""

@@ -71,6 +71,11 @@ class ClassVectors:
         return np.stack([name.vector for name in self.names])
 
     @cached_property
+    def support(self) -> Floats:
+        """How well each space knows each class, from 0 to 1, with shape (classes, spaces)."""
+        return self.lexicon.support(self.classes)
+
+    @cached_property
     def name_words(self) -> list[Floats]:
         """For each class, the vectors of the words of all its synonyms: (words, dim)."""
         matrices = []

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from embeddings.arrays import normalise_rows
+from embeddings.arrays import Floats, normalise_rows
 from embeddings.recipes.lexicon import Coverage, Lexicon, Name, Sentence
 from embeddings.recipes.text import ClassText, Phrase
 
@@ -27,6 +27,9 @@ class JoinedLexicon(Lexicon):
     def names(self, classes: Sequence[ClassText]) -> list[Name]:
         by_lexicon = [lexicon.names(classes) for lexicon in self.lexicons]
         return [_join_names(names) for names in zip(*by_lexicon, strict=True)]
+
+    def support(self, classes: Sequence[ClassText]) -> Floats:
+        return np.hstack([lexicon.support(classes) for lexicon in self.lexicons])
 
     def sentences(self, phrases: Sequence[Phrase]) -> list[Sentence]:
         by_lexicon = [lexicon.sentences(phrases) for lexicon in self.lexicons]

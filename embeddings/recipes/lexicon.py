@@ -13,6 +13,8 @@ from embeddings.arrays import Floats
 from embeddings.recipes.text import ClassText, Phrase
 from embeddings.vectors.table import WordVectors
 
+HALF_SUPPORT_USERS = 100  # a name with this many users counts half as much as a well-known one
+
 
 class Coverage(StrEnum):
     """How much of a class's name the vectors know, from best to worst."""
@@ -61,6 +63,10 @@ class Lexicon(ABC):
     def sentences(self, phrases: Sequence[Phrase]) -> list[Sentence]:
         """Look up each phrase and its words."""
 
+    def support(self, classes: Sequence[ClassText]) -> Floats:
+        """How well each space knows each class, from 0 to 1, with shape (classes, spaces)."""
+        return np.ones((len(classes), 1), np.float32)
+
     def grouped_sentences(self, groups: Sequence[Sequence[Phrase]]) -> list[list[Sentence]]:
         """Look up groups of phrases in one call, which is faster for an encoder."""
         sentences = iter(self.sentences([phrase for group in groups for phrase in group]))
@@ -82,6 +88,22 @@ class WordLexicon(Lexicon):
 
     def sentences(self, phrases: Sequence[Phrase]) -> list[Sentence]:
         return [self._sentence(phrase) for phrase in phrases]
+
+    def support(self, classes: Sequence[ClassText]) -> Floats:
+        # A blend has weighed its words by their users already.
+        if self.vectors.users is None or self.vectors.originals is not None:
+            return super().support(classes)
+        users = np.ones((len(classes), 1), np.float32)  # 1, since a definition may be known
+        for row, text in enumerate(classes):
+            for phrase in text.synonyms:
+                rarest_word = min((self._users(word) for word in phrase.words), default=0)
+                users[row] = max(users[row, 0], rarest_word, self._users(phrase.joined))
+        return users / (users + HALF_SUPPORT_USERS)
+
+    def _users(self, word: str) -> int:
+        if self.vectors.users is None or word not in self.vectors:
+            return 0
+        return int(self.vectors.users[self.vectors.rows[word]])
 
     def _sentence(self, phrase: Phrase) -> Sentence:
         words, vectors = [], []

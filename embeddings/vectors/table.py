@@ -62,13 +62,20 @@ class WordVectors:
         return self.subwords.guess(word) if self.subwords else None
 
     def select(self, keep: WordFilter) -> "WordVectors":
-        """The table of only those words that `keep` accepts. A smaller one has no originals."""
+        """The table of only those words that `keep` accepts."""
         rows = [row for row, word in enumerate(self.words) if keep(word)]
         if len(rows) == len(self):
             return self
+        return self.take(rows)
+
+    def take(self, rows: Sequence[int]) -> "WordVectors":
+        """The table of these rows, which are in ascending order."""
         words = [self.words[row] for row in rows]
         users = None if self.users is None else self.users[rows]
-        return WordVectors(words, self.matrix[rows], self.subwords, users)
+        originals = self.originals
+        if originals is not None:
+            originals = originals[[row for row in rows if row < len(originals)]]
+        return WordVectors(words, self.matrix[rows], self.subwords, users, originals)
 
     def nearest(self, vector: Floats, count: int = 10) -> list[tuple[str, float]]:
         """The words closest to `vector`, best first, each with its cosine similarity."""

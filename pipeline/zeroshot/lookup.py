@@ -1,7 +1,7 @@
 """Matching class names with the words of any vectors."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
 
@@ -80,7 +80,8 @@ def respelled(vectors: WordVectors) -> WordVectors:
     for row, word in enumerate(vectors.words):
         spelling = joined(word)
         rows.setdefault(spelling, vectors.rows.get(spelling, row))
-    return WordVectors(list(rows), vectors.matrix[list(rows.values())], vectors.subwords)
+    spellings = sorted(rows, key=rows.__getitem__)
+    return replace(vectors.take([rows[spelling] for spelling in spellings]), words=spellings)
 
 
 def nearest_words(
