@@ -13,7 +13,7 @@ from typing import Any
 
 from benchmarks.measure import parser_for, sample_corpus, sample_shard, tagvec
 from benchmarks.synthetic import Synthetic, generate
-from embeddings.trainers import TRAINERS
+from embeddings.trainers import FROM_SCRATCH
 from pipeline.report.text import format_table
 
 MAX_MEGABYTES = 1500
@@ -28,7 +28,9 @@ def manifest(folder: Path) -> dict[str, Any]:
 def main() -> None:
     parser = parser_for(__doc__)
     parser.add_argument("--photos", type=int, default=5_000_000)
-    parser.add_argument("--models", nargs="*", choices=list(TRAINERS), default=list(TRAINERS))
+    parser.add_argument(
+        "--models", nargs="*", choices=list(FROM_SCRATCH), default=list(FROM_SCRATCH)
+    )
     given = parser.parse_args()
     flags, large = ("--memory=1GB", f"--threads={given.threads}"), given.photos
     counting = [["photos", *FACTS, "seconds", "ns per pair", "MB"]]

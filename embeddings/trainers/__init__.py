@@ -5,6 +5,7 @@ from typing import Any
 
 from embeddings.errors import EmbeddingError
 from embeddings.trainers.base import Trainer
+from embeddings.trainers.blend import Blend
 from embeddings.trainers.fasttext import FastText
 from embeddings.trainers.glove import GloVe
 from embeddings.trainers.reference.stock_fasttext import StockFastText
@@ -18,7 +19,10 @@ TRAINERS: dict[str, dict[str, type[Trainer]]] = {
     "glove": {"native": GloVe, "reference": StockGloVe},
     "fasttext": {"native": FastText, "reference": StockFastText},
     "svd": {"native": Svd},
+    "blend": {"native": Blend},
 }
+BLEND = "blend"
+FROM_SCRATCH = [model for model in TRAINERS if model != BLEND]
 
 
 def make_trainer(model: str, engine: str, thesis: bool = False, **settings: Any) -> Trainer:

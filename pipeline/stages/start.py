@@ -3,13 +3,12 @@
 from dataclasses import dataclass
 from typing import Any
 
-from embeddings.trainers import TRAINERS
+from embeddings.trainers import BLEND, TRAINERS
 from pipeline.release.spaces import TRAINED_ON, TRAINED_WITH
 from pipeline.store.artifact import Artifact
 from pipeline.store.manifest import Manifest
 
 LATEST = "latest"
-BLEND = "blend"
 UNKNOWN_LICENSE = "unknown"
 
 

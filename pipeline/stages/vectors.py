@@ -8,7 +8,7 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, Field
 
-from embeddings.trainers import TRAINERS, make_trainer
+from embeddings.trainers import BLEND, TRAINERS, make_trainer
 from embeddings.trainers.base import Trainer
 from embeddings.trainers.checkpoint import Checkpoint
 from embeddings.vectors.folder import load_folder, save_folder
@@ -78,6 +78,9 @@ class TrainOptions(Options):
     alpha: float | None = Field(
         default=None, ge=0, le=2, description="GloVe, svd: the exponent of counts."
     )
+    tag_dim: int | None = Field(
+        default=None, ge=0, le=4096, description="blend: dimensions to add, from the tags alone."
+    )
     glove_python: str | None = Field(
         default=None, description="Reference GloVe: a Python 3.8 [default: $TAGVEC_GLOVE_PYTHON]."
     )
@@ -86,6 +89,8 @@ class TrainOptions(Options):
         """Refuse options that do not go with a start, or with the lack of one."""
         if self.start_license and not self.start_from:
             raise InputError("a start's licence is given, but no vectors to start from")
+        if self.model == BLEND and not self.start_from:
+            raise InputError("a blend needs vectors to start from, such as general-text ones")
         if self.start_from and self.engine != "native":
             raise InputError("the reference engines train only from scratch; use the native one")
 
@@ -123,6 +128,11 @@ class TrainStage(Stage):
         if not self.start:
             return trainer.with_automatic_settings(size)
 
+        if self.options.model == BLEND and self.start.trained_with.get("tag_dim"):
+            raise InputError(
+                f"{self.start.name} has added tag dimensions, so it cannot be blended again; "
+                "start from the general vectors that it came from"
+            )
         trainer = replace(trainer.with_automatic_settings(size), **self._inherited(self.start))
         trainer = trainer.with_settings_from(load_folder(self.start.vectors.path))
         for name in ("dim", "min_n", "max_n", "buckets"):

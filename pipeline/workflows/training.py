@@ -1,10 +1,11 @@
 """Deciding how vectors are made: from scratch, on from a start, or not at all."""
 
+from embeddings.trainers import BLEND
 from pipeline.engine.runner import Runner
 from pipeline.errors import InputError
 from pipeline.release.series import Series
 from pipeline.release.spaces import ROTATION
-from pipeline.stages.start import BLEND, LATEST, Start
+from pipeline.stages.start import LATEST, Start
 from pipeline.stages.vectors import TrainOptions, TrainStage
 from pipeline.store.artifact import Artifact
 from pipeline.store.lineage import is_stale, mark_current

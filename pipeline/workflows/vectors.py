@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from embeddings.trainers import TRAINERS
+from embeddings.trainers import FROM_SCRATCH
 from embeddings.vectors.formats import WRITERS, read_vectors
 from embeddings.vectors.table import WordVectors
 from pipeline.engine.runner import Runner
@@ -31,7 +31,7 @@ def train_vectors(
     if options.start_from == LATEST:
         raise InputError(f"only a config knows its {LATEST}; name it as TARGET/NAME/{LATEST}")
     if not options.model and not options.start_from:
-        raise InputError(f"name a --model; choose from {', '.join(TRAINERS)}")
+        raise InputError(f"name a --model; choose from {', '.join(FROM_SCRATCH)}")
     check_destination(out, "vectors")
     counts = runner.store.input_artifact(pairs, "pairs")
     training = plan_training(runner, counts, options, thesis)

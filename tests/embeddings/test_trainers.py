@@ -8,13 +8,13 @@ import pytest
 
 from embeddings.arrays import normalise_rows
 from embeddings.errors import EmbeddingError
-from embeddings.trainers import TRAINERS, make_trainer, shards
+from embeddings.trainers import FROM_SCRATCH, TRAINERS, make_trainer, shards
 from embeddings.trainers.checkpoint import Checkpoint
 from embeddings.trainers.counts import CorpusSize
 from embeddings.trainers.reference import pair_file
 from tests.support import MemoryPairs, topic_pairs, unavailable
 
-EVERY_TRAINER = [(model, engine) for model in TRAINERS for engine in TRAINERS[model]]
+EVERY_TRAINER = [(model, engine) for model in FROM_SCRATCH for engine in TRAINERS[model]]
 SGD_MODELS = ["word2vec", "fasttext", "glove"]
 
 
@@ -62,7 +62,7 @@ def test_many_blocks_and_shards_learn_as_well(model, monkeypatch):
     assert shares[-1] == pytest.approx(1)
 
 
-@pytest.mark.parametrize("model", TRAINERS)
+@pytest.mark.parametrize("model", FROM_SCRATCH)
 def test_a_seed_gives_the_same_bytes_on_one_thread(model):
     pairs, _ = topic_pairs()
     same = trainer(model, epochs=2, seed=1)
@@ -82,7 +82,7 @@ def test_threads_share_no_row_so_their_bytes_repeat(model, monkeypatch):
     assert first == again != alone
 
 
-@pytest.mark.parametrize("model", TRAINERS)
+@pytest.mark.parametrize("model", FROM_SCRATCH)
 def test_one_pair_is_enough_and_none_is_an_error(model):
     fitted = trainer(model, dim=1, threads=4).fit(MemoryPairs(["red", "fox"], {(0, 1): 1}))
     assert list(fitted.vectors_.words) == ["red", "fox"]
@@ -146,7 +146,7 @@ def test_the_published_glove_keeps_its_settings(engine, pairs, given):
     assert settings == expected
 
 
-@pytest.mark.parametrize("model", TRAINERS)
+@pytest.mark.parametrize("model", FROM_SCRATCH)
 @pytest.mark.parametrize("damage", ["none", "flipped", "cut"])
 def test_a_resumed_fit_equals_a_whole_one(model, damage, tmp_path):
     pairs, path = topic_pairs()[0], tmp_path / "checkpoint"

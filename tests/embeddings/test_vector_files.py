@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from embeddings.errors import EmbeddingError
-from embeddings.trainers import TRAINERS, make_trainer
+from embeddings.trainers import FROM_SCRATCH, make_trainer
 from embeddings.trainers.reference.stock_fasttext import zeroed_allocations
 from embeddings.vectors.folder import save_folder
 from embeddings.vectors.formats import WRITERS, read_vectors
@@ -18,7 +18,7 @@ from embeddings.vectors.subwords import ngram_buckets
 from tests.support import topic_pairs
 
 
-@pytest.fixture(scope="module", params=TRAINERS)
+@pytest.fixture(scope="module", params=FROM_SCRATCH)
 def vectors(request):
     return make_trainer(request.param, "native", dim=12, epochs=3).fit(topic_pairs()[0]).vectors_
 
