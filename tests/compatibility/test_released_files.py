@@ -30,10 +30,23 @@ def assert_agrees(new, old, where=""):
         assert new == old, where
 
 
+def lowered_in_turn(spaces, accuracy):
+    """The weights of revisions 1 and 2: each space's is lowered for as long as that helps."""
+    weights = (1.0,) * spaces
+    for space in range(spaces):
+        for weight in (0.5, 0.2):
+            candidate = (*weights[:space], weight, *weights[space + 1 :])
+            if accuracy(candidate) <= accuracy(weights):
+                break
+            weights = candidate
+    return weights
+
+
 @pytest.fixture
 def first_best(monkeypatch):
     """Fitting `best` anew gives other results by design. These values give those of 6e7d112."""
     monkeypatch.setitem(best.SHARES, 3, best.SHARES[1])
+    monkeypatch.setattr(best, "choose_weights", lowered_in_turn)
     monkeypatch.setattr(kernel_ridge, "METRIC_POWER", 0)
 
 

@@ -90,6 +90,29 @@ def test_outside_vectors_are_named_all_along_a_chain(first, tagvec):
     assert load_vectors("third")["sofa"].tolist() == [1, 1]
 
 
+def test_general_vectors_are_blended_published_and_blended_again(first, tagvec):
+    Path("general.txt").write_text("4 3\ntiger 1 0 0\nreda 0 1 0\nwhale 0 0 1\nsofa 1 1 0\n")
+    tagvec("train new --start-from general.txt --out blend")
+    assert read_manifest("blend")["settings"]["model"] == "blend"
+    vectors = load_vectors("blend")
+    assert vectors["sofa"].tolist() == [1, 1, 0]
+    assert vectors["tiger"].tolist() != [1, 0, 0] and vectors["zoo"].any()
+
+    tagvec("train old --start-from general.txt --tag-dim 2 --out wide")
+    assert load_vectors("wide")["sofa"].tolist() == [1, 1, 0, 0, 0]
+    assert "cannot be blended again" in tagvec.error("train new --start-from wide --out refused")
+    assert "needs vectors to start" in tagvec.error("train new --model blend --out refused")
+
+    start = 'start_from = "general.txt"\nstart_license = "CC0-1.0"'
+    config = CONFIG.replace('svd]\ndim = {dim}\nstart_from = "latest"', f"tags]\n{start}")
+    Path("blend.toml").write_text(config)
+    tagvec("publish blend.toml")
+    card = Path("releases/animals/v1/README.md").read_text()
+    assert "general.txt" in card and "CC0-1.0" in card
+    tagvec("train new --start-from releases/animals/v1 --out again")
+    np.testing.assert_allclose(load_vectors("again")["tiger"], vectors["tiger"], atol=1e-6)
+
+
 def test_forgetting_reaches_through_starts_and_their_exports(first, tagvec):
     tagvec("export first --format parquet --out first.parquet")
     tagvec("train new --start-from first --out second")
