@@ -4,7 +4,7 @@ BIN := .venv/bin
 IN_VENV := PATH="$(CURDIR)/$(BIN):$$PATH"
 CONFIG ?= service/tagvec.toml
 # One BLAS thread per process, or they would fight over the cores.
-PARALLEL_PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal
+PARALLEL_PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --maxprocesses 4
 
 .PHONY: setup demo test test-all test-slow test-service airflow lint install
 
@@ -15,15 +15,14 @@ demo: .venv/core-installed
 
 # The quick suite.
 test: .venv/dev-installed
-	$(PARALLEL_PYTEST) -m 'not slow and not service' $(ARGS)
+	$(PARALLEL_PYTEST) --dist worksteal -m 'not slow and not service' $(ARGS)
 
-# All that `make test` leaves out, one suite after the other.
-test-all:
-	$(MAKE) test-slow
-	$(MAKE) test-service
+# All that `make test` leaves out. The cluster's tests stay together in one of the processes.
+test-all: .venv/dev-installed
+	$(PARALLEL_PYTEST) --dist loadgroup -m 'slow or service' $(ARGS)
 
 test-slow: .venv/dev-installed
-	$(PARALLEL_PYTEST) -m 'slow and not service' $(ARGS)
+	$(PARALLEL_PYTEST) --dist loadgroup -m 'slow and not service' $(ARGS)
 
 # Needs PostgreSQL, Redis and SeaweedFS; docs/how-to/develop.md says where from.
 test-service: .venv/dev-installed

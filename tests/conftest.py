@@ -31,6 +31,10 @@ settings.load_profile("seeded")
 os.environ["TAGVEC_ROWS"] = "none"
 
 
+def pytest_collection_modifyitems(items):
+    items.sort(key=lambda item: item.get_closest_marker("takes_minutes") is None)
+
+
 @pytest.fixture(autouse=True)
 def own_folder(tmp_path, monkeypatch):
     """Every test works in an empty folder, which also holds its store."""

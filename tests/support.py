@@ -2,6 +2,7 @@
 
 import json
 import os
+import subprocess
 from collections import Counter, defaultdict
 from itertools import combinations
 from pathlib import Path
@@ -9,6 +10,7 @@ from pathlib import Path
 import numpy as np
 import pyarrow.parquet as pq
 import pytest
+from markdown_it import MarkdownIt
 
 from embeddings.trainers.counts import CorpusSize, PairBlock
 
@@ -16,6 +18,24 @@ ROOT = Path(__file__).parent.parent
 SHARED = ROOT.parent / "shared" / "data"
 COLOURS = ["red", "green", "blue", "yellow", "violet"]
 ANIMALS = ["tiger", "horse", "eagle", "whale", "snake"]
+
+
+def tutorial_steps():
+    """The tutorial's shell blocks: the setup, those that label photos, and those of the demo."""
+    tokens = MarkdownIt().parse((ROOT / "docs/tutorial.md").read_text("utf-8"))
+    setup, *steps = [token.content for token in tokens if token.info == "sh"]
+    demo = steps.index("tagvec demo\n")
+    return setup, steps[:demo], steps[demo:]
+
+
+def run_in_shell(script, programs):
+    """Run a script with the folder `programs` first on the path, and return its output."""
+    environment = os.environ | {"PATH": f"{programs}{os.pathsep}{os.environ['PATH']}"}
+    command = ["bash", "-e", "-c", script]
+    finished = subprocess.run(command, env=environment, capture_output=True, text=True)
+    print(script, finished.stderr, finished.stdout, sep="\n")
+    assert finished.returncode == 0
+    return finished.stdout
 
 
 def unavailable(reason):

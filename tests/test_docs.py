@@ -1,10 +1,8 @@
 """The manual's links and paths are real, its reference is current, and its tutorial works."""
 
 import csv
-import os
 import re
 import shutil
-import subprocess
 import sys
 from pathlib import Path
 
@@ -12,7 +10,7 @@ import pytest
 from markdown_it import MarkdownIt
 
 from docs import generate
-from tests.support import ROOT
+from tests.support import ROOT, run_in_shell, tutorial_steps
 
 DOCS = ROOT / "docs"
 PAGES = [ROOT / "README.md", *sorted(DOCS.rglob("*.md"))]
@@ -98,23 +96,15 @@ def test_every_config_key_is_in_the_reference():
 
 
 @pytest.mark.slow
+@pytest.mark.takes_minutes
 @pytest.mark.downloads_model
 def test_the_tutorial_labels_photos(shared):
     for synset, name in TUTORIAL_CLASSES.items():
         shutil.copytree(shared / "images" / synset, Path("photos", name))
-    setup, *steps = [each.content for each in tokens(DOCS / "tutorial.md") if each.info == "sh"]
+    setup, labelling, _ = tutorial_steps()  # test_install.py runs the demo's steps
     assert setup == "make setup\nsource .venv/bin/activate\n"  # installing has tests of its own
-    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
-
-    for step in steps:
-        finished = subprocess.run(
-            ["bash", "-e", "-c", step],
-            env=os.environ | {"PATH": path},
-            capture_output=True,
-            text=True,
-        )
-        print(step, finished.stderr, finished.stdout, sep="\n")
-        assert finished.returncode == 0
+    for step in labelling:
+        run_in_shell(step, Path(sys.executable).parent)
 
     with Path("labels.csv").open() as file:
         labels = list(csv.DictReader(file))

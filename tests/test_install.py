@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support import ROOT, unavailable
+from tests.support import ROOT, run_in_shell, tutorial_steps, unavailable
 
 pytestmark = pytest.mark.slow
 
@@ -56,9 +56,13 @@ def test_a_git_url_gives_the_command(tmp_path):
 
 
 @pytest.mark.downloads_model
-def test_the_demo_runs_from_a_wheel(tmp_path):
+@pytest.mark.takes_minutes
+def test_the_demo_and_the_rest_of_the_tutorial_run_from_a_wheel(tmp_path):
     install("wheel", tmp_path)
-    printed = run(tmp_path / "env/bin/tagvec", "demo")
+    programs = tmp_path / "env/bin"
+    assert (programs / "tagvec").is_file()
+    _, _, (demo, *later_steps) = tutorial_steps()
+    printed = run_in_shell(demo, programs)
     assert "stand-in for Flickr and ImageNet-500" in printed
     assert "ridge-s2v" in Path("tagvec-demo/report.html").read_text()
     summary = json.loads(Path("tagvec-demo/results.json").read_text())["summary"]
@@ -72,4 +76,6 @@ def test_the_demo_runs_from_a_wheel(tmp_path):
     ]
     assert len(suggested) == 2
     for _, *arguments in suggested:
-        run(tmp_path / "env/bin/tagvec", *arguments)
+        run(programs / "tagvec", *arguments)
+    for step in later_steps:
+        run_in_shell(step, programs)

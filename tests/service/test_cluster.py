@@ -18,7 +18,7 @@ from tests.service import world
 from tests.service.stack import START, WORKERS, Stack, eventually
 from tests.support import ANIMALS, COLOURS, read_counts
 
-pytestmark = [pytest.mark.service, pytest.mark.slow]
+pytestmark = [pytest.mark.service, pytest.mark.slow, pytest.mark.xdist_group("cluster")]
 KEY = "5ec7e7c0ffee0123456789abcdef0123"
 STORE = "s3://tagvec/store"
 RELEASES = "s3://tagvec/releases"
@@ -35,6 +35,8 @@ def cluster(tmp_path_factory):
     ):
         web.files |= world.archives()
         config = world.write_config(stack.folder / "config", flickr, web, RELEASES, WATCH)
+        refreshing = 'dim = 16\nstart_from = "latest"'  # as in examples/service.toml
+        config.write_text(config.read_text().replace("dim = 16", refreshing))
         connection = {"conn_type": "generic", "login": KEY, "password": "feedface"}
         stack.environment |= {
             "AIRFLOW_CONN_FLICKR": json.dumps(connection),
