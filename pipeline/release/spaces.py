@@ -9,7 +9,8 @@ from typing import Any
 from pipeline.store.local import Store
 from pipeline.store.manifest import Manifest
 
-# The facts that rotated vectors have beside those of the trained ones.
+# The facts that rotated vectors have beside those of the trained ones. Converted exports have the
+# last two.
 ROTATION = "rotation"
 TRAINED_WITH = "trained with"
 TRAINED_ON = "trained on"
@@ -46,7 +47,11 @@ def _named_relatives(vectors: Manifest) -> set[str]:
 
 
 def _start_of(vectors: Manifest) -> str:
-    """The checksum of what the vectors were trained on from, unless a rotation moved them away."""
-    if ROTATION in vectors.facts or "start" not in vectors.facts:
+    """The checksum of what the vectors were trained on from, if they are still in its space."""
+    if "start" not in vectors.facts:
         return ""
+    if TRAINED_WITH in vectors.facts or ROTATION in vectors.facts:
+        return ""  # they were rotated since, or read from an export that may have been
+    if vectors.settings.get("tag_dim"):
+        return ""  # they have more dimensions than their start
     return str(vectors.facts["start"]["checksum"])

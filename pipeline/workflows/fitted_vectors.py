@@ -136,7 +136,9 @@ def _why_apart(location: str) -> str:
     if location.startswith(ENCODER_PREFIX) and "://" not in location:
         return "an encoder is aligned with nothing else"
     if not is_release(location):
-        return "it was neither rotated onto those vectors nor trained on from them"
+        return (
+            "it was neither rotated onto those vectors nor trained on from them at their dimension"
+        )
     about = locate(location).about()
     if "space" not in about:
         return "it was published by a tagvec that did not align releases"

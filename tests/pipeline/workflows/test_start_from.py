@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from pipeline import load_vectors
-from tests.support import read_manifest, write_jsonl
+from tests.support import ANIMALS, COLOURS, read_manifest, write_jsonl
 
 CONFIG = """\
 threads = 1
@@ -146,3 +146,28 @@ def test_a_config_trains_on_from_its_latest_release(world, tagvec):
     config.write_text(CONFIG.format(dim=6))
     assert "not trained with the dim 6" in tagvec("publish refresh.toml").err
     assert "start" not in released(4)
+
+
+@pytest.fixture
+def blend(world, tagvec):
+    rng = np.random.default_rng(0)
+    rows = [f"{word} {' '.join(map(str, rng.normal(size=6)))}\n" for word in COLOURS + ANIMALS]
+    Path("general.txt").write_text("".join(rows))
+    count(tagvec, "old", "photos.jsonl")
+    tagvec("train old --start-from general.txt --start-license CC0-1.0 --out blend")
+
+
+def test_added_dimensions_leave_the_space_of_the_start(blend, tagvec):
+    tagvec("train old --start-from general.txt --tag-dim 2 --out wide")
+    tagvec("train old --start-from blend --tag-dim 3 --out wider")
+    tagvec("publish wide --classes classes.tsv --features features.npz --to releases")
+    fit = "fit features.npz --classes classes.tsv --out model --vectors"
+    classify = "classify features.npz --model model --classes classes.tsv --vectors"
+    tagvec(fit, "general.txt")
+    tagvec(classify, "blend")
+    for vectors in ("wide", "wider", "releases/classes"):
+        assert "another space" in tagvec.error(classify, vectors)
+    tagvec(fit, "wide")
+    tagvec(classify, "releases/classes")
+    for vectors in ("general.txt", "blend", "wider"):
+        assert "another space" in tagvec.error(classify, vectors)
