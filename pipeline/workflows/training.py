@@ -1,6 +1,9 @@
 """Deciding how vectors are made: from scratch, on from a start, or not at all."""
 
+from typing import Any
+
 from embeddings.trainers import BLEND
+from embeddings.vectors.folder import ORIGINALS
 from pipeline.engine.runner import Runner
 from pipeline.errors import InputError
 from pipeline.release.series import Series
@@ -15,6 +18,8 @@ from pipeline.workflows.starts import open_start, rests_on_forgotten
 Training = TrainStage | Artifact
 # Training on differs in these from a full training, so they do not make it another model.
 FREE_SETTINGS = ("epochs", "device")
+# Counts with a smaller share of the start's records are taken to lack the older ones.
+MIN_RECORDS_SHARE = 0.8
 
 
 def plan_training(runner: Runner, pairs: Artifact, options: TrainOptions, thesis: bool) -> Training:
@@ -90,16 +95,46 @@ def _from_start(runner: Runner, stage: TrainStage) -> Training:
     start = stage.start
     assert start
     settings = stage.settings()  # which also refuses those that conflict with the start
-    if start.trained_on != stage.pairs.checksum:
+    if not _gave_start(stage, start, settings):
+        _warn_of_start(runner, stage, start)
         return stage
-    given = stage.options.model_dump(exclude_none=True)
-    for name, value in start.trained_with.items():
-        if name in given and name not in FREE_SETTINGS and settings.get(name) != value:
-            return stage
     runner.reporter.info(f"{start.name} was trained on these pairs, so its vectors are kept")
     if stage.options.start_from == LATEST:
         return _before_rotation(runner, start.vectors)
     return start.vectors
+
+
+def _gave_start(stage: TrainStage, start: Start, settings: dict[str, Any]) -> bool:
+    """Whether the start was trained on the stage's pairs, with the settings that were given."""
+    if start.trained_on != stage.pairs.checksum:
+        return False
+    given = stage.options.model_dump(exclude_none=True)
+    for name, value in start.trained_with.items():
+        if name in given and name not in FREE_SETTINGS and settings.get(name) != value:
+            return False
+    return True
+
+
+def _warn_of_start(runner: Runner, stage: TrainStage, start: Start) -> None:
+    """Warn if training on is likely to give worse vectors than the start."""
+    records = _record_count(stage.pairs.manifest.facts)
+    earlier = _record_count(start.origin.facts.get("counts", {}))
+    if records < MIN_RECORDS_SHARE * earlier:
+        runner.reporter.warn(
+            f"these pairs count {records:,} records, and {start.name} was trained on {earlier:,}; "
+            "the counts should hold the older records too, or words lose what those taught them"
+        )
+    blends_again = stage.options.model == BLEND and start.trained_with.get("model") == BLEND
+    if blends_again and ORIGINALS not in start.vectors.manifest.files:
+        runner.reporter.warn(
+            f"{start.name} holds an exported blend, which lacks the general vectors of its words, "
+            "so they are moved twice; start from the blend's folder or from the general vectors"
+        )
+
+
+def _record_count(counts: dict[str, Any]) -> int:
+    """How many photos or paragraphs the facts of some pairs name, or 0 if they name neither."""
+    return int(counts.get("photos") or counts.get("paragraphs") or 0)
 
 
 def _before_rotation(runner: Runner, released: Artifact) -> Artifact:

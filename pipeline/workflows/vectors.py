@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from embeddings.trainers import FROM_SCRATCH
+from embeddings.trainers import BLEND, FROM_SCRATCH
 from embeddings.vectors.formats import WRITERS, read_vectors
 from embeddings.vectors.table import WordVectors
 from pipeline.engine.runner import Runner
@@ -30,6 +30,9 @@ def train_vectors(
     """Train on a pairs folder."""
     if options.start_from == LATEST:
         raise InputError(f"only a config knows its {LATEST}; name it as TARGET/NAME/{LATEST}")
+    if not options.start_from and (options.tag_dim is not None or options.model == BLEND):
+        what = "a blend" if options.model == BLEND else "--tag-dim is for a blend, which"
+        raise InputError(f"{what} needs vectors to start from; name general ones with --start-from")
     if not options.model and not options.start_from:
         raise InputError(f"name a --model; choose from {', '.join(FROM_SCRATCH)}")
     check_destination(out, "vectors")

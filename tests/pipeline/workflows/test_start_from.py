@@ -171,3 +171,20 @@ def test_added_dimensions_leave_the_space_of_the_start(blend, tagvec):
     tagvec(classify, "releases/classes")
     for vectors in ("general.txt", "blend", "wider"):
         assert "another space" in tagvec.error(classify, vectors)
+
+
+def test_starts_that_would_spoil_words_are_warned_of(blend, tagvec):
+    count(tagvec, "new", add_photos("zoo"))
+    count(tagvec, "all", "photos.jsonl", "photos-zoo.jsonl")
+    for model in ("blend", "svd"):
+        err = tagvec(f"train new --start-from blend --model {model} --out next").err
+        assert "count 4 records, and blend was trained on 600" in err
+    err = tagvec("train all --start-from blend --out next").err
+    assert "older records" not in err and "moved twice" not in err
+    tagvec("export blend --format word2vec-text --out blend.vec")
+    assert "moved twice" in tagvec("train all --start-from blend.vec --out next").err
+
+
+def test_tag_dimensions_ask_for_a_start(tagvec):
+    for flags in ("--tag-dim 20", "--tag-dim 20 --model blend", "--model blend"):
+        assert "--start-from" in tagvec.error(f"train pairs {flags} --out refused")
