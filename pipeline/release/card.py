@@ -113,7 +113,7 @@ def _training(about: Mapping[str, Any]) -> str:
     counts = {key: value for key, value in vectors.get("counts", {}).items() if key != "sources"}
     settings = vectors["settings"] | counts
     if not settings:
-        return "Not by tagvec."
+        return "The vectors came from a file that does not say how they were trained."
     paragraphs = [_table(["Setting", "Value"], settings.items())]
     if about["corpora"]:
         columns = ["Corpus (checksum)", "Sources", "Records", "With an owner", "Dropped"]

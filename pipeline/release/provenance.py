@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from pipeline.release.spaces import TRAINED_ON
+from pipeline.release.spaces import TRAINED_ON, TRAINED_WITH
 from pipeline.store.lineage import ancestors, is_stale
 from pipeline.store.local import Store
 from pipeline.store.manifest import Manifest
@@ -15,6 +15,18 @@ START_FACTS = ("start", "first start")
 def starts_of(vectors: Manifest) -> dict[str, Any]:
     """The names and licences of the starting vectors, which the checksum does not cover."""
     return {key: vectors.facts[key] for key in START_FACTS if key in vectors.facts}
+
+
+def training_of(vectors: Manifest) -> dict[str, Any]:
+    """The facts that say how tagvec trained the vectors; none if it is not known to have."""
+    settings = vectors.facts.get(TRAINED_WITH, vectors.settings)
+    if "model" not in settings:
+        return {}
+    return starts_of(vectors) | {
+        TRAINED_WITH: settings,
+        TRAINED_ON: vectors.facts.get(TRAINED_ON, vectors.inputs),
+        "counts": vectors.facts.get("counts", {}),
+    }
 
 
 def corpora_of(store: Store, vectors: Manifest) -> list[dict[str, Any]]:

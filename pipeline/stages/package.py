@@ -48,7 +48,7 @@ class PackageStage(Stage):
     """Writes a release's folder: vectors, exports, prototypes, scores, card and checksums."""
 
     KIND = "package"
-    REVISION = 2
+    REVISION = 3
 
     name: str
     options: ReleaseOptions

@@ -17,8 +17,10 @@ from pipeline.engine.options import Options, Seed, choice
 from pipeline.engine.stage import Outcome, Stage, Workspace
 from pipeline.errors import InputError
 from pipeline.pairs.files import StoredPairs
+from pipeline.release.provenance import training_of
 from pipeline.stages.start import LATEST, Start
 from pipeline.store.artifact import Artifact, Input
+from pipeline.store.manifest import Manifest
 
 # Training on keeps these settings of its start's training, unless they are given.
 INHERITED = ("learning_rate", "negatives", "alpha", "x_max", "noise_pairs")
@@ -206,16 +208,22 @@ class ConvertStage(Stage):
     REVISION = 1
 
     file: Input
+    origin: Manifest | None = None  # of the trained vectors that the file was exported from
 
     def settings(self) -> dict[str, Any]:
-        return {}
+        return training_of(self.origin) if self.origin else {}
 
     def inputs(self) -> dict[str, str]:
-        return {"file": self.file.checksum}
+        inputs = {"file": self.file.checksum}
+        if self.origin:
+            inputs["origin"] = self.origin.checksum
+        return inputs
 
     def run_part(self, part: str, work: Workspace, outcome: Outcome) -> None:
         table = read_vectors(self.file.path)
         kept = table.select(lambda word: "\n" not in word)
         save_folder(kept, work.out)
         outcome.facts |= {"words": len(kept), "dimensions": kept.dim}
+        if self.origin:
+            outcome.facts |= training_of(self.origin)
         outcome.dropped["words with a line break"] = len(table) - len(kept)

@@ -17,7 +17,6 @@ from pipeline.release.targets import open_target
 from pipeline.stages.package import PackageStage
 from pipeline.stages.prototypes import PROTOTYPES
 from pipeline.stages.validation import ValidationStage
-from pipeline.stages.vectors import ConvertStage
 from pipeline.store.artifact import Artifact
 from pipeline.store.lineage import is_stale
 from pipeline.workflows.config import is_config, load_config
@@ -32,7 +31,7 @@ from pipeline.workflows.release_configs import (
 from pipeline.workflows.release_drafts import Draft
 from pipeline.workflows.release_report import report_release
 from pipeline.workflows.release_rows import validate_on_rows
-from pipeline.workflows.starts import remember_export
+from pipeline.workflows.starts import convert_file, remember_export
 from pipeline.zeroshot.lookup import Combined, Encoder
 
 
@@ -195,7 +194,7 @@ def _vectors_artifact(grid: Grid, chosen: Candidate) -> Artifact:
     vectors = grid.vectors[chosen.source]
     assert not isinstance(vectors, Combined)
     if not isinstance(vectors, Artifact):
-        vectors = grid.runner.run(ConvertStage(vectors), str(chosen.source))
+        vectors = convert_file(grid.runner, vectors, str(chosen.source))
     if is_stale(grid.runner.store, vectors.manifest):
         raise InputError("these vectors were trained on a forgotten owner's records; train again")
     return vectors

@@ -8,10 +8,11 @@ from pipeline.engine.runner import Runner
 from pipeline.errors import InputError
 from pipeline.release.files import ABOUT, SUMS
 from pipeline.release.loading import is_release, locate
+from pipeline.release.provenance import training_of
 from pipeline.stages.start import UNKNOWN_LICENSE, Start
 from pipeline.stages.vectors import ConvertStage
-from pipeline.store.artifact import Artifact
-from pipeline.store.lineage import STALE, is_stale, manifests_in
+from pipeline.store.artifact import Artifact, Input
+from pipeline.store.lineage import STALE, is_stale, manifests_in, mark_current, mark_stale
 from pipeline.store.local import Store
 from pipeline.store.manifest import Manifest
 from pipeline.workflows.inputs import vector_file_input
@@ -38,16 +39,28 @@ def open_start(runner: Runner, location: str, license: str | None) -> Start:
         return _start_of(stored, location, license)
 
     file = vector_file_input(runner, path)
-    vectors = runner.run(ConvertStage(file), path.name)
+    vectors = convert_file(runner, file, path.name)
     if (path.parent / SUMS).is_file() and (path.parent / ABOUT).is_file():
         release = locate(str(path.parent))
         if release.sums.get(path.name) == file.checksum:  # one of the release's exports
             whole = open_start(runner, str(path.parent), license)
             return replace(whole, vectors=vectors, checksum=file.checksum)
-    record = f"{EXPORTS}/{file.checksum}.json"
-    exported = store.read(record)
-    origin = Manifest.from_bytes(exported, record) if exported else vectors.manifest
+    origin = _exported_from(store, file) or vectors.manifest
     return Start(vectors, path.name, file.checksum, license or UNKNOWN_LICENSE, origin)
+
+
+def convert_file(runner: Runner, file: Input, label: str) -> Artifact:
+    """Store a file's vectors, with how they were trained if this store exported them."""
+    store = runner.store
+    origin = _exported_from(store, file)
+    if not origin or not training_of(origin):
+        return runner.run(ConvertStage(file), label)
+    vectors = runner.run(ConvertStage(file, origin), label)
+    if is_stale(store, origin):
+        mark_stale(store, vectors.manifest)
+    else:
+        mark_current(store, vectors.manifest)  # training without an owner may give the same file
+    return vectors
 
 
 def remember_export(store: Store, checksum: str, vectors: Manifest) -> None:
@@ -64,6 +77,12 @@ def rests_on_forgotten(store: Store, start: Start) -> bool:
         if any(file.sha256 == start.checksum for file in manifest.files.values()):
             return True
     return False
+
+
+def _exported_from(store: Store, file: Input) -> Manifest | None:
+    record = f"{EXPORTS}/{file.checksum}.json"
+    content = store.read(record)
+    return Manifest.from_bytes(content, record) if content else None
 
 
 def _start_of(vectors: Artifact, name: str, license: str | None) -> Start:

@@ -188,3 +188,17 @@ def test_starts_that_would_spoil_words_are_warned_of(blend, tagvec):
 def test_tag_dimensions_ask_for_a_start(tagvec):
     for flags in ("--tag-dim 20", "--tag-dim 20 --model blend", "--model blend"):
         assert "--start-from" in tagvec.error(f"train pairs {flags} --out refused")
+
+
+def test_a_published_export_keeps_its_origin(blend, tagvec):
+    publish = "publish --classes classes.tsv --features features.npz --to releases --name"
+    tagvec("export blend --format word2vec-text --out blend.vec")
+    tagvec(publish, "animals blend.vec")
+    card = Path("releases/animals/v1/README.md").read_text()
+    assert "| model | blend |" in card and "general.txt" in card and "CC0-1.0" in card
+    assert "nothing new" in tagvec(publish, "animals blend.vec").err
+    tagvec(publish, "general general.txt")
+    assert "does not say how" in Path("releases/general/v1/README.md").read_text()
+
+    assert "animals/v1" in tagvec("forget user1").out
+    assert "forgotten owner" in tagvec.error(publish, "other blend.vec")
