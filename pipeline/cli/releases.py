@@ -15,17 +15,22 @@ from pipeline.cli.parameters import (
     StoreFlag,
 )
 from pipeline.release.index import Entry, Index
+from pipeline.release.records import stale_versions
 from pipeline.release.series import Series
 from pipeline.report.terminal import printable
 from pipeline.report.text import format_table
 from pipeline.stages.scores import JSON_VERSION
+from pipeline.store import open_store
+from pipeline.store.local import Store
 from pipeline.workflows.config.tables import PublishConfig
 from pipeline.workflows.publishing import publish_source
 from pipeline.workflows.releases import (
+    STALE_NOTE,
     list_releases,
     newer_vectors,
     roll_back,
     verify_release,
+    warn_if_latest_is_stale,
     withdraw_release,
 )
 from pipeline.zeroshot.rows import PROXY_NOTE
@@ -70,17 +75,22 @@ def releases(
     location: Annotated[str, Argument(help="TARGET for all class lists, or TARGET/NAME.")],
     *,
     as_json: JsonFlag = False,
+    machine: StoreFlag,
 ) -> None:
     """List releases."""
+    store = open_store(machine.store)
     found = list_releases(location)
     if as_json:
-        lists = {series.name: _as_json(series, index) for series, index in found}
+        lists = {series.name: _as_json(store, series, index) for series, index in found}
         echo_json({"format_version": JSON_VERSION, "lists": lists})
         return
     rows = [["release", "state", "created", "validation top-1", "space", "note"]]
     for series, index in found:
         newer = newer_vectors(series, index)
-        rows += [_row(series, index, entry, newer.get(entry.version)) for entry in index.releases]
+        stale = stale_versions(store, series, index)
+        for entry in index.releases:
+            version = entry.version
+            rows.append(_row(series, index, entry, newer.get(version), version in stale))
     echo(format_table(rows))
     if any(entry.is_proxy for _, index in found for entry in index.releases):
         echo(PROXY_NOTE)
@@ -102,7 +112,9 @@ def rollback(
     machine: StoreFlag,
 ) -> None:
     """Point `latest` at another release, once that is verified."""
+    store = open_store(machine.store)
     echo(f"latest is {roll_back(release)}")
+    warn_if_latest_is_stale(store, release, ConsoleReporter())
 
 
 def withdraw(
@@ -112,33 +124,36 @@ def withdraw(
     machine: StoreFlag,
 ) -> None:
     """Delete a release's files for good, and those of releases that borrow its vectors."""
+    store = open_store(machine.store)
     series, withdrawn = withdraw_release(release, reason)
     echo(f"withdrawn: {', '.join(withdrawn)}")
     latest = series.index().latest
     echo(f"latest is {series}/v{latest}" if latest else f"{series} has no latest release now")
+    warn_if_latest_is_stale(store, release, ConsoleReporter())
 
 
-def _as_json(series: Series, index: Index) -> dict[str, Any]:
+def _as_json(store: Store, series: Series, index: Index) -> dict[str, Any]:
     listed = index.model_dump(exclude={"format_version"})
     newer = newer_vectors(series, index)
+    stale = stale_versions(store, series, index)
     for entry in listed["releases"]:
+        entry["stale"] = entry["version"] in stale
         entry["outdated"] = entry["version"] in newer
         entry["current_vectors"] = newer.get(entry["version"])
     return listed
 
 
-def _row(series: Series, index: Index, entry: Entry, newer: str | None) -> list[str]:
-    state: str = entry.state
-    if entry.version == index.latest:
-        state = "latest"
-    elif state == "published" and not entry.promoted:
-        state = "not promoted"
+def _row(
+    series: Series, index: Index, entry: Entry, newer: str | None, is_stale: bool
+) -> list[str]:
     top1 = f"{entry.validation.top1:.1f}" if entry.validation else ""
     if entry.is_proxy:
         top1 += " (proxy)"
     note = entry.note
     if newer:
         note += f"; outdated vectors: those of {entry.vectors_from}, while {newer} is latest"
+    if is_stale:
+        note += f"; {STALE_NOTE}"
     space = (entry.space or "")[:SPACE_DIGITS]
     release = f"{series.name}/v{entry.version}"
-    return [release, state, entry.created, top1, printable(space), printable(note)]
+    return [release, index.status(entry), entry.created, top1, printable(space), printable(note)]

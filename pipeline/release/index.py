@@ -63,6 +63,14 @@ class Index(BaseModel):
                 return entry
         return None
 
+    def status(self, entry: Entry) -> str:
+        """A release's state as users see it, which also tells whether it is or was `latest`."""
+        if entry.version == self.latest:
+            return "latest"
+        if entry.state == "published" and not entry.promoted:
+            return "not promoted"
+        return entry.state
+
     def possible_parents(self) -> list[Entry]:
         """The releases that can be opened: `latest`, which users have, and then the newest."""
         newest_first = self._published[::-1]

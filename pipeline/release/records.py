@@ -3,9 +3,10 @@
 from pathlib import Path
 from typing import Any
 
+from pipeline.release.index import Index
 from pipeline.release.series import Series
 from pipeline.release.targets import Folder
-from pipeline.store.lineage import RELEASES, manifests_in
+from pipeline.store.lineage import RELEASES, is_stale, manifests_in
 from pipeline.store.local import Store
 from pipeline.store.manifest import Manifest, digest
 
@@ -36,6 +37,19 @@ def records_of(store: Store, series: Series, version: int) -> list[Manifest]:
     """The store's records of one version."""
     location = _location(series, version)
     return [each for each in manifests_in(store, RELEASES) if each.facts["name"] == location]
+
+
+def stale_versions(store: Store, series: Series, index: Index) -> set[int]:
+    """The published versions that the store knows to rest on a forgotten owner."""
+    records = manifests_in(store, RELEASES)
+    stale = set()
+    for entry in index.releases:
+        location = _location(series, entry.version)
+        own = [each for each in records if each.facts["name"] == location]
+        # A record that is not stale means that the version was published anew since.
+        if entry.state == "published" and own and all(is_stale(store, each) for each in own):
+            stale.add(entry.version)
+    return stale
 
 
 def _location(series: Series, version: int) -> str:

@@ -52,7 +52,8 @@ class Published:
     def verdict(self) -> str:
         """Whether `latest` moved, and why."""
         if not self.is_new:
-            return f"nothing new: these are the files of v{self.entry.version} ({self.entry.state})"
+            status = self.series.index().status(self.entry)
+            return f"nothing new: these are the files of v{self.entry.version} ({status})"
         verdict = f"{'now latest' if self.entry.promoted else 'not promoted'}: {self.entry.note}"
         if self.entry.is_proxy:
             verdict += " (judged by a proxy: a classifier's rows)"

@@ -1,12 +1,16 @@
 """Listing, verifying, rolling back and withdrawing published releases."""
 
+from pipeline.engine.reporter import Reporter
 from pipeline.errors import InputError
 from pipeline.release.index import Entry, Index
 from pipeline.release.loading import StoredRelease, locate
+from pipeline.release.records import stale_versions
 from pipeline.release.series import Series, all_series
 from pipeline.release.targets import open_target
+from pipeline.store.local import Store
 
 MAX_REASON_LENGTH = 1000
+STALE_NOTE = "stale: it rests on a forgotten owner's records"
 
 
 def list_releases(location: str) -> list[tuple[Series, Index]]:
@@ -66,6 +70,14 @@ def withdraw_release(location: str, reason: str) -> tuple[Series, list[str]]:
     if version is None:
         raise InputError(f"name the version to withdraw, as {series}/vN")
     return series, series.withdraw(version, reason[:MAX_REASON_LENGTH])
+
+
+def warn_if_latest_is_stale(store: Store, location: str, reporter: Reporter) -> None:
+    """Warn if the latest release of a location's series rests on a forgotten owner."""
+    series, _ = Series.at(location)
+    index = series.index()
+    if index.latest in stale_versions(store, series, index):
+        reporter.warn(f"{series}/v{index.latest} is {STALE_NOTE}; withdraw it")
 
 
 def _has_vectors_of(quick: Entry, other: Entry, other_series: str) -> bool:

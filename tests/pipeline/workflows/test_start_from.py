@@ -202,3 +202,21 @@ def test_a_published_export_keeps_its_origin(blend, tagvec):
 
     assert "animals/v1" in tagvec("forget user1").out
     assert "forgotten owner" in tagvec.error(publish, "other blend.vec")
+
+
+def test_releases_that_rest_on_a_forgotten_owner_are_marked(blend, tagvec):
+    publish = "publish --classes classes.tsv --features features.npz --to releases --margin 100"
+    tagvec(publish, "blend")
+    tagvec(publish, "general.txt")
+    assert "v1 (published)" in tagvec(publish, "blend").err
+    assert "v2 (latest)" in tagvec(publish, "general.txt").err
+    assert "stale" not in tagvec("releases releases").out
+
+    tagvec("forget user1")
+    marked = [line for line in tagvec("releases releases").out.splitlines() if "stale" in line]
+    assert [line.split()[0] for line in marked] == ["classes/v1"]
+    listed = tagvec("releases releases --json").json()["lists"]["classes"]["releases"]
+    assert [entry["stale"] for entry in listed] == [True, False]
+    assert "v1 is stale" in tagvec("rollback releases/classes").err
+    assert "stale" not in tagvec("rollback releases/classes/v2").err
+    assert "v1 is stale" in tagvec("withdraw releases/classes/v2 --reason test").err
