@@ -50,20 +50,26 @@ def class_of_folders(
     matcher = LabelMatcher(classes)
     seen_ids = {entry.id for entry in seen}
     id_of: dict[str, str | None] = {NO_FOLDER: None}
+    unknown = []
     for folder in folders:
         matches = matcher.ids_for(folder)
         if len(matches) > 1:
             raise InputError(f"the folder {folder!r} could be any of {quote_first_few(matches)}")
         id_of[folder] = matches[0] if matches and matches[0] in seen_ids else None
+        if not matches:
+            unknown.append(folder)
 
-    unmatched = [folder for folder in folders if id_of[folder] is None]
-    if unmatched == folders:
+    noun = "label" if source.is_file() else "folder"
+    left_out = [folder for folder in folders if id_of[folder] is None]
+    if left_out == folders:
         raise InputError(
-            f"no folder of {source} is named after a seen class: {quote_first_few(folders)}"
+            f"no {noun} of {source} is named after a seen class: {quote_first_few(folders)}"
         )
-    if unmatched:
-        hinted = _with_suggestions(unmatched, seen)
-        reporter.warn(f"folders that are no seen class, left out: {quote_first_few(hinted)}")
+    if len(left_out) > len(unknown):
+        reporter.info(f"unseen classes whose images are left out: {len(left_out) - len(unknown):,}")
+    if unknown:
+        hinted = _with_suggestions(unknown, seen)
+        reporter.warn(f"{noun}s that are no seen class, left out: {quote_first_few(hinted)}")
     return id_of
 
 

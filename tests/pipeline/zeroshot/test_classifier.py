@@ -59,6 +59,15 @@ def test_the_estimate_is_on_held_out_classes(tagvec):
     assert tagvec(FIT, "--json").json()["estimate"]["top1"] < 50
 
 
+def test_unseen_classes_are_not_taken_for_typos(tagvec):
+    arrays = dict(np.load("features.npz"))
+    arrays["labels"][0] = "red_hors"
+    np.savez("features.npz", **arrays)
+    err = tagvec(FIT).err
+    assert "unseen classes whose images are left out: 5" in err
+    assert "labels that are no seen class, left out: \"red_hors (for 'red horse'?)\"\n" in err
+
+
 def test_seen_classes_are_included_on_request(tagvec):
     tagvec(FIT)
     assert accuracy(tagvec(CLASSIFY, "--json").json(), ["red horse"]) == 0
