@@ -98,7 +98,7 @@ def _earlier_originals(job: Job, start: WordVectors) -> Floats:
     """The originals of the words that an earlier blend moved and that are now in no pair."""
     if start.originals is None:
         return np.zeros((0, start.dim), np.float32)
-    in_pairs = {job.pairs.words[word_id] for word_id in np.flatnonzero(job.word_totals)}
+    in_pairs = {job.pairs.words[word_id] for word_id in np.flatnonzero(job.word_totals).tolist()}
     moved = range(len(start.originals))
     return start.originals[[row for row in moved if start.words[row] not in in_pairs]]
 
