@@ -11,6 +11,7 @@ linear model. The other blends without the contexts, so that words are only whit
 
 import gzip
 import random
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -25,16 +26,16 @@ from benchmarks.plots import Point, plot
 from embeddings.recipes.class_vectors import ClassVectors
 from embeddings.recipes.lexicon import WordLexicon
 from embeddings.recipes.registry import recipe_of
+from embeddings.recipes.text import ClassText, Phrase
 from embeddings.trainers import blend
 from embeddings.vectors.table import WordVectors
 from pipeline.classes.class_list import parse_class_list
-from pipeline.pairs.coverage import class_support
 from pipeline.pairs.files import StoredPairs
 from pipeline.report.intervals import Interval
 from pipeline.report.text import format_table
 from pipeline.store.artifact import open_artifact
 from pipeline.zeroshot.texts import ClassTexts
-from zsl.arrays import Floats, normalise_rows
+from zsl.arrays import Floats, Integers, normalise_rows
 from zsl.datasets.prototypes import Prototypes
 
 DRAWS = 8
@@ -64,6 +65,18 @@ def blended(folder: Path, general: WordVectors, tag_dim: int = 0) -> WordVectors
     return blend.Blend(tag_dim=tag_dim).fit(pairs, start=general).vectors_
 
 
+def supported_classes(folder: Path, texts: Sequence[ClassText]) -> Integers:
+    """Those with a name that has enough users as one tag, or for each of its words."""
+    pairs = StoredPairs(open_artifact(folder / "pairs", "pairs"))
+    users = zip(pairs.words, pairs.users, strict=True)
+    used = {word for word, count in users if count >= SUPPORTED_USERS}
+
+    def is_used(name: Phrase) -> bool:
+        return name.joined in used or (bool(name.words) and used.issuperset(name.words))
+
+    return np.flatnonzero([any(map(is_used, text.synonyms)) for text in texts])
+
+
 def with_random_columns(general: WordVectors) -> WordVectors:
     noise = normalise_rows(np.random.default_rng(0).standard_normal((len(general), 300), "f"))
     lengths = blend.TAG_COLUMNS_SHARE * np.linalg.norm(general.matrix, axis=1, keepdims=True)
@@ -89,9 +102,7 @@ def main() -> None:
         (home / "classes.txt").write_text("\n".join(rows.ids))
         classes = parse_class_list(home / "classes.txt", "auto").classes
         texts = ClassTexts.of(classes, recipe_of(("best",)), None).texts
-        pairs = open_artifact(folders[1] / "pairs", "pairs")
-        supports = class_support(pairs, [entry.synonyms for entry in classes])
-        supported = np.flatnonzero([each.users >= SUPPORTED_USERS for each in supports])
+        supported = supported_classes(folders[1], texts)
         print(f"{len(supported):,} of {len(classes):,} names have {SUPPORTED_USERS} users or more")
         draws = [rows.draws(np.arange(len(classes)), DRAWS), rows.draws(supported, DRAWS)]
 
