@@ -41,7 +41,7 @@ from zsl.datasets.prototypes import Prototypes
 DRAWS = 8
 SUPPORTED_USERS = 50
 SHARES = (1 / 64, 1 / 16, 1 / 4, 1)
-BLENDS = {"blend": 0, "blend --tag-dim 300": 300}
+BLENDS = {"blend --tag-dim 300": 300, "blend --tag-dim 0": 0}
 KINDS = ("all classes", "names with 50 users or more")
 
 

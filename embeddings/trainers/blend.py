@@ -20,6 +20,8 @@ TAG_COLUMNS_SHARE = 0.5  # their length, against 1 for the other columns
 COMMON_SHARE = 0.45  # the direction that all words share, against 1 for the rest of a target
 WHITENING_POWER = 1 / 3  # of the covariance; 1/2 would whiten fully
 
+DEFAULT_TAG_DIM = 300
+MIN_PAIRS_FOR_TAG_DIM = 1_000_000  # fewer have little to say in columns of their own
 WORDS_PER_DIMENSION = 20  # how many of the most used words the statistics come from
 VARIANCE_FLOOR = 0.01  # of the mean variance, so that empty directions are not blown up
 
@@ -37,9 +39,11 @@ class Blend(Trainer):
         """A blend keeps its start's lengths, however large they are."""
 
     def _automatic_settings(self, size: CorpusSize) -> dict[str, Any]:
-        return Svd()._automatic_settings(size) if self.tag_dim else {"epochs": 1}
+        return Svd()._automatic_settings(size)
 
     def _settings_from(self, start: WordVectors) -> dict[str, Any]:
+        if start.tag_axes is not None:
+            return {"dim": start.dim, "tag_dim": len(start.tag_axes)}
         return {"dim": start.dim + self.tag_dim}
 
     def _train(self, job: Job) -> tuple[WordVectors, list[float]]:
@@ -64,13 +68,35 @@ class Blend(Trainer):
             vectors,
             subwords=job.start.subwords,
             originals=np.vstack([originals[in_pairs], _earlier_originals(job, job.start)]),
+            tag_axes=job.start.tag_axes,
         )
         if self.tag_dim:
-            svd = Svd(dim=self.tag_dim, epochs=self.epochs, seed=self.seed, threads=self.threads)
-            columns = _whiten(normalise_rows(svd.fit(job.pairs, job.progress).vectors_.matrix))
-            vectors = _widen(vectors, columns * (TAG_COLUMNS_SHARE * evidence * lengths)[in_pairs])
+            if vectors.tag_axes is None:
+                vectors = _widen(vectors, self.tag_dim)
+            scales = (TAG_COLUMNS_SHARE * evidence * lengths)[in_pairs]
+            vectors.matrix[: len(scales)] += (scales * self._tag_columns(job)) @ vectors.tag_axes
         job.progress(1)
         return vectors, []
+
+    def _tag_columns(self, job: Job) -> Floats:
+        """A unit row for each word that is in a pair, as close as can be to an earlier blend's."""
+        svd = Svd(dim=self.tag_dim, epochs=self.epochs, seed=self.seed, threads=self.threads)
+        trained = svd.fit(job.pairs, job.progress).vectors_
+        columns = _whiten(normalise_rows(trained.matrix))
+        assert job.start is not None
+        if job.start.tag_axes is None:
+            return columns
+        rows = np.array([job.start.rows.get(word, -1) for word in trained.words])
+        earlier = job.start.matrix[rows[rows >= 0]] @ job.start.tag_axes.T
+        left, _, right = np.linalg.svd(columns[rows >= 0].T @ earlier)  # orthogonal Procrustes
+        return columns @ left @ right
+
+
+def default_tag_dim(size: CorpusSize, start: WordVectors) -> int:
+    """How many dimensions to add. A blend of a blend adds none, so that it stays in its space."""
+    if start.originals is not None or size.pairs < MIN_PAIRS_FOR_TAG_DIM:
+        return 0
+    return DEFAULT_TAG_DIM
 
 
 def _original_rows(job: Job, start: WordVectors) -> Floats:
@@ -139,16 +165,20 @@ def _most_used(rows: Floats) -> Floats:
     return rows[np.flatnonzero(rows.any(axis=1))[: WORDS_PER_DIMENSION * rows.shape[1]]]
 
 
-def _widen(vectors: WordVectors, columns: Floats) -> WordVectors:
-    """Append these columns to the first words, and zeros to every other row."""
+def _widen(vectors: WordVectors, tag_dim: int) -> WordVectors:
+    """Append columns of zeros to every row."""
 
     def padded(rows: Floats) -> Floats:
-        return np.pad(rows, [(0, 0), (0, columns.shape[1])])
+        return np.pad(rows, [(0, 0), (0, tag_dim)])
 
     assert vectors.originals is not None
-    matrix = padded(vectors.matrix)
-    matrix[: len(columns), vectors.dim :] = columns
     subwords = vectors.subwords
     if subwords:
         subwords = replace(subwords, matrix=padded(subwords.matrix))
-    return replace(vectors, matrix=matrix, subwords=subwords, originals=padded(vectors.originals))
+    return replace(
+        vectors,
+        matrix=padded(vectors.matrix),
+        subwords=subwords,
+        originals=padded(vectors.originals),
+        tag_axes=np.eye(vectors.dim + tag_dim, dtype=np.float32)[vectors.dim :],
+    )

@@ -29,13 +29,15 @@ class Alignment:
 
 
 def rotated(vectors: WordVectors, rotation: Floats) -> WordVectors:
-    """A copy of the vectors with their words, subwords and originals multiplied by `rotation`."""
+    """A copy of the vectors with all their kinds of row multiplied by `rotation`."""
     result = replace(vectors, matrix=_rotated_rows(vectors.matrix, rotation))
     if vectors.subwords:
         ngrams = _rotated_rows(vectors.subwords.matrix, rotation)
         result = replace(result, subwords=replace(vectors.subwords, matrix=ngrams))
     if vectors.originals is not None:
         result = replace(result, originals=_rotated_rows(vectors.originals, rotation))
+    if vectors.tag_axes is not None:
+        result = replace(result, tag_axes=_rotated_rows(vectors.tag_axes, rotation))
     return result
 
 

@@ -14,6 +14,7 @@ WORDS = "words.txt"
 VECTORS = "vectors.npy"
 USERS = "users.npy"
 ORIGINALS = "originals.npy"
+TAG_AXES = "tag-axes.npy"
 NGRAMS = "ngrams.npy"
 NGRAM_LENGTHS = "ngrams.json"
 
@@ -26,6 +27,8 @@ def save_folder(vectors: WordVectors, folder: Path) -> None:
         np.save(folder / USERS, vectors.users)
     if vectors.originals is not None:
         np.save(folder / ORIGINALS, vectors.originals)
+    if vectors.tag_axes is not None:
+        np.save(folder / TAG_AXES, vectors.tag_axes)
     subwords = vectors.subwords
     if subwords:
         np.save(folder / NGRAMS, subwords.matrix)
@@ -43,7 +46,9 @@ def load_folder(folder: Path) -> WordVectors:
         subwords = Subwords(ngrams, lengths["min_n"], lengths["max_n"])
     matrix = np.load(folder / VECTORS, mmap_mode="r")
     users = _optional_array(folder / USERS)
-    return WordVectors(words, matrix, subwords, users, _optional_array(folder / ORIGINALS))
+    originals = _optional_array(folder / ORIGINALS)
+    tag_axes = _optional_array(folder / TAG_AXES)
+    return WordVectors(words, matrix, subwords, users, originals, tag_axes)
 
 
 def _optional_array(path: Path) -> NDArray[Any] | None:

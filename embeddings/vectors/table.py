@@ -1,7 +1,7 @@
 """A table of word vectors."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -31,6 +31,8 @@ class WordVectors:
     # What a blend started from, for the first words and in the same space. A later blend starts
     # from these again, so that blending twice does not count the corpus twice.
     originals: Floats | None = None
+    # The directions that a blend added for the tags, (tag_dim, dim). A rotation moves them.
+    tag_axes: Floats | None = None
 
     @property
     def dim(self) -> int:
@@ -75,7 +77,9 @@ class WordVectors:
         originals = self.originals
         if originals is not None:
             originals = originals[[row for row in rows if row < len(originals)]]
-        return WordVectors(words, self.matrix[rows], self.subwords, users, originals)
+        return replace(
+            self, words=words, matrix=self.matrix[rows], users=users, originals=originals
+        )
 
     def nearest(self, vector: Floats, count: int = 10) -> list[tuple[str, float]]:
         """The words closest to `vector`, best first, each with its cosine similarity."""

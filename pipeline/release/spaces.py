@@ -13,6 +13,7 @@ from pipeline.store.manifest import Manifest
 # last two.
 ROTATION = "rotation"
 TRAINED_WITH = "trained with"
+ADDED_DIMENSIONS = "dimensions added to the start"
 TRAINED_ON = "trained on"
 SPACE_ID_LENGTH = 16
 
@@ -52,6 +53,6 @@ def _start_of(vectors: Manifest) -> str:
         return ""
     if TRAINED_WITH in vectors.facts or ROTATION in vectors.facts:
         return ""  # they were rotated since, or read from an export that may have been
-    if vectors.settings.get("tag_dim"):
+    if ADDED_DIMENSIONS in vectors.facts:
         return ""  # they have more dimensions than their start
     return str(vectors.facts["start"]["checksum"])

@@ -10,6 +10,7 @@ from pydantic import AfterValidator, Field
 
 from embeddings.trainers import BLEND, TRAINERS, make_trainer
 from embeddings.trainers.base import Trainer
+from embeddings.trainers.blend import Blend, default_tag_dim
 from embeddings.trainers.checkpoint import Checkpoint
 from embeddings.vectors.folder import load_folder, save_folder
 from embeddings.vectors.formats import read_vectors
@@ -18,6 +19,7 @@ from pipeline.engine.stage import Outcome, Stage, Workspace
 from pipeline.errors import InputError
 from pipeline.pairs.files import StoredPairs
 from pipeline.release.provenance import training_of
+from pipeline.release.spaces import ADDED_DIMENSIONS
 from pipeline.stages.start import LATEST, Start
 from pipeline.store.artifact import Artifact, Input
 from pipeline.store.manifest import Manifest
@@ -81,7 +83,10 @@ class TrainOptions(Options):
         default=None, ge=0, le=2, description="GloVe, svd: the exponent of counts."
     )
     tag_dim: int | None = Field(
-        default=None, ge=0, le=4096, description="blend: dimensions to add, from the tags alone."
+        default=None,
+        ge=0,
+        le=4096,
+        description="blend: dimensions to add [default: 300 or 0].",
     )
     glove_python: str | None = Field(
         default=None, description="Reference GloVe: a Python 3.8 [default: $TAGVEC_GLOVE_PYTHON]."
@@ -130,16 +135,14 @@ class TrainStage(Stage):
         if not self.start:
             return trainer.with_automatic_settings(size)
 
-        if self.options.model == BLEND and self.start.trained_with.get("tag_dim"):
-            raise InputError(
-                f"{self.start.name} has added tag dimensions, so it cannot be blended again; "
-                "start from the general vectors that it came from"
-            )
+        start = load_folder(self.start.vectors.path)
         trainer = replace(trainer.with_automatic_settings(size), **self._inherited(self.start))
-        trainer = trainer.with_settings_from(load_folder(self.start.vectors.path))
-        for name in ("dim", "min_n", "max_n", "buckets"):
+        if isinstance(trainer, Blend) and self.options.tag_dim is None and not self.options.dim:
+            trainer.tag_dim = default_tag_dim(size, start)
+        trainer = trainer.with_settings_from(start)
+        for name in ("dim", "tag_dim", "min_n", "max_n", "buckets"):
             given = getattr(self.options, name)
-            if given and given != getattr(trainer, name):
+            if given is not None and given != getattr(trainer, name):
                 raise InputError(
                     f"{name} is {given}, but that of {self.start.name} is "
                     f"{getattr(trainer, name)}; leave it out, since a start decides it"
@@ -175,13 +178,14 @@ class TrainStage(Stage):
         checkpoint = None
         if work.checkpoint:
             checkpoint = Checkpoint(work.checkpoint.path, work.checkpoint.share)
+        start = load_folder(self.start.vectors.path) if self.start else None
         trainer.fit(
             pairs,
             work.progress,
             scratch=work.scratch,
             checkpoint=checkpoint,
             memory=work.resources.memory,
-            start=load_folder(self.start.vectors.path) if self.start else None,
+            start=start,
         )
         if trainer.resumed_:
             outcome.facts["resumed after epoch"] = trainer.resumed_
@@ -195,6 +199,8 @@ class TrainStage(Stage):
         }
         if self.start:
             outcome.facts |= self.start.facts()
+        if start and start.dim != trainer.dim:
+            outcome.facts[ADDED_DIMENSIONS] = trainer.dim - start.dim
         outcome.dropped["words in no pair"] = sum(
             word not in trainer.vectors_ for word in pairs.words
         )

@@ -7,7 +7,9 @@ import pytest
 
 from embeddings.arrays import normalise_rows
 from embeddings.errors import EmbeddingError
-from embeddings.trainers.blend import Blend
+from embeddings.trainers.blend import Blend, default_tag_dim
+from embeddings.trainers.counts import CorpusSize
+from embeddings.vectors.alignment import rotated
 from embeddings.vectors.subwords import Subwords
 from embeddings.vectors.table import WordVectors
 from tests.support import MemoryPairs, topic_pairs
@@ -95,6 +97,23 @@ def test_tag_dimensions_are_appended_and_subwords_go_on_guessing():
     assert topic_contrast(wide) > topic_contrast(narrow)
     for word in ("absent", "guessed"):
         np.testing.assert_allclose(wide[word], np.r_[start[word], np.zeros(6)], atol=1e-6)
+
+
+def test_a_wide_blend_is_refreshed_in_its_own_space_even_after_a_rotation():
+    rotation = np.linalg.qr(np.random.default_rng(2).normal(size=(28, 28)))[0].astype("f")
+    earlier = rotated(blend(with_counts_divided(2), tag_dim=4), rotation)
+    later = blend(start=earlier, seed=1)
+    cosines = (normalise_rows(later.matrix) * normalise_rows(earlier.matrix)).sum(axis=1)
+    assert cosines.min() > 0.97
+    direct = blend(tag_dim=4, seed=1).matrix
+    products = later.matrix @ later.matrix.T
+    np.testing.assert_allclose(products, direct @ direct.T, atol=0.02 * products.max())
+
+
+def test_only_a_first_blend_of_a_large_corpus_adds_dimensions_unasked():
+    large = CorpusSize(words=30_000, pairs=10_000_000)
+    assert default_tag_dim(large, GENERAL) == 300
+    assert default_tag_dim(large, blend()) == default_tag_dim(PAIRS.size, GENERAL) == 0
 
 
 @pytest.mark.parametrize("shared", [1, 2, 3])

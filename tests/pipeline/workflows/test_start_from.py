@@ -100,7 +100,9 @@ def test_general_vectors_are_blended_published_and_blended_again(first, tagvec):
 
     tagvec("train old --start-from general.txt --tag-dim 2 --out wide")
     assert load_vectors("wide")["sofa"].tolist() == [1, 1, 0, 0, 0]
-    assert "cannot be blended again" in tagvec.error("train new --start-from wide --out refused")
+    tagvec("train new --start-from wide --out refreshed")
+    assert load_vectors("refreshed").dim == 5
+    assert "tag_dim is 0" in tagvec.error("train new --start-from wide --tag-dim 0 --out refused")
     assert "needs vectors to start" in tagvec.error("train new --model blend --out refused")
 
     start = 'start_from = "general.txt"\nstart_license = "CC0-1.0"'
