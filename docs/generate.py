@@ -10,7 +10,7 @@ from pydantic.fields import FieldInfo
 from typer import Context
 from typer.main import get_command
 
-from pipeline.cli import app
+from pipeline.cli import make_app
 from pipeline.workflows.config import Config
 
 REFERENCE = Path(__file__).parent / "reference"
@@ -27,7 +27,7 @@ complete."""
 
 def commands_page() -> str:
     """A list of the commands, followed by a section for each."""
-    group: Any = get_command(app)
+    group: Any = get_command(make_app())
     summaries = []
     sections = []
     for name, command in group.commands.items():

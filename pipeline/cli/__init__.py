@@ -3,82 +3,76 @@
 import atexit
 import gc
 import sys
-from collections.abc import Callable
-from importlib.metadata import version
+from collections.abc import Iterable
+from importlib import import_module
 from typing import Annotated
 
 import typer
 
 from embeddings.errors import EmbeddingError
-from pipeline.cli import (
-    classes,
-    classifier,
-    corpus,
-    coverage,
-    demo,
-    diff,
-    downloads,
-    flickr,
-    images,
-    releases,
-    runs,
-    scoring,
-    store,
-    vectors,
-)
 from pipeline.cli.console import say
 from pipeline.cli.flags import with_option_flags
 from pipeline.errors import InputError
 from zsl.errors import DatasetError
 
-app = typer.Typer(
-    no_args_is_help=True,
-    add_completion=False,
-    pretty_exceptions_enable=False,
-    rich_markup_mode=None,
-    context_settings={"help_option_names": ["-h", "--help"]},
-)
-COMMANDS: dict[str, Callable[..., None]] = {
-    "demo": demo.demo,
-    "run": runs.run,
-    "download": downloads.download,
-    "wiki-queries": flickr.wiki_queries,
-    "collect": flickr.collect,
-    "import": corpus.import_,
-    "pairs": corpus.pairs,
-    "coverage": coverage.coverage,
-    "train": vectors.train,
-    "export": vectors.export,
-    "neighbours": vectors.neighbours,
-    "resolve": classes.resolve,
-    "imagenet-split": classes.imagenet_split,
-    "visualness": images.visualness,
-    "prototypes": scoring.prototypes,
-    "features": images.features,
-    "evaluate": scoring.evaluate,
-    "report": runs.report,
-    "fit": classifier.fit,
-    "classify": classifier.classify,
-    "publish": releases.publish,
-    "releases": releases.releases,
-    "diff": diff.diff,
-    "verify": releases.verify,
-    "rollback": releases.rollback,
-    "withdraw": releases.withdraw,
-    "forget": store.forget,
-    "clean": store.clean,
+# Each command's module in this package, and its function there.
+COMMANDS = {
+    "demo": ("demo", "demo"),
+    "run": ("runs", "run"),
+    "download": ("downloads", "download"),
+    "wiki-queries": ("flickr", "wiki_queries"),
+    "collect": ("flickr", "collect"),
+    "import": ("corpus", "import_"),
+    "pairs": ("corpus", "pairs"),
+    "coverage": ("coverage", "coverage"),
+    "train": ("training", "train"),
+    "export": ("vectors", "export"),
+    "neighbours": ("vectors", "neighbours"),
+    "resolve": ("classes", "resolve"),
+    "imagenet-split": ("classes", "imagenet_split"),
+    "visualness": ("images", "visualness"),
+    "prototypes": ("scoring", "prototypes"),
+    "features": ("images", "features"),
+    "evaluate": ("scoring", "evaluate"),
+    "report": ("runs", "report"),
+    "fit": ("classifier", "fit"),
+    "classify": ("classifier", "classify"),
+    "publish": ("releases", "publish"),
+    "releases": ("releases", "releases"),
+    "diff": ("diff", "diff"),
+    "verify": ("releases", "verify"),
+    "rollback": ("releases", "rollback"),
+    "withdraw": ("releases", "withdraw"),
+    "forget": ("store", "forget"),
+    "clean": ("store", "clean"),
 }
-for name, command in COMMANDS.items():
-    app.command(name)(with_option_flags(command))
+
+
+def make_app(names: Iterable[str] = COMMANDS) -> typer.Typer:
+    """The `tagvec` command with these subcommands. Only their modules are imported."""
+    app = typer.Typer(
+        no_args_is_help=True,
+        add_completion=False,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,
+        context_settings={"help_option_names": ["-h", "--help"]},
+    )
+    app.callback()(_tagvec)
+    for name in names:
+        module, function = COMMANDS[name]
+        command = getattr(import_module(f"pipeline.cli.{module}"), function)
+        app.command(name)(with_option_flags(command))
+    return app
 
 
 def _show_version(asked: bool) -> None:
     if asked:
+        from importlib.metadata import version
+
         typer.echo(f"tagvec {version('tagvec')}")
         raise typer.Exit
 
 
-@app.callback()
 def _tagvec(
     _: Annotated[
         bool, typer.Option("--version", callback=_show_version, help="Show the version and exit.")
@@ -92,6 +86,11 @@ def main(arguments: list[str] | None = None) -> None:
     # numba and torch leave a million lasting objects, which the collector would walk repeatedly.
     gc.set_threshold(50_000)
     atexit.register(gc.freeze)
+    if arguments is None:
+        arguments = sys.argv[1:]
+    names_a_command = arguments and arguments[0] in COMMANDS
+    # The help and the suggestions for a typo need every command.
+    app = make_app(arguments[:1] if names_a_command else COMMANDS)
     try:
         app(arguments, prog_name="tagvec")
     except (InputError, EmbeddingError, DatasetError) as error:

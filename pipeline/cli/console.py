@@ -5,10 +5,10 @@ import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import TYPE_CHECKING
 
 import typer
 
-from pipeline.classes.reading import ClassListOptions
 from pipeline.engine.options import MachineOptions
 from pipeline.engine.reporter import Progress, Reporter
 from pipeline.engine.runner import Runner
@@ -16,6 +16,9 @@ from pipeline.report.terminal import printable
 from pipeline.store import open_store
 from pipeline.store.artifact import Artifact
 from pipeline.store.manifest import MANIFEST, Notice
+
+if TYPE_CHECKING:
+    from pipeline.classes.reading import ClassListOptions
 
 SECONDS_BETWEEN_LOG_LINES = 30
 NAMES_SHOWN = 5
@@ -36,14 +39,14 @@ def console_runner(
     machine: MachineOptions,
     names_shown: int | None = NAMES_SHOWN,
     verbose: bool = False,
-    lists: ClassListOptions | None = None,
+    lists: "ClassListOptions | None" = None,
 ) -> Runner:
     """A runner that shows its progress on stderr."""
     reporter = ConsoleReporter(names_shown, verbose)
-    class_format = (lists or ClassListOptions()).class_format
-    return Runner(
-        open_store(machine.store), machine.resources(), reporter, class_format=class_format
-    )
+    runner = Runner(open_store(machine.store), machine.resources(), reporter)
+    if lists:
+        runner.class_format = lists.class_format
+    return runner
 
 
 class ConsoleReporter(Reporter):

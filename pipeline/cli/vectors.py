@@ -1,4 +1,4 @@
-"""The commands `train`, `export` and `neighbours`."""
+"""The commands `export` and `neighbours`."""
 
 from pathlib import Path
 from typing import Annotated
@@ -6,30 +6,16 @@ from typing import Annotated
 from typer import Argument, Option, echo
 
 from embeddings.vectors.formats import WRITERS
-from pipeline.cli.console import ALL_NAMES, console_runner, echo_json
+from pipeline.cli.console import console_runner, echo_json
 from pipeline.cli.parameters import (
     JsonFlag,
     StoreFlag,
     VectorsArgument,
 )
-from pipeline.engine.options import MachineOptions, PresetOptions
 from pipeline.report.terminal import printable
 from pipeline.report.text import format_table
 from pipeline.stages.scores import JSON_VERSION
-from pipeline.stages.vectors import TrainOptions
-from pipeline.workflows.vectors import export_vectors, find_neighbours, train_vectors
-
-
-def train(
-    pairs: Annotated[Path, Argument(help="A folder from `tagvec pairs`.")],
-    *,
-    out: Annotated[Path, Option(help="The vectors folder to write.")],
-    options: TrainOptions,
-    defaults: PresetOptions,
-    machine: MachineOptions,
-) -> None:
-    """Train word vectors on pair counts, from scratch or from other vectors."""
-    train_vectors(console_runner(machine, ALL_NAMES), pairs, options, defaults.is_thesis, out)
+from pipeline.workflows.vectors import export_vectors, find_neighbours
 
 
 def export(

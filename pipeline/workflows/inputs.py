@@ -6,17 +6,17 @@ from pathlib import Path
 from embeddings.recipes.recipe import Recipe
 from embeddings.recipes.registry import recipe_of
 from embeddings.recipes.visualness import Visualness
-from embeddings.vectors.archives import split_member
 from pipeline.engine.reporter import Reporter
 from pipeline.engine.runner import Runner
 from pipeline.errors import InputError
 from pipeline.release.loading import is_release, locate
 from pipeline.sources.flickr.visualness.table import read_visualness
 from pipeline.stages.prototypes import PrototypeOptions, RecipeOptions
-from pipeline.store.artifact import Artifact, Input, InputFile
+from pipeline.store.artifact import Artifact, Input
 from pipeline.store.checksums import group_checksum
 from pipeline.store.lineage import is_stale
 from pipeline.store.manifest import digest
+from pipeline.workflows.vector_files import vector_file_input
 from pipeline.zeroshot.lookup import Combined, Encoder, Vectors
 
 ENCODER_PREFIX = "hf:"
@@ -44,15 +44,6 @@ def vectors_input(runner: Runner, location: str | Path) -> Input:
     vectors = runner.store.input_artifact(path, "vectors")
     warn_if_stale(runner, vectors)
     return vectors
-
-
-def vector_file_input(runner: Runner, path: Path) -> InputFile:
-    """A member of an archive is known by the archive's content and its own name."""
-    file, member = split_member(path)
-    on_disk = runner.store.input_file(file)
-    if member is None:
-        return on_disk
-    return InputFile(path, digest([on_disk.checksum, member]))
 
 
 def combined_input(runner: Runner, locations: Sequence[str]) -> Vectors:

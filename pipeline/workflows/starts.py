@@ -15,7 +15,7 @@ from pipeline.store.artifact import Artifact, Input
 from pipeline.store.lineage import STALE, is_stale, manifests_in, mark_current, mark_stale
 from pipeline.store.local import Store
 from pipeline.store.manifest import Manifest
-from pipeline.workflows.inputs import vector_file_input
+from pipeline.workflows.vector_files import vector_file_input
 
 FINGERPRINT = re.compile(r"[0-9a-f]{24}")
 EXPORTS = "state/exports"  # by an exported file's checksum, the manifest of its vectors

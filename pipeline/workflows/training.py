@@ -1,8 +1,9 @@
-"""Deciding how vectors are made: from scratch, on from a start, or not at all."""
+"""Making word vectors: from scratch, on from a start, or not at all."""
 
+from pathlib import Path
 from typing import Any
 
-from embeddings.trainers import BLEND
+from embeddings.trainers import BLEND, FROM_SCRATCH
 from embeddings.vectors.folder import ORIGINALS
 from pipeline.engine.runner import Runner
 from pipeline.errors import InputError
@@ -12,6 +13,7 @@ from pipeline.stages.start import LATEST, Start
 from pipeline.stages.vectors import TrainOptions, TrainStage
 from pipeline.store.artifact import Artifact
 from pipeline.store.lineage import is_stale, mark_current
+from pipeline.store.output_folder import check_destination, write_artifact
 from pipeline.workflows.starts import open_start, rests_on_forgotten
 
 # A stage to run, or vectors that have learnt these pairs already.
@@ -20,6 +22,27 @@ Training = TrainStage | Artifact
 FREE_SETTINGS = ("epochs", "device")
 # Counts with a smaller share of the start's records are taken to lack the older ones.
 MIN_RECORDS_SHARE = 0.8
+
+
+def train_vectors(
+    runner: Runner, pairs: Path, options: TrainOptions, thesis: bool, out: Path
+) -> Artifact:
+    """Train on a pairs folder."""
+    if options.start_from == LATEST:
+        raise InputError(f"only a config knows its {LATEST}; name it as TARGET/NAME/{LATEST}")
+    if not options.start_from and (options.tag_dim is not None or options.model == BLEND):
+        what = "a blend" if options.model == BLEND else "--tag-dim is for a blend, which"
+        raise InputError(f"{what} needs vectors to start from; name general ones with --start-from")
+    if not options.model and not options.start_from:
+        raise InputError(f"name a --model; choose from {', '.join(FROM_SCRATCH)}")
+    check_destination(out, "vectors")
+    counts = runner.store.input_artifact(pairs, "pairs")
+    training = plan_training(runner, counts, options, thesis)
+    label = training.options.model if isinstance(training, TrainStage) else ""
+    vectors = run_training(runner, training, str(label))
+    if vectors.home.resolve() != out.resolve():
+        write_artifact(vectors, out)
+    return vectors
 
 
 def plan_training(runner: Runner, pairs: Artifact, options: TrainOptions, thesis: bool) -> Training:

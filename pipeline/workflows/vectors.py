@@ -1,48 +1,19 @@
-"""Training word vectors, opening them, exporting them and looking into them."""
+"""Opening word vectors, exporting them and looking into them."""
 
 from collections.abc import Sequence
 from pathlib import Path
 
-from embeddings.trainers import BLEND, FROM_SCRATCH
 from embeddings.vectors.formats import WRITERS, read_vectors
 from embeddings.vectors.table import WordVectors
 from pipeline.engine.runner import Runner
 from pipeline.errors import InputError, one_of
 from pipeline.files.spreadsheet import csv_text
-from pipeline.stages.start import LATEST
-from pipeline.stages.vectors import TrainOptions, TrainStage
-from pipeline.store.artifact import Artifact, open_artifact
+from pipeline.store.artifact import open_artifact
 from pipeline.store.manifest import file_checksum
 from pipeline.store.output_file import OutputFile
-from pipeline.store.output_folder import (
-    check_destination,
-    write_artifact,
-)
 from pipeline.workflows.inputs import vectors_path, warn_if_stale
 from pipeline.workflows.starts import remember_export
-from pipeline.workflows.training import plan_training, run_training
 from pipeline.zeroshot.lookup import nearest_words
-
-
-def train_vectors(
-    runner: Runner, pairs: Path, options: TrainOptions, thesis: bool, out: Path
-) -> Artifact:
-    """Train on a pairs folder."""
-    if options.start_from == LATEST:
-        raise InputError(f"only a config knows its {LATEST}; name it as TARGET/NAME/{LATEST}")
-    if not options.start_from and (options.tag_dim is not None or options.model == BLEND):
-        what = "a blend" if options.model == BLEND else "--tag-dim is for a blend, which"
-        raise InputError(f"{what} needs vectors to start from; name general ones with --start-from")
-    if not options.model and not options.start_from:
-        raise InputError(f"name a --model; choose from {', '.join(FROM_SCRATCH)}")
-    check_destination(out, "vectors")
-    counts = runner.store.input_artifact(pairs, "pairs")
-    training = plan_training(runner, counts, options, thesis)
-    label = training.options.model if isinstance(training, TrainStage) else ""
-    vectors = run_training(runner, training, str(label))
-    if vectors.home.resolve() != out.resolve():
-        write_artifact(vectors, out)
-    return vectors
 
 
 def load_vectors(path: Path) -> WordVectors:

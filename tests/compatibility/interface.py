@@ -13,7 +13,7 @@ from pathlib import Path
 import typer
 
 import pipeline
-from pipeline.cli import app
+from pipeline import cli
 
 RECORD = Path(__file__).with_name("interface.json")
 LEFT_TO_STAGE = "left to the stage"
@@ -21,6 +21,7 @@ LEFT_TO_STAGE = "left to the stage"
 
 def commands():
     """Each command's arguments, in order, and its flags by every spelling."""
+    app = cli.app if hasattr(cli, "app") else cli.make_app()  # 6e7d112 has `app`
     group = typer.main.get_command(app)
     described = {}
     for name, command in {"tagvec": group, **group.commands}.items():
