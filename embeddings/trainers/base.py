@@ -1,5 +1,6 @@
 """The interface of every trainer."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, fields, replace
@@ -15,6 +16,8 @@ from embeddings.trainers.counts import CorpusSize, PairCounts, word_totals
 from embeddings.vectors.table import WordVectors
 
 MAX_VALUE = 1000  # healthy vectors stay within about 10
+CHECKPOINT_BYTES_PER_PAIR = 1  # on average, for each pair that was trained on
+SMALL_CHECKPOINT = 20_000_000  # bytes; it is written after every epoch
 EPOCHS_PER_EPOCH_ON = 6  # training on takes one epoch for this many of a full training
 
 # Receives the share of the work that is done, from 0 to 1.
@@ -43,6 +46,12 @@ class Job:
         losses = self.checkpoint.restore(parameters) if self.checkpoint else []
         self.resumed_epochs = len(losses)
         return losses
+
+    def is_checkpoint_due(self, parameters: Sequence[Floats], epoch: int, epochs: int) -> bool:
+        """After the first epoch, and then as often as writing takes little of the time."""
+        size = sum(array.nbytes for array in parameters)
+        bytes_per_epoch = max(CHECKPOINT_BYTES_PER_PAIR * self.pairs.size.pairs, SMALL_CHECKPOINT)
+        return epoch + 1 < epochs and epoch % math.ceil(size / bytes_per_epoch) == 0
 
     def save(self, parameters: Sequence[Floats], losses: list[float]) -> None:
         """Write a checkpoint, if this job keeps one."""

@@ -10,7 +10,7 @@ from embeddings.errors import EmbeddingError
 from embeddings.trainers.base import Job, Trainer
 from embeddings.trainers.counts import CorpusSize
 from embeddings.trainers.start import StartRows, median_length
-from embeddings.trainers.svd import Svd
+from embeddings.trainers.svd import CONVERGED_EPOCHS, Svd
 from embeddings.vectors.table import WordVectors
 
 # All were chosen on validation classes.
@@ -39,7 +39,7 @@ class Blend(Trainer):
         """A blend keeps its start's lengths, however large they are."""
 
     def _automatic_settings(self, size: CorpusSize) -> dict[str, Any]:
-        return Svd()._automatic_settings(size)
+        return {"epochs": CONVERGED_EPOCHS}
 
     def _settings_from(self, start: WordVectors) -> dict[str, Any]:
         if start.tag_axes is not None:
@@ -60,7 +60,8 @@ class Blend(Trainer):
         # A new word has nothing to keep, so it goes all the way.
         steps = np.where(is_known[:, None], evidence, np.float32(1))
         directions = normalise_rows(originals)
-        moved = (1 - steps) * directions + steps * _targets(job, directions, evidence)
+        targets = _targets(job, directions, evidence, self.threads)
+        moved = (1 - steps) * directions + steps * targets
         lengths = np.linalg.norm(originals, axis=1, keepdims=True)
         lengths[~is_known] = median_length(originals)
         vectors = StartRows(job, job.start).with_other_words(normalise_rows(moved) * lengths)
@@ -129,15 +130,12 @@ def _earlier_originals(job: Job, start: WordVectors) -> Floats:
     return start.originals[[row for row in moved if start.words[row] not in in_pairs]]
 
 
-def _targets(job: Job, directions: Floats, evidence: Floats) -> Floats:
+def _targets(job: Job, directions: Floats, evidence: Floats, threads: int) -> Floats:
     """Where each word would lie if it had countless users, as unit rows."""
-    from embeddings.trainers.kernels.ppmi import add_product, pmi_terms
+    from embeddings.trainers.ppmi import context_sums
 
     own = _whiten(directions)
-    word_terms, context_terms = pmi_terms(job.word_totals)
-    sums = np.zeros_like(own)
-    for a, b, counts in job.pairs.blocks():
-        add_product(a, b, counts, word_terms, context_terms, own, sums)
+    sums = context_sums(job, own, threads)
     mixed = own + CONTEXT_SHARE * evidence * _whiten(normalise_rows(sums))
 
     # Whitening removes the direction that all words share, which linear models use as their bias.

@@ -7,6 +7,8 @@ import numpy as np
 
 from embeddings.arrays import Floats, Integers
 
+LARGE_CORPUS = 1_000_000  # pairs; from here on, the default settings are those that save time
+
 
 class PairBlock(NamedTuple):
     """`counts[i]` users put the words `a[i]` and `b[i]` on one photo. Each pair occurs once."""

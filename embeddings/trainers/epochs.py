@@ -1,94 +1,75 @@
-"""The epoch loop of word2vec, fastText and GloVe: shuffle the shards, train, save a checkpoint."""
+"""The epoch loop of word2vec, fastText and GloVe on the CPU."""
 
 import math
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
-from tempfile import TemporaryDirectory
-from typing import Any
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
-from embeddings.arrays import Floats
-from embeddings.trainers import schedule
+from embeddings.arrays import Floats, Integers
 from embeddings.trainers.base import Job, SgdTrainer
-from embeddings.trainers.schedule import Batch, Batching, schedule_rounds
-from embeddings.trainers.shards import BYTES_PER_SHARD, write_shards
+from embeddings.trainers.kernels.runs import Runs
+from embeddings.trainers.kernels.sampling import draw_runs
+from embeddings.trainers.schedule import Batching, Rounds, Tile, draw_seeds, open_schedule
 
-MIN_PAIRS_PER_THREAD = 20_000
 
-# Updates the parameters (numpy arrays, or torch tensors) on one batch and returns its summed loss.
-TrainBatch = Callable[[Sequence[Any], Batch], float]
+class Batch(NamedTuple):
+    """The examples that were drawn from a tile."""
+
+    runs: Runs
+    context_words: Integers  # the group that all its contexts belong to
+    start: float  # the share of the whole training that is done before it
+    end: float  # and after it
+    seed: int
 
 
 def run_epochs(
     trainer: SgdTrainer,
     job: Job,
     parameters: Sequence[Floats],
-    train_batch: TrainBatch,
+    train_batch: Callable[[Batch], float],
     batching: Batching,
 ) -> list[float]:
     """Train `parameters` in place, and return each epoch's mean loss.
 
-    Training resumes from the job's checkpoint if there is one. The first parameter holds the
-    word vectors, which are checked for divergence after each epoch.
+    `train_batch` returns a batch's summed loss. Training resumes from the job's checkpoint if there
+    is one. The first parameter holds the word vectors, which are checked for divergence.
     """
     losses = job.restore(parameters)
-    threads = _usable_threads(trainer, job)
-    on_device: Sequence[Any] = parameters
-    if trainer.on_torch:
-        from embeddings.trainers.gpu import tensors
 
-        on_device = tensors.to_device(parameters, trainer.device)
-
-    def loss_and_examples(batch: Batch) -> tuple[float, int]:
-        if len(batch.runs.spans) == 0:
+    def train_tile(tile: Tile, seed: int, start: float, end: float) -> tuple[float, int]:
+        runs = draw_runs(tile.runs, batching.keep_probabilities is not None, seed)
+        if len(runs.spans) == 0:
             return 0.0, 0
-        loss = train_batch(on_device, batch)
+        loss = train_batch(Batch(runs, tile.context_words, start, end, seed))
         if not math.isfinite(loss):
             raise trainer.divergence_error(epoch=len(losses) + 1)
-        return loss, len(batch.runs.examples)
+        return loss, len(runs.examples)
 
-    with (
-        TemporaryDirectory(prefix="tagvec-", dir=job.scratch) as folder,
-        ThreadPoolExecutor(threads) as pool,
-    ):
-        shards = write_shards(job.pairs, Path(folder), threads)
-        steps_per_epoch = len(shards) // threads  # a step loads one shard per thread
-        progress = np.linspace(0, 1, trainer.epochs * steps_per_epoch + 1).tolist()
+    def train_step(rounds: Rounds, rng: np.random.Generator, start: float, end: float) -> Floats:
+        """Return the summed loss and the number of examples."""
+        sums = np.zeros(2)
+        progress = np.linspace(start, end, len(rounds) + 1).tolist()
+        for done, number in enumerate(rng.permutation(len(rounds))):
+            tiles = rounds[number]
+            train = partial(train_tile, start=progress[done], end=progress[done + 1])
+            sums += np.sum(list(schedule.pool.map(train, tiles, draw_seeds(rng, len(tiles)))), 0)
+        return sums
+
+    with open_schedule(job, batching, trainer.threads, trainer.seed) as schedule:
+        progress = np.linspace(0, 1, trainer.epochs * schedule.steps + 1).tolist()
         for epoch in range(len(losses), trainer.epochs):
             # Each epoch has its own stream, so that a resumed run draws the same numbers.
             rng = np.random.default_rng([trainer.seed, epoch])
-            order = rng.permutation(len(shards)).reshape(steps_per_epoch, threads)
-            total_loss, total_examples = 0.0, 0.0
-            for step, shard_numbers in enumerate(order, start=epoch * steps_per_epoch):
-                paths = [shards[number] for number in shard_numbers]
-                start, end = progress[step], progress[step + 1]
-                rounds = schedule_rounds(
-                    paths, job.vocabulary_size, batching, start, end, rng, pool
-                )
-                results = [list(pool.map(loss_and_examples, batches)) for batches in rounds]
-                loss, examples = np.sum(results, axis=(0, 1))  # over rounds and threads
-                total_loss += loss
-                total_examples += examples
+            sums = np.zeros(2)
+            order = rng.permutation(schedule.steps).tolist()
+            for done, step in enumerate(order, start=epoch * schedule.steps):
+                start, end = progress[done], progress[done + 1]
+                sums += train_step(schedule.rounds(step, epoch), rng, start, end)
                 job.progress(end)
-            if trainer.on_torch:
-                tensors.copy_back(on_device, parameters)
-            losses.append(float(total_loss / max(total_examples, 1)))
-            trainer.check_divergence(parameters[0], epoch + 1)
-            if epoch + 1 < trainer.epochs:
+            losses.append(float(sums[0] / max(sums[1], 1)))
+            if job.is_checkpoint_due(parameters, epoch, trainer.epochs):
+                trainer.check_divergence(parameters[0], epoch + 1)
                 job.save(parameters, losses)
     return losses
-
-
-def _usable_threads(trainer: SgdTrainer, job: Job) -> int:
-    """The threads asked for, or fewer if the corpus or the memory is too small for them."""
-    if trainer.on_torch:
-        return 1
-    threads = min(
-        trainer.threads,
-        job.pairs.size.pairs // MIN_PAIRS_PER_THREAD,
-        job.vocabulary_size // schedule.MIN_WORDS_PER_GROUP,
-        job.memory // BYTES_PER_SHARD,
-    )
-    return max(1, threads)

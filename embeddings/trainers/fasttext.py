@@ -35,11 +35,14 @@ class FastText(Word2Vec):
     RUN_SIZE: ClassVar[int] = 64
     CONTEXT_GROUPS: ClassVar[int] = 1
     NOISE_POWER: ClassVar[float] = 0.5
+    PUBLISHED_RATE: ClassVar[float] = 0.05
+    RATE_WITH_WORD_RATES: ClassVar[float] = 0.05
+    MAX_FAST_RATE: ClassVar[float] = 0.26
     PAIRS_TO_SEE: ClassVar[int] = 50_000_000
+    PAIRS_TO_SEE_WITH_WORD_RATES: ClassVar[int] = 50_000_000
     # One whole epoch of five would cost too much, and frequent words have the least to learn.
     SAMPLE_FACTOR_ON: ClassVar[float] = 0.15
 
-    learning_rate: float = 0.05
     min_n: int = 4
     max_n: int = 6
     buckets: int = 0
@@ -49,8 +52,7 @@ class FastText(Word2Vec):
             raise EmbeddingError(f"min_n ({self.min_n}) is above max_n ({self.max_n})")
 
     def _automatic_settings(self, size: CorpusSize) -> dict[str, Any]:
-        buckets = min(max(BUCKETS_PER_WORD * size.words, MIN_BUCKETS), THESIS_BUCKETS)
-        return super()._automatic_settings(size) | {"buckets": buckets}
+        return super()._automatic_settings(size) | {"buckets": automatic_buckets(size)}
 
     def _settings_from(self, start: WordVectors) -> dict[str, Any]:
         settings = super()._settings_from(start)
@@ -83,7 +85,8 @@ class FastText(Word2Vec):
             if start.start.subwords:
                 first[size:] += start.start.subwords.matrix[used_buckets] * np.float32(start.scale)
             # A word's own row makes up what its n-grams lack of its vector.
-            first[:size] += (start.first_rows() - mean_of_rows @ first) * rows_per_word[:, None]
+            lacking = start.first_rows(self.threads) - mean_of_rows @ first
+            first[:size] += lacking * rows_per_word[:, None]
 
         losses = self._train_skipgram(job, padded[:used], starts, packed_rows)
         inputs = remove_padding(padded, self.dim, used)
@@ -110,6 +113,11 @@ class FastText(Word2Vec):
                 ids.extend(job.vocabulary_size + bucket for bucket in buckets)
             starts.append(len(ids))
         return np.array(starts), np.asarray(ids)
+
+
+def automatic_buckets(size: CorpusSize) -> int:
+    """The number of n-gram buckets for a corpus of this size."""
+    return min(max(BUCKETS_PER_WORD * size.words, MIN_BUCKETS), THESIS_BUCKETS)
 
 
 def _limit_ngram_steps(ngrams: Floats, used_buckets: Integers, start: StartRows) -> None:

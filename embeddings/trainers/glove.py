@@ -7,7 +7,6 @@ their target, log(1) = 0, does not tell them from pairs that never occur. So by 
 corpus also trains on random noise pairs, which have a lower target.
 """
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -19,7 +18,8 @@ from embeddings.trainers.rows import aligned_rows, randomise, remove_padding
 from embeddings.trainers.start import StartRows
 from embeddings.vectors.table import WordVectors
 
-RUN_SIZE = 16
+RUN_SIZE = 32  # see `schedule.Batching` for this and the next
+CONTEXT_GROUPS = 8
 BLOCK_SIZE = 64  # words whose biases share cache lines belong to one thread
 PAIRS_TO_SEE = 1_200_000_000  # sets the automatic number of epochs
 PAIRS_TO_SEE_WITH_NOISE = 50_000_000
@@ -50,7 +50,7 @@ class GloVe(SgdTrainer):
 
     def _automatic_settings(self, size: CorpusSize) -> dict[str, Any]:
         weights_chosen = self.x_max > 0 or self.alpha != PUBLISHED_ALPHA
-        if weights_chosen or size.pairs > MAX_PAIRS_FOR_NOISE:
+        if not self.noise_pairs and (weights_chosen or size.pairs > MAX_PAIRS_FOR_NOISE):
             return self._published_settings(size)
         epochs = size.epochs_for(PAIRS_TO_SEE_WITH_NOISE, minimum=5, maximum=10)
         return {"epochs": epochs, "learning_rate": 0.1, "x_max": 1.0, "noise_pairs": True}
@@ -60,10 +60,9 @@ class GloVe(SgdTrainer):
         return {"epochs": epochs, "learning_rate": 0.05, "x_max": PUBLISHED_X_MAX}
 
     def _train(self, job: Job) -> tuple[WordVectors, list[float]]:
-        from embeddings.trainers.epochs import run_epochs
-        from embeddings.trainers.glove_noise import COUNT_SCALE, with_noise_pairs
+        from embeddings.trainers.epochs import Batch, run_epochs
         from embeddings.trainers.kernels import glove
-        from embeddings.trainers.schedule import Batch, Batching
+        from embeddings.trainers.schedule import Batching
 
         rng = np.random.default_rng(self.seed)
 
@@ -80,32 +79,23 @@ class GloVe(SgdTrainer):
         contexts = initial_parameters()
         start = None if job.start is None else StartRows(job, job.start)
         if start:
-            halves = start.first_rows() / 2
+            halves = start.first_rows(self.threads) / 2
             centres.vectors[:, : self.dim] += halves
             contexts.vectors[:, : self.dim] += halves
 
-        def train_batch(parameters: Sequence[Any], batch: Batch) -> float:
-            runs = batch.runs
-            x_max = self.x_max
-            if self.noise_pairs:
-                runs = with_noise_pairs(runs, batch.seed)
-                x_max *= COUNT_SCALE
-            if self.on_torch:
-                from embeddings.trainers.gpu import glove as gpu
+        objective = glove.Objective(float(self.x_max), float(self.alpha), self.noise_pairs)
 
-                return gpu.train_runs(
-                    centres=gpu.Parameters(*parameters[: len(centres)]),
-                    contexts=gpu.Parameters(*parameters[len(centres) :]),
-                    runs=runs,
-                    x_max=x_max,
-                    alpha=self.alpha,
-                    rate=self.learning_rate,
-                )
-            rate = np.float32(self.learning_rate)
-            return glove.train_runs(centres, contexts, runs, x_max, self.alpha, rate)
+        def train_batch(batch: Batch) -> float:
+            rate = self.learning_rate
+            return glove.train_runs(centres, contexts, batch.runs, objective, rate, batch.seed)
 
-        batching = Batching(run_size=RUN_SIZE, block_size=BLOCK_SIZE)
-        losses = run_epochs(self, job, [*centres, *contexts], train_batch, batching)
+        if self.on_torch:
+            from embeddings.trainers.gpu import glove as gpu
+
+            losses = gpu.train(self, job, centres, contexts, objective)
+        else:
+            batching = Batching(RUN_SIZE, CONTEXT_GROUPS, block_size=BLOCK_SIZE)
+            losses = run_epochs(self, job, [*centres, *contexts], train_batch, batching)
         # As in the GloVe paper, a word's vector is the sum of its centre and context vectors.
         summed = np.add(centres.vectors, contexts.vectors, out=centres.vectors)
         matrix = remove_padding(summed, self.dim)

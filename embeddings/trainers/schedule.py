@@ -6,99 +6,118 @@ words, and in each round takes a group of context words that no other thread has
 """
 
 from collections.abc import Iterator, Sequence
-from concurrent.futures import Executor
+from concurrent.futures import Executor, ThreadPoolExecutor
+from contextlib import contextmanager
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 import numpy as np
 
 from embeddings.arrays import Floats, Integers
-from embeddings.trainers.kernels.sampling import (
-    Runs,
-    SampledPairs,
-    arrange_runs,
-    assign_groups,
-    draw_repeats,
-)
-from embeddings.trainers.shards import read_shard
+from embeddings.trainers.base import Job
+from embeddings.trainers.kernels.runs import RepeatedPairs, Runs, arrange_runs, assign_groups
+from embeddings.trainers.kernels.sampling import split_into_chances
+from embeddings.trainers.shards import BYTES_PER_SHARD, read_shard, write_shards
 
 MIN_WORDS_PER_GROUP = 500  # noise words are drawn within a group, so it must be a fair sample
+MIN_PAIRS_PER_THREAD = 20_000
+MAX_PAIRS_IN_MEMORY = 25_000_000  # up to these, the tiles are arranged once for all epochs
 
 
 class Batching(NamedTuple):
     """How a model wants its examples sampled and ordered."""
 
-    run_size: int  # the most examples in a row that share a centre word
+    run_size: int  # about how many examples in a row share a centre word
     context_groups: int = 1  # used if more than the threads; a small group stays in the cache
     keep_probabilities: Floats | None = None  # per word, for subsampling; None takes each pair once
     block_size: int = 1  # this many consecutive words always share a group
 
 
-class Batch(NamedTuple):
+class Tile(NamedTuple):
     """One thread's examples in one round."""
 
     runs: Runs
     context_words: Integers  # the group that all its contexts belong to
-    start: float  # the share of the whole training that is done before it
-    end: float  # and after it
-    seed: int
 
 
-def schedule_rounds(
-    shards: Sequence[Path],
-    vocabulary_size: int,
-    batching: Batching,
-    start: float,
-    end: float,
-    rng: np.random.Generator,
-    pool: Executor,
-) -> Iterator[list[Batch]]:
-    """Turn one shard per thread into rounds, each a list of one batch per thread.
-
-    The rounds take the training's progress from the share `start` to the share `end`.
-    """
-    threads = len(shards)
-    wanted_groups = min(batching.context_groups, vocabulary_size // MIN_WORDS_PER_GROUP)
-    groups_per_thread = max(1, wanted_groups // threads)
-    group_count = threads * groups_per_thread
-    block_size = min(batching.block_size, vocabulary_size // group_count)
-    thread_of_word = assign_groups(vocabulary_size, threads, rng, block_size)
-    group_of_word = assign_groups(vocabulary_size, group_count, rng, block_size)
-
-    def sample(shard: Path, seed: int) -> SampledPairs:
-        return _sample_shard(shard, batching.keep_probabilities, seed)
-
-    def arrange(thread: int, seed: int) -> list[Runs]:
-        centres = np.flatnonzero(thread_of_word == thread)
-        return arrange_runs(sampled, centres, group_of_word, batching.run_size, seed)
-
-    sampled = list(pool.map(sample, shards, _draw_seeds(rng, threads)))
-    runs = list(pool.map(arrange, range(threads), _draw_seeds(rng, threads)))  # [thread][group]
-    sampled.clear()  # free the memory before training starts
-
-    group_words = [np.flatnonzero(group_of_word == group) for group in range(group_count)]
-    progress = np.linspace(start, end, group_count + 1).tolist()
-    for round_number in range(group_count):
-        batches = []
-        for thread, seed in enumerate(_draw_seeds(rng, threads)):
-            group = (thread * groups_per_thread + round_number) % group_count
-            batch = Batch(
-                runs=runs[thread][group],
-                context_words=group_words[group],
-                start=progress[round_number],
-                end=progress[round_number + 1],
-                seed=seed,
-            )
-            batches.append(batch)
-        yield batches
+Rounds = list[list[Tile]]  # in each round, one tile per thread
 
 
-def _sample_shard(shard: Path, keep_probabilities: Floats | None, seed: int) -> SampledPairs:
-    a, b, counts = read_shard(shard)
-    if keep_probabilities is None:
-        return SampledPairs(a, b, counts, repeats=np.ones(len(a), np.int32))
-    return SampledPairs(a, b, counts, repeats=draw_repeats(a, b, counts, keep_probabilities, seed))
+class Schedule:
+    """A job's pairs in steps, each of which is made from one shard per thread."""
+
+    def __init__(
+        self, job: Job, batching: Batching, threads: int, seed: int, folder: Path, pool: Executor
+    ) -> None:
+        self.pool = pool
+        self._job = job
+        self._batching = batching
+        self._threads = threads
+        self._seed = seed
+        self._shards = write_shards(job.pairs, folder, threads)
+        self._kept: dict[int, Rounds] = {}
+        self.steps = len(self._shards) // threads
+
+    def rounds(self, step: int, epoch: int) -> Rounds:
+        """The tiles of one step."""
+        if self._job.pairs.size.pairs > MAX_PAIRS_IN_MEMORY:
+            return self._arrange(step, np.random.default_rng([self._seed, epoch, step]))
+        if step not in self._kept:
+            self._kept[step] = self._arrange(step, np.random.default_rng([self._seed, 0, step]))
+        return self._kept[step]
+
+    def _arrange(self, step: int, rng: np.random.Generator) -> Rounds:
+        batching, threads, words = self._batching, self._threads, self._job.vocabulary_size
+        wanted_groups = min(batching.context_groups, words // MIN_WORDS_PER_GROUP)
+        groups_per_thread = max(1, wanted_groups // threads)
+        group_count = threads * groups_per_thread
+        block_size = min(batching.block_size, words // group_count)
+        thread_of_word = assign_groups(words, threads, rng, block_size)
+        group_of_word = assign_groups(words, group_count, rng, block_size)
+        by_chance = batching.keep_probabilities is not None
+        pairs = list(self.pool.map(self._read, self._shards[step :: self.steps]))
+
+        def arrange(thread: int, seed: int) -> list[Runs]:
+            centres = np.flatnonzero(thread_of_word == thread)
+            return arrange_runs(pairs, centres, group_of_word, batching.run_size, by_chance, seed)
+
+        runs = list(self.pool.map(arrange, range(threads), draw_seeds(rng, threads)))
+        group_words = [np.flatnonzero(group_of_word == group) for group in range(group_count)]
+        rounds = []
+        for number in range(group_count):
+            tiles = []
+            for thread in range(threads):
+                group = (thread * groups_per_thread + number) % group_count
+                tiles.append(Tile(runs[thread][group], group_words[group]))
+            rounds.append(tiles)
+        return rounds
+
+    def _read(self, shard: Path) -> RepeatedPairs:
+        a, b, counts = read_shard(shard)
+        keep = self._batching.keep_probabilities
+        if keep is None:
+            return RepeatedPairs(a, b, repeats=np.ones(len(a), np.int32), amounts=counts)
+        return RepeatedPairs(a, b, *split_into_chances(a, b, counts, keep))
 
 
-def _draw_seeds(rng: np.random.Generator, count: int) -> list[int]:
+@contextmanager
+def open_schedule(job: Job, batching: Batching, threads: int, seed: int) -> Iterator[Schedule]:
+    """A schedule for these threads, or for fewer if the corpus or the memory is too small."""
+    threads = min(
+        threads,
+        job.pairs.size.pairs // MIN_PAIRS_PER_THREAD,
+        job.vocabulary_size // MIN_WORDS_PER_GROUP,
+        job.memory // BYTES_PER_SHARD,
+    )
+    threads = max(1, threads)
+    with (
+        TemporaryDirectory(prefix="tagvec-", dir=job.scratch) as folder,
+        ThreadPoolExecutor(threads) as pool,
+    ):
+        yield Schedule(job, batching, threads, seed, Path(folder), pool)
+
+
+def draw_seeds(rng: np.random.Generator, count: int) -> Sequence[int]:
+    """Seeds for the kernels' own random numbers."""
     return rng.integers(1 << 62, size=count).tolist()

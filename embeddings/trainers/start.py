@@ -29,20 +29,16 @@ class StartRows:
         if self.length and not MIN_LENGTH <= self.length <= MAX_LENGTH:
             self.scale = USUAL_LENGTH / self.length
 
-    def first_rows(self) -> Floats:
+    def first_rows(self, threads: int) -> Floats:
         """A row for each word. A new word lies among its known neighbours, or else at zero."""
-        from embeddings.trainers.kernels.ppmi import add_product, pmi_terms
+        from embeddings.trainers.ppmi import context_sums
 
         rows = np.zeros((self.job.vocabulary_size, self.start.dim), np.float32)
         rows[self.known] = self.matrix * np.float32(self.scale)
         is_new = np.logical_not(rows.any(axis=1))
-
-        word_terms, context_terms = pmi_terms(self.job.word_totals)
-        sums = np.zeros_like(rows)
-        for a, b, counts in self.job.pairs.blocks():
-            mixed = is_new[a] != is_new[b]
-            add_product(a[mixed], b[mixed], counts[mixed], word_terms, context_terms, rows, sums)
-        rows[is_new] = normalise_rows(sums[is_new]) * (self.length * self.scale)
+        if is_new.any():
+            sums = context_sums(self.job, rows, threads)[is_new]
+            rows[is_new] = normalise_rows(sums) * (self.length * self.scale)
         return rows
 
     def steps(self) -> Floats:

@@ -1,7 +1,10 @@
-"""word2vec: skip-gram with negative sampling, straight from the counts."""
+"""word2vec: skip-gram with negative sampling, straight from the counts.
 
-import math
-from collections.abc import Sequence
+The published word2vec gives all words one learning rate, so it needs many epochs for the rare ones
+while it draws the frequent ones far more often than they need. By default, a large corpus gives
+each word a rate of its own, and is subsampled harder.
+"""
+
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -9,47 +12,75 @@ import numpy as np
 
 from embeddings.arrays import Floats, Integers
 from embeddings.trainers.base import Job, SgdTrainer
-from embeddings.trainers.counts import CorpusSize
+from embeddings.trainers.counts import LARGE_CORPUS, CorpusSize
 from embeddings.trainers.rows import aligned_rows, randomise, remove_padding
 from embeddings.trainers.start import StartRows
 from embeddings.vectors.table import WordVectors
 
-# The limit on a noise word's weight times the learning rate. Twice this cost 10 points of accuracy.
-MAX_NOISE_STEP = 0.125
 THESIS_SAMPLE = 1e-4
+# These were chosen on validation classes.
+SAMPLE_WITH_WORD_RATES = 2e-5
+EXAMPLES_AT_PLAIN_RATE = 300  # a word with this many examples per epoch has the rate 1
+WORD_RATE_LIMITS = 0.1, 6.0
+OUTPUT_SPREAD = 20  # with word rates, outputs start this many times as far from zero as inputs
 
 
 @dataclass(kw_only=True)
 class Word2Vec(SgdTrainer):
-    """Skip-gram with `negatives` noise words per example and subsampling threshold `sample`."""
+    """Skip-gram with `negatives` noise words per example and subsampling threshold `sample`.
+
+    Choosing `learning_rate` or `sample` selects the published word2vec, without word rates.
+    """
 
     THESIS: ClassVar[dict[str, Any]] = {
         "epochs": 25,
         "learning_rate": 0.025,
         "sample": THESIS_SAMPLE,
     }
-    RUN_SIZE: ClassVar[int] = 16  # see `schedule.Batching` for this and the next
+    RUN_SIZE: ClassVar[int] = 32  # see `schedule.Batching` for this and the next
     CONTEXT_GROUPS: ClassVar[int] = 8
     NOISE_POWER: ClassVar[float] = 0.75  # noise words are drawn by frequency to this power
+    PUBLISHED_RATE: ClassVar[float] = 0.025
+    RATE_WITH_WORD_RATES: ClassVar[float] = 0.04
+    MAX_FAST_RATE: ClassVar[float] = 0.21  # rate times negatives; above it long chunks overshoot
     PAIRS_TO_SEE: ClassVar[int] = 300_000_000  # sets the automatic number of epochs
+    PAIRS_TO_SEE_WITH_WORD_RATES: ClassVar[int] = 120_000_000
     SAMPLE_FACTOR_ON: ClassVar[float] = 1.0  # multiplies `sample` when training on from a start
 
-    learning_rate: float = 0.025
+    learning_rate: float = 0
     negatives: int = 5
     sample: float = 0
+    word_rates: bool = False
+
+    def settings(self) -> dict[str, Any]:
+        settings = super().settings()
+        if not self.word_rates:
+            del settings["word_rates"]  # stored fingerprints of the published model lack this key
+        return settings
 
     def _automatic_settings(self, size: CorpusSize) -> dict[str, Any]:
+        chosen = self.learning_rate > 0 or self.sample > 0
+        if not self.word_rates and (chosen or size.pairs < LARGE_CORPUS):
+            return self._published_settings(size)
+        return {
+            "epochs": size.epochs_for(self.PAIRS_TO_SEE_WITH_WORD_RATES, minimum=5, maximum=25),
+            "learning_rate": self.RATE_WITH_WORD_RATES,
+            "sample": max(SAMPLE_WITH_WORD_RATES, 0.6 / size.words),
+            "word_rates": True,
+        }
+
+    def _published_settings(self, size: CorpusSize) -> dict[str, Any]:
         # Among few words each one is frequent, and the usual threshold would drop most pairs.
         sample = min(max(THESIS_SAMPLE, 2 / size.words), 1)
         epochs = size.epochs_for(self.PAIRS_TO_SEE, minimum=5, maximum=25)
-        return {"epochs": epochs, "sample": sample}
+        return {"epochs": epochs, "learning_rate": self.PUBLISHED_RATE, "sample": sample}
 
     def _train(self, job: Job) -> tuple[WordVectors, list[float]]:
         size = job.vocabulary_size
         inputs = randomise(aligned_rows(size, self.dim), self.dim, np.random.default_rng(self.seed))
         start = None if job.start is None else StartRows(job, job.start)
         if start:
-            inputs[:, : self.dim] += start.first_rows()
+            inputs[:, : self.dim] += start.first_rows(self.threads)
         # Each word has one input row.
         losses = self._train_skipgram(job, inputs, starts=np.arange(size + 1), rows=np.arange(size))
         matrix = remove_padding(inputs, self.dim)
@@ -61,43 +92,52 @@ class Word2Vec(SgdTrainer):
         self, job: Job, inputs: Floats, starts: Integers, rows: Integers
     ) -> list[float]:
         """Learn `inputs`, where word `w` is the mean of `rows[starts[w]:starts[w + 1]]`."""
-        from embeddings.trainers.epochs import run_epochs
+        from embeddings.trainers.epochs import Batch, run_epochs
         from embeddings.trainers.kernels import skipgram
         from embeddings.trainers.kernels.noise import Noise, alias_table
-        from embeddings.trainers.schedule import Batch, Batching
+        from embeddings.trainers.schedule import Batching
 
-        unsigned_rows = rows.astype(np.uint32)  # spares numba its check for negative indices
-        noise_frequencies = job.word_totals**self.NOISE_POWER
-        # Fewer noise words at a higher weight give the same gradient on average, for less work.
-        fewest_draws = math.ceil(self.negatives * self.learning_rate / MAX_NOISE_STEP)
-        draws = min(fewest_draws, self.negatives)
-
-        def train_batch(parameters: Sequence[Any], batch: Batch) -> float:
-            input_matrix, output_matrix = parameters
-            words = batch.context_words
-            probabilities, table = alias_table(words, noise_frequencies[words])
-            noise = Noise(probabilities, table, draws, weight=self.negatives / draws)
-            rates = self.learning_rate * (1 - batch.start), self.learning_rate * (1 - batch.end)
-            if self.on_torch:
-                from embeddings.trainers.gpu import skipgram as gpu
-                from embeddings.trainers.gpu.tensors import as_tensor
-
-                device = input_matrix.device
-                tensors = gpu.Weights(
-                    input_matrix, output_matrix, as_tensor(starts, device), as_tensor(rows, device)
-                )
-                return gpu.train_runs(tensors, batch.runs, noise, rates, batch.seed)
-            weights = skipgram.Weights(input_matrix, output_matrix, starts, unsigned_rows)
-            return skipgram.train_runs(weights, batch.runs, noise, rates, batch.seed)
-
-        outputs = aligned_rows(job.vocabulary_size, self.dim)
         sample = self.sample if job.start is None else self.sample * self.SAMPLE_FACTOR_ON
-        batching = Batching(
-            run_size=self.RUN_SIZE,
-            context_groups=1 if self.on_torch else self.CONTEXT_GROUPS,
-            keep_probabilities=self._keep_probabilities(job.word_totals, sample),
+        keep = self._keep_probabilities(job.word_totals, sample)
+        noise_frequencies = job.word_totals**self.NOISE_POWER
+        model = skipgram.Weights(
+            inputs,
+            self._first_outputs(job),
+            starts,
+            rows.astype(np.uint32),  # spares numba its check for negative indices
+            self._rates_of_words(job.word_totals * keep),
         )
-        return run_epochs(self, job, [inputs, outputs], train_batch, batching)
+        if self.on_torch:
+            from embeddings.trainers.gpu import skipgram as gpu
+
+            return gpu.train(self, job, model, keep, noise_frequencies, self.negatives)
+
+        is_high_rate = self.learning_rate * self.negatives > self.MAX_FAST_RATE
+        layout = skipgram.FOR_HIGH_RATES if is_high_rate else skipgram.FAST
+
+        def train_batch(batch: Batch) -> float:
+            words = batch.context_words
+            noise = Noise(*alias_table(words, noise_frequencies[words]), self.negatives)
+            rates = self.learning_rate * (1 - batch.start), self.learning_rate * (1 - batch.end)
+            return skipgram.train_runs(model, batch.runs, noise, rates, batch.seed, layout)
+
+        batching = Batching(self.RUN_SIZE, self.CONTEXT_GROUPS, keep)
+        return run_epochs(self, job, [model.inputs, model.outputs], train_batch, batching)
+
+    def _first_outputs(self, job: Job) -> Floats:
+        """Zeros as published. Random rows let the inputs learn from the first example."""
+        outputs = aligned_rows(job.vocabulary_size, self.dim)
+        if self.word_rates and job.start is None:
+            randomise(outputs, self.dim, np.random.default_rng([self.seed, 1]))
+            outputs *= OUTPUT_SPREAD
+        return outputs
+
+    def _rates_of_words(self, examples: Floats) -> Floats:
+        """Each word's factor on the learning rate. As in AdaGrad, it falls as 1 / √examples."""
+        if not self.word_rates:
+            return np.ones(len(examples), np.float32)
+        rates = np.sqrt(EXAMPLES_AT_PLAIN_RATE / np.maximum(examples, 1))
+        return np.clip(rates, *WORD_RATE_LIMITS).astype(np.float32)
 
     def _keep_probabilities(self, word_totals: Floats, sample: float) -> Floats:
         """word2vec's subsampling: min(sqrt(r) + r, 1), where r = sample / the word's frequency."""

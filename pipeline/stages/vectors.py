@@ -25,7 +25,7 @@ from pipeline.store.artifact import Artifact, Input
 from pipeline.store.manifest import Manifest
 
 # Training on keeps these settings of its start's training, unless they are given.
-INHERITED = ("learning_rate", "negatives", "alpha", "x_max", "noise_pairs")
+INHERITED = ("learning_rate", "negatives", "alpha", "x_max", "noise_pairs", "word_rates")
 
 
 def _training_device(name: str) -> str:
@@ -136,7 +136,7 @@ class TrainStage(Stage):
             return trainer.with_automatic_settings(size)
 
         start = load_folder(self.start.vectors.path)
-        trainer = replace(trainer.with_automatic_settings(size), **self._inherited(self.start))
+        trainer = replace(trainer, **self._inherited(self.start)).with_automatic_settings(size)
         if isinstance(trainer, Blend) and self.options.tag_dim is None and not self.options.dim:
             trainer.tag_dim = default_tag_dim(size, start)
         trainer = trainer.with_settings_from(start)
@@ -160,7 +160,6 @@ class TrainStage(Stage):
         if self.options.model == "glove":
             if "x_max" in given or "alpha" in given:
                 return {}  # they choose the published GloVe
-            earlier.setdefault("noise_pairs", False)
         return {name: earlier[name] for name in INHERITED if name in earlier and name not in given}
 
     def settings(self) -> dict[str, Any]:

@@ -8,11 +8,25 @@ from typing import NamedTuple
 
 import numpy as np
 
-from embeddings.arrays import Floats
-from embeddings.trainers.kernels.primitives import kernel, prefetch_row
-from embeddings.trainers.kernels.sampling import Runs
+from embeddings.arrays import Floats, Integers
+from embeddings.trainers.kernels.primitives import (
+    LOG_COUNTS,
+    kernel,
+    log_count,
+    random_bits,
+    row_address,
+    uniform_integer,
+)
+from embeddings.trainers.kernels.runs import Runs
+from embeddings.trainers.kernels.simd import dot_rows, square_rows, update_rows
+from embeddings.trainers.rows import aligned_rows
 
+CHUNK = 8  # contexts that are scored against the same centre vector
+NOISE_POOL = 32  # noise words are reused in turn, which keeps them in the cache
+CHUNKS_PER_NOISE_POOL = 32
+LOOKAHEAD = 8  # how many examples ahead rows are prefetched
 MAX_ERROR = np.float32(100)  # the weighted error is clipped to this
+NOISE_COUNT = 0.01  # a noise pair counts as this share of one occurrence
 
 
 class Parameters(NamedTuple):
@@ -24,14 +38,54 @@ class Parameters(NamedTuple):
     bias_squares: Floats  # (words,)
 
 
-@kernel
+class Objective(NamedTuple):
+    """A pair's squared error has the weight min(count / x_max, 1) ** alpha."""
+
+    x_max: float
+    alpha: float
+    noise_pairs: bool  # whether each example is followed by one with a random context
+
+
+class Chunk(NamedTuple):
+    """Working memory, with shape (CHUNK,) apart from the pool."""
+
+    words: Integers
+    noise_pool: Integers  # (NOISE_POOL,): words
+    weights: Floats  # 0 for padding
+    errors: Floats
+    squares: Floats  # of the contexts' lengths
+    centre_steps: Floats
+    context_steps: Floats
+
+
 def train_runs(
     centres: Parameters,
     contexts: Parameters,
     runs: Runs,
-    x_max: float,
-    alpha: float,
+    objective: Objective,
+    rate: float,
+    seed: int,
+) -> float:
+    """Train on runs from `draw_runs`, and return the summed loss. `_train_runs` has the formulas."""
+    x_max, alpha, _ = objective
+    weight_by_count = np.minimum(np.arange(len(LOG_COUNTS)) / x_max, 1) ** alpha
+    words = np.zeros(CHUNK, np.uint32), np.zeros(NOISE_POOL, np.uint32)
+    chunk = Chunk(*words, *aligned_rows(5, CHUNK))
+    return _train_runs(
+        centres, contexts, runs, objective, weight_by_count, np.float32(rate), seed, chunk
+    )
+
+
+@kernel(_nrt=False)
+def _train_runs(
+    centres: Parameters,
+    contexts: Parameters,
+    runs: Runs,
+    objective: Objective,
+    weight_by_count: Floats,
     rate: np.float32,
+    seed: int,
+    chunk: Chunk,
 ) -> float:
     """Take one AdaGrad step per example, and return the summed loss.
 
@@ -45,45 +99,110 @@ def train_runs(
         w_bias[i]         -= rate · gradient / sqrt(w_bias_squares[i])
         w_bias_squares[i] += gradient²
 
-    The context's parameters are updated likewise. `w` and `c` have shape (words, width), where
-    width is the dimension padded to whole cache lines; the others have shape (words,).
+    The context's parameters are updated likewise. A chunk's dot products all come from the same
+    w[i]. Width is the dimension, padded to whole cache lines.
     """
     w, w_squares, w_bias, w_bias_squares = centres
     c, c_squares, c_bias, c_bias_squares = contexts
     spans, examples = runs
+    x_max, alpha, noise_pairs = objective
+    words, noise_pool, weights, errors, squares, centre_steps, context_steps = chunk
+    row_bytes = w.strides[0]
+    per_value = np.float32(1 / w.shape[1])
+    last_example = len(examples) - 1
+    noise_weight = np.float32(min(NOISE_COUNT / x_max, 1) ** alpha)
+    # With noise pairs, counts are in units of a noise pair's, whose target is then 0.
+    log_unit = np.float32(math.log(NOISE_COUNT) if noise_pairs else 0)
+    per_chunk = CHUNK // 2 if noise_pairs else CHUNK
     loss = 0.0
+    chunks = 0
+    next_noise = 0
     for run in range(len(spans)):
-        centre = np.uint32(spans[run, 0])
-        start, end = spans[run, 1], spans[run, 2]
-        for example in range(start, end):
-            if example + 1 < end:
-                prefetch_row(c, examples[example + 1, 0])
-            context = np.uint32(examples[example, 0])
-            count = np.float32(examples[example, 1])
+        centre, start, end = np.uint32(spans[run, 0]), spans[run, 1], spans[run, 2]
+        own_row = row_address(w, centre)
+        next_row = row_address(w, spans[min(run + 1, len(spans) - 1), 0])
+        for first in range(start, end, per_chunk):
+            if noise_pairs and chunks % CHUNKS_PER_NOISE_POOL == 0:
+                for slot in range(NOISE_POOL):
+                    bits = random_bits(seed + 3, chunks * NOISE_POOL + slot)
+                    noise_pool[slot] = examples[uniform_integer(bits, len(examples)), 0]
+            chunks += 1
 
-            error = w_bias[centre] + c_bias[context] - math.log(count)
-            w_norm_squared = np.float32(0)
-            c_norm_squared = np.float32(0)
-            for j in range(w.shape[1]):
-                error += w[centre, j] * c[context, j]
-                w_norm_squared += w[centre, j] * w[centre, j]
-                c_norm_squared += c[context, j] * c[context, j]
-            weight = np.float32((min(float(count), x_max) / x_max) ** alpha)
-            gradient = weight * error
-            loss += 0.5 * gradient * error
+            used = 0
+            for example in range(first, min(first + per_chunk, end)):
+                count = examples[example, 1]
+                words[used] = examples[example, 0]
+                errors[used] = log_unit - log_count(count)
+                if count < len(weight_by_count):
+                    weights[used] = weight_by_count[count]
+                else:
+                    weights[used] = min(count / x_max, 1) ** alpha
+                used += 1
+                if noise_pairs:
+                    words[used] = noise_pool[next_noise]
+                    next_noise = (next_noise + 1) % NOISE_POOL
+                    errors[used] = 0
+                    weights[used] = noise_weight
+                    used += 1
+            for k in range(used, CHUNK):
+                words[k] = words[0]
+                centre_steps[k] = 0
+                context_steps[k] = 0
 
-            gradient = min(max(gradient, -MAX_ERROR), MAX_ERROR)
-            w_step = rate * gradient / math.sqrt(w_squares[centre])
-            c_step = rate * gradient / math.sqrt(c_squares[context])
-            for j in range(w.shape[1]):
-                old_w = w[centre, j]
-                w[centre, j] = old_w - w_step * c[context, j]
-                c[context, j] -= c_step * old_w
-            w_squares[centre] += gradient * gradient * c_norm_squared / w.shape[1]
-            c_squares[context] += gradient * gradient * w_norm_squared / w.shape[1]
+            (own_square,) = square_rows((own_row,), row_bytes, (next_row,))
+            for k in range(0, used, 4):
+                four = (
+                    row_address(c, words[k]),
+                    row_address(c, words[k + 1]),
+                    row_address(c, words[k + 2]),
+                    row_address(c, words[k + 3]),
+                )
+                ahead = first + k * per_chunk // CHUNK + LOOKAHEAD
+                prefetch = (
+                    row_address(c, examples[min(ahead, last_example), 0]),
+                    row_address(c, examples[min(ahead + 1, last_example), 0]),
+                )
+                dots = dot_rows(own_row, four, row_bytes, prefetch)
+                squares[k], squares[k + 1], squares[k + 2], squares[k + 3] = square_rows(
+                    four, row_bytes, ()
+                )
+                errors[k] += dots[0]
+                errors[k + 1] += dots[1]
+                errors[k + 2] += dots[2]
+                errors[k + 3] += dots[3]
 
-            w_bias[centre] -= rate * gradient / math.sqrt(w_bias_squares[centre])
-            c_bias[context] -= rate * gradient / math.sqrt(c_bias_squares[context])
-            w_bias_squares[centre] += gradient * gradient
-            c_bias_squares[context] += gradient * gradient
+            centre_rate = rate / math.sqrt(w_squares[centre])
+            bias_rate = rate / math.sqrt(w_bias_squares[centre])
+            bias = w_bias[centre]
+            for k in range(used):
+                context = words[k]
+                error = errors[k] + bias + c_bias[context]
+                gradient = weights[k] * error
+                loss += 0.5 * gradient * error
+                gradient = min(max(gradient, -MAX_ERROR), MAX_ERROR)
+                squared = gradient * gradient
+                centre_steps[k] = -gradient * centre_rate
+                context_steps[k] = -gradient * rate / math.sqrt(c_squares[context])
+                w_squares[centre] += squared * squares[k] * per_value
+                c_squares[context] += squared * own_square * per_value
+                bias -= gradient * bias_rate
+                c_bias[context] -= gradient * rate / math.sqrt(c_bias_squares[context])
+                w_bias_squares[centre] += squared
+                c_bias_squares[context] += squared
+            w_bias[centre] = bias
+
+            for k in range(0, used, 4):
+                four = (
+                    row_address(c, words[k]),
+                    row_address(c, words[k + 1]),
+                    row_address(c, words[k + 2]),
+                    row_address(c, words[k + 3]),
+                )
+                ahead = first + k * per_chunk // CHUNK + LOOKAHEAD + 2
+                prefetch = (
+                    row_address(c, examples[min(ahead, last_example), 0]),
+                    row_address(c, examples[min(ahead + 1, last_example), 0]),
+                )
+                steps = row_address(centre_steps, k), row_address(context_steps, k)
+                update_rows(own_row, four, steps[0], steps[1], row_bytes, prefetch)
     return loss

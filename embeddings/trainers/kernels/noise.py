@@ -13,8 +13,7 @@ class Noise(NamedTuple):
 
     probabilities: Floats
     words: Integers
-    draws: int  # noise words per example
-    weight: float  # of each noise word in the loss
+    negatives: int  # how many noise words each example stands against
 
 
 @kernel

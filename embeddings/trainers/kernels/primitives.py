@@ -1,5 +1,7 @@
 """Random numbers and memory hints for the kernels."""
 
+import math
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -8,14 +10,16 @@ from numba import njit, types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from embeddings.arrays import Floats
+from embeddings.arrays import Floats, Integers
 
 # Reordering sums lets LLVM vectorise them. NaN stays meaningful, so divergence shows in the loss.
 FAST_MATH = {"reassoc", "contract", "arcp", "nsz", "afn"}
-kernel = njit(nogil=True, cache=True, fastmath=FAST_MATH, error_model="numpy")
+# `kernel(_nrt=False)` is for one that makes no arrays, and spares it their reference counts.
+kernel = partial(njit, nogil=True, cache=True, fastmath=FAST_MATH, error_model="numpy")
 inlined = njit(inline="always")
 
 CACHE_LINE = 64  # bytes
+LOG_COUNTS = np.log(np.maximum(np.arange(1024), 1)).astype(np.float32)
 
 
 @inlined
@@ -39,6 +43,29 @@ def uniform_float(bits: np.uint64) -> np.float64:
     return np.int64(bits & np.uint64(0xFFFFFFFF)) * 2.0**-32
 
 
+@inlined
+def shuffle_rows(rows: Integers, start: int, end: int, seed: int) -> None:
+    """Shuffle `rows[start:end]` of a matrix in place (Fisher-Yates)."""
+    for i in range(start + 1, end):
+        other = start + uniform_integer(random_bits(seed, i), i - start + 1)
+        for column in range(rows.shape[1]):
+            rows[i, column], rows[other, column] = rows[other, column], rows[i, column]
+
+
+@inlined
+def log_count(count: int) -> np.float32:
+    """log(count). Nearly all counts are small, and are looked up."""
+    if count < len(LOG_COUNTS):
+        return LOG_COUNTS[np.uint32(count)]
+    return np.float32(math.log(count))
+
+
+@inlined
+def row_address(array: Floats | Integers, row: int) -> np.intp:
+    """Where `array[row]` lies in memory."""
+    return np.intp(array.ctypes.data) + np.intp(row) * array.strides[0]
+
+
 def emit_prefetch(builder: Any, address: Any) -> None:
     """Emit the LLVM instruction that starts loading the cache line at `address`."""
     int32, pointer = ir.IntType(32), cgutils.voidptr_t
@@ -60,8 +87,8 @@ def _prefetch(typing_context: Any, address: Any) -> Any:
 
 
 @inlined
-def prefetch_row(matrix: Floats, row: int) -> None:
+def prefetch_row(matrix: Floats | Integers, row: int) -> None:
     """Start loading a row; rows are met in random order, which the processor cannot foresee."""
-    start = np.intp(matrix.ctypes.data) + row * matrix.strides[0]
+    start = row_address(matrix, row)
     for offset in range(0, matrix.strides[0], CACHE_LINE):
         _prefetch(start + offset)

@@ -1,31 +1,31 @@
-"""Skip-gram with negative sampling. word2vec is the case of one input row per word."""
+"""Skip-gram with negative sampling. word2vec is the case of one input row per word.
+
+A target is an output row that a centre word is scored against: a context word or a noise word.
+"""
 
 from typing import NamedTuple
 
 import numpy as np
 
 from embeddings.arrays import Floats, Integers
-from embeddings.trainers.kernels.noise import Noise
-from embeddings.trainers.kernels.primitives import kernel, prefetch_row
-from embeddings.trainers.kernels.sampling import Runs
-from embeddings.trainers.kernels.simd import dot_rows, update_rows
-from embeddings.trainers.kernels.targets import (
-    LOOKAHEAD,
-    RUNS_PER_BUFFER,
-    TARGETS_PER_STEP,
-    TargetBuffer,
-    allocate_targets,
-    fill_targets,
+from embeddings.trainers.kernels.noise import Noise, draw_word
+from embeddings.trainers.kernels.primitives import (
+    inlined,
+    kernel,
+    prefetch_row,
+    random_bits,
+    row_address,
 )
+from embeddings.trainers.kernels.runs import Runs
+from embeddings.trainers.kernels.simd import add_rows, dot_rows, update_rows
 from embeddings.trainers.rows import aligned_rows
 
-MAX_MARGIN = 12
-TABLE_SIZE = 1024
-_margins = np.linspace(-MAX_MARGIN, MAX_MARGIN, TABLE_SIZE + 1)
-# A row per margin m: sigmoid(-m), and log(1 + exp(-|m|)), the loss beyond its linear part.
-SIGMOID_TABLE = np.stack(
-    [1 / (1 + np.exp(_margins)), np.log1p(np.exp(-abs(_margins)))], axis=1
-).astype(np.float32)
+CHUNK = 16  # the most targets that are scored against the same hidden vector
+NOISE_REUSES = 8  # a noise word serves this many runs, and stays in the cache meanwhile
+LOOKAHEAD = 8  # how many examples ahead rows are prefetched
+# A noise word stands for several, so its step is limited, or high rates would overshoot.
+MAX_NOISE_STEP = np.float32(0.15)
+MAX_MARGIN = np.float32(20)
 
 
 class Weights(NamedTuple):
@@ -35,40 +35,69 @@ class Weights(NamedTuple):
     outputs: Floats  # (words, width), from `aligned_rows`
     starts: Integers  # (words + 1,)
     rows: Integers  # (starts[-1],)
+    word_rates: Floats  # (words,): multiplies the learning rate of the word's rows
+
+
+class Layout(NamedTuple):
+    """How many contexts there are among a chunk's targets. The others are noise words."""
+
+    contexts_per_four: int  # 1 or 2
+    contexts_per_chunk: int
+
+
+FAST = Layout(contexts_per_four=2, contexts_per_chunk=8)
+# At a high rate a long chunk overshoots, and so does a noise word that stands for many.
+FOR_HIGH_RATES = Layout(contexts_per_four=1, contexts_per_chunk=2)
+
+
+class Chunk(NamedTuple):
+    """Working memory. Targets are taken four at a time, which begin with their contexts."""
+
+    addresses: Integers  # (CHUNK,): where each target's output row lies in memory
+    weights: Floats  # (CHUNK,): 1 for a context, negative for noise, 0 for padding
+    rates: Floats  # (CHUNK,): the targets' `word_rates`
+    scores: Floats  # (CHUNK,)
+    hidden_steps: Floats  # (CHUNK,)
+    target_steps: Floats  # (CHUNK,)
+    noise_pool: Integers  # words, as many as the longest run uses
+    vectors: Floats  # (2, width): the hidden vector, and its value before the run
 
 
 def train_runs(
-    model: Weights, runs: Runs, noise: Noise, rates: tuple[float, float], seed: int
+    model: Weights, runs: Runs, noise: Noise, rates: tuple[float, float], seed: int, layout: Layout
 ) -> float:
-    """Train on every run, with a learning rate that goes linearly from `rates[0]` to `rates[1]`.
+    """Train on runs from `draw_runs`, at a rate that goes linearly from `rates[0]` to `rates[1]`.
 
     Returns the summed loss. `_train_runs` gives the formulas.
     """
-    first_rate, last_rate = rates
-    targets = allocate_targets(model.outputs, runs, noise)
-    scratch = aligned_rows(2, model.inputs.shape[1])
-    return _train_runs(model, runs, noise, first_rate, last_rate, seed, targets, scratch)
+    noise_per_context = 4 // layout.contexts_per_four - 1
+    chunk = Chunk(
+        np.zeros(CHUNK, np.intp),
+        *aligned_rows(5, CHUNK),
+        noise_pool=np.zeros(runs.longest * noise_per_context + 1, np.uint32),
+        vectors=aligned_rows(2, model.inputs.shape[1]),
+    )
+    return _train_runs(model, runs, noise, rates[0], rates[1], seed, layout, chunk)
 
 
-@kernel
-def _logistic_step(
-    score: np.float32, weight: np.float32, rate: np.float32
-) -> tuple[np.float32, np.float32]:
-    """Return the step size and the loss of one target, looking the sigmoid up in a table.
+@inlined
+def _logistic(margin: np.float32) -> tuple[np.float32, np.float32]:
+    """Return sigmoid(-margin) and log(1 + exp(-margin)), within 0.3% of the larger of it and 0.01.
 
-    With margin = sign(weight) · score, the step is rate · weight · sigmoid(-margin), and the
-    loss is |weight| · log(1 + exp(-margin)). All are scalars.
+    Calls to `exp` and `log` would keep LLVM from computing a whole chunk at once.
     """
-    margin = score if weight > 0 else -score
-    position = (margin + np.float32(MAX_MARGIN)) * np.float32(TABLE_SIZE / 2 / MAX_MARGIN)
-    # A NaN fails the comparison too, so it cannot index outside the table.
-    nearest = min(position + np.float32(0.5), np.float32(TABLE_SIZE)) if position > 0 else 0
-    slot = np.uint32(nearest)
-    loss = (abs(margin) - margin) * np.float32(0.5) + SIGMOID_TABLE[slot, 1]
-    return rate * weight * SIGMOID_TABLE[slot, 0], abs(weight) * loss
+    one = np.float32(1)
+    x = min(abs(margin), MAX_MARGIN) * np.float32(1 / 64)
+    small = one - x + np.float32(0.5) * x * x
+    for _ in range(6):
+        small *= small  # exp(-|margin|) is exp(-x) to the power 64
+    z = small / (np.float32(2) + small)
+    log1p = np.float32(2) * z * (one + z * z * (np.float32(1 / 3) + z * z * np.float32(1 / 5)))
+    sigmoid = (small if margin > 0 else one) / (one + small)
+    return sigmoid, log1p + np.float32(0.5) * (abs(margin) - margin)
 
 
-@kernel
+@kernel(_nrt=False)
 def _train_runs(
     model: Weights,
     runs: Runs,
@@ -76,83 +105,120 @@ def _train_runs(
     first_rate: float,
     last_rate: float,
     seed: int,
-    targets: TargetBuffer,
-    scratch: Floats,
+    layout: Layout,
+    chunk: Chunk,
 ) -> float:
     """Run stochastic gradient descent on the negative-sampling loss, and return its sum.
 
-    For each run, h is the mean of the centre word's input rows. For each target t, whose weight y
-    is 1 for a context and -noise.weight for a noise word:
+    For each run, h is the mean of the centre word's input rows. Each context has the weight y = 1,
+    and the noise words share a weight of -noise.negatives for each context. For each target t:
 
         margin      = sign(y) · dot(h, outputs[t])
         loss       += |y| · log(1 + exp(-margin))
         step        = rate · y · sigmoid(-margin)
-        h          += step · outputs[t]
-        outputs[t] += step · h
+        h          += max(word_rates[centre] · step, -MAX_NOISE_STEP) · outputs[t]
+        outputs[t] += max(word_rates[t] · step, -MAX_NOISE_STEP) · h
 
-    Four targets are scored against the same h. After the run, h's change is added to each of the
-    word's input rows. `inputs` has shape (input rows, width), `outputs` (words, width) and
-    `scratch` (2, width), where width is the dimension padded to whole cache lines.
+    A chunk's margins all come from the same h. After the run, h's change is added to each of the
+    word's input rows. Width is the dimension, padded to whole cache lines.
     """
-    inputs, outputs, starts, rows = model
-    spans = runs.spans
-    addresses, weights = targets.addresses, targets.weights
-    hidden, initial_hidden = scratch[0], scratch[1]
-    hidden_address = np.intp(hidden.ctypes.data)
+    inputs, outputs, starts, rows, word_rates = model
+    spans, examples = runs
+    contexts_per_four, contexts_per_chunk = layout
+    addresses, weights, rates, scores, hidden_steps, target_steps, noise_pool, vectors = chunk
+    initial_hidden = row_address(vectors, 1)
     row_bytes = outputs.strides[0]
-    inputs_address = np.intp(inputs.ctypes.data)
+    last_example = len(examples) - 1
     loss = 0.0
-    start = 0
+    noise_left = 0
+    next_noise = 0
     for run in range(len(spans)):
-        if run % RUNS_PER_BUFFER == 0:
-            fill_targets(targets, outputs, runs, run, noise, seed)
-            start = 0
+        centre, start, end = spans[run, 0], spans[run, 1], spans[run, 2]
+        rate = np.float32(first_rate + (last_rate - first_rate) * run / len(spans))
+        input_rate = word_rates[centre]
         # The next centre word's input rows are prefetched during this run.
         next_centre = spans[min(run + 1, len(spans) - 1), 0]
         prefetched, prefetch_end = starts[next_centre], starts[next_centre + 1]
 
-        # The hidden vector is the mean of the centre word's input rows.
-        centre = spans[run, 0]
         first_row, end_row = starts[centre], starts[centre + 1]
-        share = np.float32(1 / (end_row - first_row))
-        for j in range(len(initial_hidden)):
-            initial_hidden[j] = 0
-        for index in range(first_row, end_row):
-            row = rows[index]
-            for j in range(len(initial_hidden)):
-                initial_hidden[j] += share * inputs[row, j]
-        for j in range(len(initial_hidden)):
-            hidden[j] = initial_hidden[j]
+        has_ngrams = end_row - first_row > 1
+        hidden = row_address(inputs, rows[first_row])
+        if has_ngrams:
+            hidden = row_address(vectors, 0)
+            share = np.float32(1 / (end_row - first_row))
+            for j in range(vectors.shape[1]):
+                vectors[0, j] = 0
+            for index in range(first_row, end_row):
+                add_rows(hidden, (row_address(inputs, rows[index]),), (share,), row_bytes, ())
+            for j in range(vectors.shape[1]):
+                vectors[1, j] = vectors[0, j]
 
-        rate = np.float32(first_rate + (last_rate - first_rate) * run / len(spans))
-        end = targets.run_ends[run % RUNS_PER_BUFFER]
-        for i in range(start, end, TARGETS_PER_STEP):
-            target_rows = addresses[i], addresses[i + 1], addresses[i + 2], addresses[i + 3]
+        for first in range(start, end, contexts_per_chunk):
+            if noise_left <= 0:
+                for slot in range(len(noise_pool)):
+                    bits = random_bits(seed + 3, first * len(noise_pool) + slot)
+                    noise_pool[slot] = draw_word(noise.probabilities, noise.words, bits)
+                noise_left = NOISE_REUSES * len(noise_pool)
 
-            # Scoring and updating each prefetch two later targets and one input row.
-            ahead = i + LOOKAHEAD
-            input_0 = inputs_address + rows[min(prefetched, prefetch_end - 1)] * row_bytes
-            input_1 = inputs_address + rows[min(prefetched + 1, prefetch_end - 1)] * row_bytes
-            prefetched += 2
+            contexts = min(contexts_per_chunk, end - first)
+            fours = contexts if contexts_per_four == 1 else (contexts + 1) // 2
+            noise_words = fours * (4 - contexts_per_four)
+            noise_left -= noise_words
+            noise_weight = np.float32(-noise.negatives * contexts) / np.float32(noise_words)
+            for k in range(CHUNK):
+                weights[k] = 0
+            for number in range(fours):
+                for offset in range(4):
+                    k = 4 * number + offset
+                    if offset < contexts_per_four:
+                        example = first + number * contexts_per_four + offset
+                        word = np.uint32(examples[min(example, end - 1), 0])
+                        weights[k] = example < end
+                    else:
+                        word = noise_pool[next_noise]
+                        next_noise = next_noise + 1 if next_noise + 1 < len(noise_pool) else 0
+                        weights[k] = noise_weight
+                    addresses[k] = row_address(outputs, word)
+                    rates[k] = word_rates[word]
 
-            prefetch = addresses[ahead], addresses[ahead + 1], input_0
-            scores = dot_rows(hidden_address, target_rows, row_bytes, prefetch)
-            step_0, loss_0 = _logistic_step(scores[0], weights[i], rate)
-            step_1, loss_1 = _logistic_step(scores[1], weights[i + 1], rate)
-            step_2, loss_2 = _logistic_step(scores[2], weights[i + 2], rate)
-            step_3, loss_3 = _logistic_step(scores[3], weights[i + 3], rate)
+            # Scoring and updating each prefetch one later context and one input row.
+            for k in range(0, 4 * fours, 4):
+                four = addresses[k], addresses[k + 1], addresses[k + 2], addresses[k + 3]
+                later = examples[min(first + k // 2 + LOOKAHEAD, last_example), 0]
+                row = rows[min(prefetched, prefetch_end - 1)]
+                prefetched += 1
+                prefetch = row_address(outputs, later), row_address(inputs, row)
+                scores[k], scores[k + 1], scores[k + 2], scores[k + 3] = dot_rows(
+                    hidden, four, row_bytes, prefetch
+                )
 
-            steps = step_0, step_1, step_2, step_3
-            prefetch = addresses[ahead + 2], addresses[ahead + 3], input_1
-            update_rows(hidden_address, target_rows, steps, row_bytes, prefetch)
-            loss += loss_0 + loss_1 + loss_2 + loss_3
-        start = end
-        for index in range(prefetched, prefetch_end):
-            prefetch_row(inputs, rows[index])
+            chunk_loss = np.float32(0)
+            for k in range(len(scores)):
+                sigmoid, own_loss = _logistic(scores[k] if weights[k] > 0 else -scores[k])
+                chunk_loss += abs(weights[k]) * own_loss
+                step = rate * weights[k] * sigmoid
+                hidden_steps[k] = max(step * input_rate, -MAX_NOISE_STEP)
+                target_steps[k] = max(step * rates[k], -MAX_NOISE_STEP)
+            loss += chunk_loss
 
-        # As in fastText, each of a word's rows takes the whole step.
-        for index in range(first_row, end_row):
-            row = rows[index]
-            for j in range(len(initial_hidden)):
-                inputs[row, j] += hidden[j] - initial_hidden[j]
+            for k in range(0, 4 * fours, 4):
+                four = addresses[k], addresses[k + 1], addresses[k + 2], addresses[k + 3]
+                later = examples[min(first + k // 2 + LOOKAHEAD + 1, last_example), 0]
+                update_rows(
+                    hidden,
+                    four,
+                    row_address(hidden_steps, k),
+                    row_address(target_steps, k),
+                    row_bytes,
+                    (row_address(outputs, later),),
+                )
+
+        if has_ngrams:
+            for index in range(prefetched, prefetch_end):
+                prefetch_row(inputs, rows[index])
+            # As in fastText, each of a word's rows takes the whole step.
+            for index in range(first_row, end_row):
+                row = row_address(inputs, rows[index])
+                signs = np.float32(1), np.float32(-1)
+                add_rows(row, (hidden, initial_hidden), signs, row_bytes, ())
     return loss

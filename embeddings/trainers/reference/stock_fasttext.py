@@ -7,12 +7,14 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from importlib.util import find_spec
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from embeddings.errors import EmbeddingError
 from embeddings.trainers.base import Job
-from embeddings.trainers.fasttext import FastText
+from embeddings.trainers.counts import CorpusSize
+from embeddings.trainers.fasttext import FastText, automatic_buckets
 from embeddings.vectors.subwords import Subwords
 from embeddings.vectors.table import WordVectors
 
@@ -39,7 +41,11 @@ def zeroed_allocations() -> Iterator[None]:
 
 @dataclass(kw_only=True)
 class StockFastText(FastText):
-    """The `fasttext` library, with the settings of the native trainer."""
+    """The `fasttext` library, with the published settings."""
+
+    def _automatic_settings(self, size: CorpusSize) -> dict[str, Any]:
+        # The library has no word rates.
+        return self._published_settings(size) | {"buckets": automatic_buckets(size)}
 
     def _train(self, job: Job) -> tuple[WordVectors, list[float]]:
         from embeddings.trainers.reference.pair_file import temporary_pair_file

@@ -2,15 +2,20 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from embeddings.trainers.base import Job
+from embeddings.trainers.counts import CorpusSize
 from embeddings.trainers.word2vec import Word2Vec
 from embeddings.vectors.table import WordVectors
 
 
 @dataclass(kw_only=True)
 class StockWord2Vec(Word2Vec):
-    """gensim's skip-gram, with the settings of the native trainer."""
+    """gensim's skip-gram, with the published settings."""
+
+    def _automatic_settings(self, size: CorpusSize) -> dict[str, Any]:
+        return self._published_settings(size)  # the library has no word rates
 
     def _train(self, job: Job) -> tuple[WordVectors, list[float]]:
         from embeddings.trainers.reference.pair_file import temporary_pair_file

@@ -1,0 +1,151 @@
+"""Turning pair counts into runs of training examples.
+
+An example is a centre word with one context word. A run is a few consecutive examples with the
+same centre word, whose vector is then loaded once for all of them.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from embeddings.arrays import Integers
+from embeddings.trainers.kernels.primitives import kernel, shuffle_rows
+
+CERTAIN = 1 << 24  # a chance of 1, since chances are stored as whole numbers
+
+
+class Runs(NamedTuple):
+    """Run `r` pairs the word `spans[r, 0]` with each of `examples[spans[r, 1]:spans[r, 2]]`."""
+
+    spans: Integers  # (runs, 3): centre word, start, end
+    # (examples, 2): the context word, and an amount: the pair's count, or its chance to be drawn
+    examples: Integers
+
+    @property
+    def longest(self) -> int:
+        """The number of examples in the longest run."""
+        return int((self.spans[:, 2] - self.spans[:, 1]).max())
+
+
+class RepeatedPairs(NamedTuple):
+    """A shard's pairs, with how many examples each gives, and their amount. Shapes are (pairs,)."""
+
+    a: Integers
+    b: Integers
+    repeats: Integers
+    amounts: Integers
+
+
+def assign_groups(
+    vocabulary_size: int, group_count: int, rng: np.random.Generator, block_size: int = 1
+) -> Integers:
+    """Give each word a random group, keeping blocks of `block_size` consecutive words together.
+
+    Words are ordered by frequency, and every `group_count` consecutive blocks go to different
+    groups, so each group gets frequent and rare words alike.
+    """
+    permutations = vocabulary_size // (group_count * block_size) + 1
+    map_in_order = np.tile(np.arange(group_count, dtype=np.int16), (permutations, 1))
+    group_of_block = rng.permuted(map_in_order, axis=1).ravel()
+    return group_of_block.repeat(block_size)[:vocabulary_size]
+
+
+def arrange_runs(
+    shards: Sequence[RepeatedPairs], centres: Integers, groups: Integers, run_size: int, by_chance: bool, seed: int
+) -> list[Runs]:
+    """Collect the examples of the words `centres`, as one `Runs` per group of context words.
+
+    `groups` holds each word's group. A pair is an example in both directions, as often as it is
+    repeated. The examples are ordered by a counting sort on (context's group, centre).
+    """
+    centre_index = np.full(len(groups), -1, np.int32)
+    centre_index[centres] = np.arange(len(centres))
+    totals = np.zeros((groups.max() + 1, len(centres)), np.int32)
+    for shard in shards:
+        _count_examples(shard, centre_index, groups, totals)
+
+    next_free = totals.cumsum(dtype=np.int32).reshape(totals.shape) - totals
+    examples = np.empty((totals.sum(), 2), np.int32)
+    for shard in shards:
+        _write_examples(shard, centre_index, groups, next_free, examples)
+
+    runs_by_group = []
+    start = 0
+    for group, examples_per_centre in enumerate(totals):
+        end = start + examples_per_centre.sum()
+        run_count = ((examples_per_centre + run_size - 1) // run_size).sum()
+        runs = Runs(spans=np.empty((run_count, 3), np.int32), examples=examples[start:end])
+        used = _split_into_runs(runs, centres, examples_per_centre, run_size, by_chance, seed + group)
+        runs_by_group.append(Runs(runs.spans[:used], runs.examples))
+        start = end
+    return runs_by_group
+
+
+@kernel
+def _count_examples(
+    shard: RepeatedPairs, centre_index: Integers, groups: Integers, totals: Integers
+) -> None:
+    """For each example, totals[groups[context], centre_index[centre]] += repeats.
+
+    `totals` has shape (groups, centres). `centre_index` and `groups` have shape (words,), and an
+    index of -1 marks a word that is another thread's centre.
+    """
+    a, b, repeats, _ = shard
+    for i in range(len(a)):
+        for centre, context in ((a[i], b[i]), (b[i], a[i])):
+            if centre_index[centre] >= 0:
+                totals[groups[context], centre_index[centre]] += repeats[i]
+
+
+@kernel
+def _write_examples(
+    shard: RepeatedPairs,
+    centre_index: Integers,
+    groups: Integers,
+    next_free: Integers,
+    examples: Integers,
+) -> None:
+    """Write each example's (context, amount) into `examples` (examples, 2), once per repeat.
+
+    `next_free` (groups, centres) says where each cell's next example goes, and is advanced.
+    """
+    a, b, repeats, amounts = shard
+    for i in range(len(a)):
+        for centre, context in ((a[i], b[i]), (b[i], a[i])):
+            if centre_index[centre] >= 0:
+                first = next_free[groups[context], centre_index[centre]]
+                next_free[groups[context], centre_index[centre]] = first + repeats[i]
+                for position in range(first, first + repeats[i]):
+                    examples[position, 0] = context
+                    examples[position, 1] = amounts[i]
+
+
+@kernel
+def _split_into_runs(
+    runs: Runs, centres: Integers, totals: Integers, run_size: int, by_chance: bool, seed: int
+) -> int:
+    """Shuffle each centre's examples, fill `runs.spans` with runs of them, and return how many.
+
+    `centres` and `totals` have shape (centres,): the word centres[i] has the next totals[i]
+    examples. If their amounts are chances, `run_size` of a run's are expected to be drawn.
+    """
+    spans, examples = runs
+    run = 0
+    end = 0
+    for i in range(len(centres)):
+        start = end
+        end = start + totals[i]
+        if totals[i] > run_size:
+            shuffle_rows(examples, start, end, seed)
+        expected = 0
+        for example in range(start, end):
+            expected += examples[example, 1] if by_chance else CERTAIN
+            if expected > (run_size - 1) * CERTAIN or example + 1 == end:
+                spans[run, 0] = centres[i]
+                spans[run, 1] = start
+                spans[run, 2] = example + 1
+                run += 1
+                start = example + 1
+                expected = 0
+    return run

@@ -1,0 +1,57 @@
+"""The matrix of positive pointwise mutual information (PPMI), which is never held whole."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import numpy as np
+
+from embeddings.arrays import Floats
+from embeddings.trainers.base import Job
+from embeddings.trainers.kernels.ppmi import add_product
+from embeddings.trainers.rows import aligned_rows
+from embeddings.trainers.schedule import Batching, Schedule, Tile, open_schedule
+
+WHOLE_ROWS = 1 << 30  # as a run size; see `schedule.Batching`
+CONTEXT_GROUPS = 8
+
+
+class Ppmi:
+    """M[i, j] = max(log(count[i, j]) - word_terms[i] - context_terms[j], 0)."""
+
+    def __init__(self, schedule: Schedule, word_totals: Floats, alpha: float) -> None:
+        self._schedule = schedule
+        word_terms = np.log(np.maximum(word_totals, 1))
+        context_terms = alpha * word_terms - np.log((word_totals**alpha).sum())
+        self._terms = word_terms.astype(np.float32), context_terms.astype(np.float32)
+
+    def multiply(self, x: Floats, out: Floats, transposed: bool = False) -> float:
+        """Set `out` to Mx, and return the sum of M's squares. Both come from `aligned_rows`."""
+        row_terms, column_terms = self._terms[::-1] if transposed else self._terms
+
+        def add_tiles(tiles: tuple[Tile, ...]) -> float:
+            return sum(add_product(tile.runs, row_terms, column_terms, x, out) for tile in tiles)
+
+        out[:] = 0
+        sum_of_squares = 0.0
+        for step in range(self._schedule.steps):
+            # `x` is only read, so a thread need not wait for the others between its tiles.
+            by_thread = zip(*self._schedule.rounds(step, epoch=0), strict=True)
+            sum_of_squares += sum(self._schedule.pool.map(add_tiles, by_thread))
+        return sum_of_squares
+
+
+@contextmanager
+def open_ppmi(job: Job, threads: int, alpha: float = 0.75) -> Iterator[Ppmi]:
+    """The matrix of a job's pairs. `alpha` smooths the contexts' frequencies."""
+    with open_schedule(job, Batching(WHOLE_ROWS, CONTEXT_GROUPS), threads, seed=0) as schedule:
+        yield Ppmi(schedule, job.word_totals, alpha)
+
+
+def context_sums(job: Job, rows: Floats, threads: int) -> Floats:
+    """For each word, the sum of its contexts' rows, weighted by PPMI."""
+    words, dim = rows.shape
+    x, sums = aligned_rows(words, dim), aligned_rows(words, dim)
+    x[:, :dim] = rows
+    with open_ppmi(job, threads) as ppmi:
+        ppmi.multiply(x, sums)
+    return sums[:, :dim]
