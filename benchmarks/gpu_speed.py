@@ -9,7 +9,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from benchmarks.measure import parser_for, sample_pairs, tagvec
-from benchmarks.training_speed import DATASETS, PEERS, quality
+from benchmarks.training_speed import PEERS
+from benchmarks.vector_quality import DATASETS, image_scores
 from pipeline.report.text import format_table
 
 
@@ -37,7 +38,7 @@ def main() -> None:
             for device in (arguments.device, "cpu"):
                 seconds = tagvec(home, *command, "--device", device).seconds
                 facts = json.loads((home / "vectors/manifest.json").read_text())["facts"]
-                scores = quality([home / "vectors"], home / "store")
+                scores = image_scores(home / "vectors", home / "store")
                 cells = [f"{score:.1f}" for score in scores]
                 loss = facts["losses"][-1]
                 table.append([model, device, f"{seconds:.1f}", f"{loss:.4g}", *cells])
