@@ -60,7 +60,9 @@ class Corpus:
                 self._compiled.add((source, model))
             return train(folder, settings), folder / "vectors"
 
-        return self._recorded("own" if source == ROOT else source.name, model, settings, timed_train)
+        return self._recorded(
+            "own" if source == ROOT else source.name, model, settings, timed_train
+        )
 
     def run_peer(self, model: str, settings: Settings) -> Run:
         """Time a stock trainer's training call, with its input prepared."""

@@ -59,7 +59,10 @@ def measure(corpus: Corpus, model: str, baseline: Path, given: Namespace) -> dic
     today = partial(corpus.run_command, ROOT, model)
     earlier = partial(corpus.run_command, baseline, model)
     if model == "svd":
-        return {"tagvec": curve(today, [0], given.seeds), BASELINE: curve(earlier, [0], given.seeds)}
+        return {
+            "tagvec": curve(today, [0], given.seeds),
+            BASELINE: curve(earlier, [0], given.seeds),
+        }
 
     published = {"x_max": PUBLISHED_X_MAX} if model == "glove" else {}
     curves = {
@@ -72,7 +75,9 @@ def measure(corpus: Corpus, model: str, baseline: Path, given: Namespace) -> dic
         name, peer = PEERS[model][0], partial(corpus.run_peer, model)
         curves[name] = curve(peer, sorted({*given.peer_epochs, EPOCHS}), given.peer_seeds)
         if model != "glove":
-            own = make_trainer(model, "native").with_automatic_settings(corpus.pairs.size).settings()
+            own = (
+                make_trainer(model, "native").with_automatic_settings(corpus.pairs.size).settings()
+            )
             shared = {key: own[key] for key in ("learning_rate", "sample")}
             curves[f"{name}, tagvec's settings"] = curve(peer, [EPOCHS], given.peer_seeds, **shared)
     return curves

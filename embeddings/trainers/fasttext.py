@@ -1,6 +1,5 @@
 """fastText: skip-gram in which a word is the mean of its own row and its character n-grams."""
 
-from array import array
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
@@ -13,7 +12,7 @@ from embeddings.trainers.counts import CorpusSize
 from embeddings.trainers.rows import aligned_rows, randomise, remove_padding, scatter_rows
 from embeddings.trainers.start import StartRows
 from embeddings.trainers.word2vec import Word2Vec
-from embeddings.vectors.subwords import Subwords, ngram_buckets
+from embeddings.vectors.subwords import Subwords
 from embeddings.vectors.table import WordVectors
 
 THESIS_BUCKETS = 2_000_000
@@ -65,7 +64,12 @@ class FastText(Word2Vec):
     def _train(self, job: Job) -> tuple[WordVectors, list[float]]:
         from scipy.sparse import csr_array
 
-        starts, row_ids = self._input_rows(job)
+        from embeddings.trainers.kernels.ngrams import input_rows
+
+        in_pairs = job.word_totals > 0
+        starts, row_ids = input_rows(
+            job.pairs.words, in_pairs, self.min_n, self.max_n, self.buckets
+        )
         # Only buckets that some word reaches are trained and checkpointed; the rest stay zero.
         # During training these used rows are packed at the top of the matrix.
         used_ids, packed_rows = np.unique(row_ids, return_inverse=True)
@@ -98,21 +102,6 @@ class FastText(Word2Vec):
             vectors = start.with_other_words(start.limit_steps(word_vectors))
             return replace(vectors, subwords=subwords), losses
         return WordVectors(job.pairs.words, word_vectors, subwords), losses
-
-    def _input_rows(self, job: Job) -> tuple[Integers, Integers]:
-        """Return `starts` and `ids`, where word `w` has the rows `ids[starts[w]:starts[w + 1]]`.
-
-        Rows are numbered as in fastText: the words first, then the buckets.
-        """
-        starts = [0]
-        ids = array("i")  # far smaller than a list
-        for word_id, word in enumerate(job.pairs.words):
-            ids.append(word_id)
-            if job.word_totals[word_id] > 0:
-                buckets = ngram_buckets(word, self.min_n, self.max_n, self.buckets)
-                ids.extend(job.vocabulary_size + bucket for bucket in buckets)
-            starts.append(len(ids))
-        return np.array(starts), np.asarray(ids)
 
 
 def automatic_buckets(size: CorpusSize) -> int:

@@ -1,18 +1,15 @@
 """Each kernel against a plain numpy statement of its mathematics."""
 
 from collections import Counter
-from itertools import combinations
 
 import numpy as np
 import pytest
-import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from embeddings.trainers.gpu import glove as gpu_glove
-from embeddings.trainers.gpu import skipgram as gpu_skipgram
-from embeddings.trainers.kernels import glove, noise, sampling, skipgram
+from embeddings.trainers.kernels import glove, ngrams, noise, runs, sampling, skipgram
 from embeddings.trainers.rows import aligned_rows, remove_padding, scatter_rows
+from embeddings.vectors.subwords import ngram_buckets
 
 
 def random_matrix(rows, seed):
@@ -20,9 +17,7 @@ def random_matrix(rows, seed):
 
 
 def one_run(centre, examples):
-    return sampling.Runs(
-        np.array([[centre, 0, len(examples)]], np.int32), np.array(examples, np.int32)
-    )
+    return runs.Runs(np.array([[centre, 0, len(examples)]], np.int32), np.array(examples, np.int32))
 
 
 def test_rows_start_on_cache_lines():
@@ -41,10 +36,25 @@ def test_an_alias_table_holds_exactly_its_distribution(weights):
     np.testing.assert_allclose(mass / len(weights), np.array(weights) / sum(weights), atol=1e-6)
 
 
-def test_subsampling_is_exact_on_average():
-    a, b = np.zeros(50_000, np.int32), np.ones(50_000, np.int32)
-    repeats = sampling.draw_repeats(a, b, np.full(50_000, 9), np.array([0.5, 0.3]), 1)
-    assert repeats.mean() == pytest.approx(9 * 0.5 * 0.3, abs=0.01)
+@pytest.mark.parametrize("count", [1, 9, 400])
+def test_subsampling_is_exact_on_average_for_each_context(count):
+    keep = np.array([0.5, 0.3, 0.01, 1], np.float32)
+    a, b, counts = np.array([[0, 0, 0], [1, 2, 3], [count] * 3], np.int32)
+    shard = runs.RepeatedPairs(a, b, *sampling.split_into_chances(a, b, counts, keep))
+    [arranged] = runs.arrange_runs([shard], np.array([0]), np.zeros(4, np.int16), 8, True, 0)
+    drawn = [sampling.draw_runs(arranged, True, seed).examples[:, 0] for seed in range(4000)]
+    means = np.bincount(np.concatenate(drawn), minlength=4)[1:] / 4000
+    np.testing.assert_allclose(means, count * 0.5 * keep[1:], rtol=0.02, atol=0.03)
+
+
+@given(st.lists(st.text(max_size=9), min_size=1), st.integers(1, 4), st.integers(0, 3))
+def test_a_vocabularys_ngrams_are_those_of_its_words(words, min_n, more):
+    has_ngrams = np.arange(len(words)) != 1
+    starts, ids = ngrams.input_rows(words, has_ngrams, min_n, min_n + more, 1000)
+    for number, word in enumerate(words):
+        own, *others = ids[starts[number] : starts[number + 1]]
+        expected = ngram_buckets(word, min_n, min_n + more, 1000) if has_ngrams[number] else []
+        assert (own, [row - len(words) for row in others]) == (number, expected)
 
 
 @given(
@@ -55,45 +65,64 @@ def test_subsampling_is_exact_on_average():
 )
 def test_runs_hold_each_pair_in_both_directions_and_keep_to_their_groups(repeats, count):
     columns = np.array([(*pair, n, n) for pair, n in repeats.items()], np.int32).T
-    shards = [sampling.SampledPairs(*columns[:, first::2].copy()) for first in (0, 1)]
+    shards = [runs.RepeatedPairs(*columns[:, first::2].copy()) for first in (0, 1)]
     found = Counter()
     rng = np.random.default_rng(0)
-    owners, groups = sampling.assign_groups(8, 2, rng), sampling.assign_groups(8, count, rng)
+    owners, groups = runs.assign_groups(8, 2, rng), runs.assign_groups(8, count, rng)
     for centres in (np.flatnonzero(owners == 0), np.flatnonzero(owners == 1)):
-        for number, runs in enumerate(sampling.arrange_runs(shards, centres, groups, 4, 1)):
-            assert set(runs.spans[:, 0]) <= set(centres)
-            assert set(groups[runs.examples[:, 0]]) <= {number}
-            for centre, start, end in runs.spans:
+        for number, arranged in enumerate(runs.arrange_runs(shards, centres, groups, 4, False, 1)):
+            spans, examples = sampling.draw_runs(arranged, False, 2)
+            assert set(spans[:, 0]) <= set(centres)
+            assert set(groups[examples[:, 0]]) <= {number}
+            for centre, start, end in spans:
                 assert 0 < end - start <= 4
-                found.update((centre, *example) for example in runs.examples[start:end])
+                found.update((centre, *example) for example in examples[start:end])
     assert found == {(*way, n): n for pair, n in repeats.items() for way in (pair, pair[::-1]) if n}
 
 
-def noise_of_one_word(word, words, draws, weight):
-    return noise.Noise(*noise.alias_table(np.arange(words), np.eye(words)[word]), draws, weight)
-
-
+@pytest.mark.parametrize("rows", [[1], [0, 2, 3]])
 @pytest.mark.parametrize("spread_of_scores", [1, 8])
-def test_the_skipgram_kernel_is_gradient_descent_on_the_mean_of_a_words_rows(spread_of_scores):
-    inputs, outputs = (spread_of_scores * random_matrix(rows, rows) for rows in (4, 3))
+@pytest.mark.parametrize(
+    ("layout", "chunks"),
+    [
+        # Each chunk's (target, weight); word 3 is the noise.
+        (skipgram.FAST, [[(1, 1), (0, 1), *[(3, -3.75)] * 2, (2, 1), *[(3, -3.75)] * 2]]),
+        (
+            skipgram.FOR_HIGH_RATES,
+            [
+                [(1, 1), *[(3, -5 / 3)] * 3, (0, 1), *[(3, -5 / 3)] * 3],
+                [(2, 1), *[(3, -5 / 3)] * 3],
+            ],
+        ),
+    ],
+)
+def test_the_skipgram_kernel_is_gradient_descent_on_the_mean_of_a_words_rows(
+    rows, spread_of_scores, layout, chunks
+):
+    inputs, outputs = (spread_of_scores * random_matrix(4, seed) for seed in (0, 1))
     expected_inputs, expected_outputs = inputs.astype(float), outputs.astype(float)
-    rows, rate, expected_loss = [0, 2, 3], 0.1, 0
-    terms = [term for context in (1, 0) for term in ((context, 1), (2, -2.5), (2, -2.5))]
-    for group in (terms[:4], terms[4:]):
-        targets, weights = map(np.array, zip(*group, strict=True))
+    rate, word_rates, expected_loss = 0.02, np.array([1.5, 1, 0.5, 3], np.float32), 0
+    for chunk in chunks:
+        targets, weights = map(np.array, zip(*chunk, strict=True))
         hidden = expected_inputs[rows].mean(axis=0)
         margins = np.sign(weights) * (expected_outputs[targets] @ hidden)
         expected_loss += abs(weights) @ np.logaddexp(0, -margins)
-        for target, step in zip(targets, rate * weights / (1 + np.exp(margins)), strict=True):
-            expected_inputs[rows] += step * expected_outputs[target]
-            expected_outputs[target] += step * hidden
+        steps = rate * weights / (1 + np.exp(margins))
+        for index, (target, step) in enumerate(zip(targets, steps, strict=True)):
+            if index == 4:  # the second four see the first four's steps
+                hidden = expected_inputs[rows].mean(axis=0)
+            own_step, other_step = np.maximum(word_rates[[0, target]] * step, -0.15)
+            expected_inputs[rows] += own_step * expected_outputs[target]
+            expected_outputs[target] += other_step * hidden
 
-    weights = skipgram.Weights(inputs, outputs, np.array([0, 3]), np.array(rows, np.uint32))
-    runs = one_run(0, [(1, 1), (0, 1)])
-    loss = skipgram.train_runs(weights, runs, noise_of_one_word(2, 3, 2, 2.5), (rate, rate), 0)
-    assert loss == pytest.approx(expected_loss, rel=5e-3)  # the sigmoid comes from a table
-    np.testing.assert_allclose(inputs, expected_inputs, atol=1e-3 * spread_of_scores)
-    np.testing.assert_allclose(outputs, expected_outputs, atol=1e-3 * spread_of_scores)
+    starts = np.array([0, len(rows)])
+    model = skipgram.Weights(inputs, outputs, starts, np.array(rows, np.uint32), word_rates)
+    only_word_3 = noise.Noise(*noise.alias_table(np.arange(4), np.eye(4)[3]), negatives=5)
+    run = one_run(0, [(1, 1), (0, 1), (2, 1)])
+    loss = skipgram.train_runs(model, run, only_word_3, (rate, rate), 0, layout)
+    assert loss == pytest.approx(expected_loss, rel=5e-3)  # the sigmoid is approximated
+    np.testing.assert_allclose(inputs, expected_inputs, atol=5e-4 * spread_of_scores)
+    np.testing.assert_allclose(outputs, expected_outputs, atol=5e-4 * spread_of_scores)
 
 
 @given(st.integers(1, 40), st.sets(st.integers(0, 29), min_size=1))
@@ -107,51 +136,8 @@ def test_rows_are_unpadded_and_scattered_in_place(monkeypatch, dim, places):
     np.testing.assert_array_equal(plain, expected)
 
 
-def some_runs(words):
-    a, b = np.array(
-        [pair for pair in combinations(range(words), 2) if sum(pair) % 3], "i4"
-    ).T.copy()
-    counts = (1 + a * b % 150).astype(np.int32)
-    shard = sampling.SampledPairs(a, b, counts, 1 + a % 2)
-    return sampling.arrange_runs([shard], np.arange(words), np.zeros(words, np.int16), 8, 1)[0]
-
-
-def assert_same_steps(before, by_kernel, by_torch):
-    """At a small rate, the order of the steps hardly matters."""
-    for start, first, second in zip(before, by_kernel, by_torch, strict=True):
-        step = first - start
-        assert np.linalg.norm(second.numpy(force=True) - first) < 0.03 * np.linalg.norm(step)
-
-
-@pytest.mark.parametrize("rows_per_word", [1, 3])
-def test_skipgram_in_torch_takes_the_kernels_steps(device, rows_per_word):
-    before, runs = [random_matrix(20, 0), random_matrix(20, 1)], some_runs(20)
-    starts, rows = np.arange(21) * rows_per_word, np.arange(20 * rows_per_word) % 20
-    arrays = [each.copy() for each in before]
-    tensors = [torch.tensor(each, device=device) for each in (*before, starts, rows)]
-    negatives, rates = noise_of_one_word(3, 20, 2, 2.5), (2e-5, 1e-5)
-    weights = skipgram.Weights(*arrays, starts, rows.astype(np.uint32))
-    loss = skipgram.train_runs(weights, runs, negatives, rates, 0)
-    torch_loss = gpu_skipgram.train_runs(gpu_skipgram.Weights(*tensors), runs, negatives, rates, 0)
-    assert torch_loss == pytest.approx(loss, 1e-3)
-    assert_same_steps(before, arrays, tensors[:2])
-
-
-def test_glove_in_torch_takes_the_kernels_steps(device):
-    scalars = np.full((3, 20), [[1e4], [0.1], [1e4]], np.float32)
-    before = [each for seed in (0, 1) for each in (random_matrix(20, seed), *scalars)]
-    runs = some_runs(20)
-    arrays = [each.copy() for each in before]
-    centres, contexts = glove.Parameters(*arrays[:4]), glove.Parameters(*arrays[4:])
-    loss = glove.train_runs(centres, contexts, runs, 100.0, 0.75, np.float32(0.01))
-    tensors = [torch.tensor(each, device=device) for each in before]
-    centres, contexts = gpu_glove.Parameters(*tensors[:4]), gpu_glove.Parameters(*tensors[4:])
-    torch_loss = gpu_glove.train_runs(centres, contexts, runs, 100.0, 0.75, 0.01)
-    assert torch_loss == pytest.approx(loss, 1e-3)
-    assert_same_steps(before, arrays, tensors)
-
-
-def test_the_glove_kernel_is_adagrad_on_the_weighted_squared_error():
+@pytest.mark.parametrize("count", [20, 5000])
+def test_the_glove_kernel_is_adagrad_on_the_weighted_squared_error(count):
     def side(seed):
         return glove.Parameters(
             random_matrix(2, seed), *np.full((3, 2), [[4], [0.1], [9]], np.float32)
@@ -159,9 +145,10 @@ def test_the_glove_kernel_is_adagrad_on_the_weighted_squared_error():
 
     centres, contexts = side(0), side(1)
     w, c = centres.vectors[0].copy(), contexts.vectors[1].copy()
-    error = w @ c + 0.2 - np.log(20)
-    weighted = (20 / 100) ** 0.75 * error
-    loss = glove.train_runs(centres, contexts, one_run(0, [(1, 20)]), 100.0, 0.75, np.float32(0.05))
+    error = w @ c + 0.2 - np.log(count)
+    weighted = (count / 1e4) ** 0.75 * error
+    objective = glove.Objective(x_max=1e4, alpha=0.75, noise_pairs=False)
+    loss = glove.train_runs(centres, contexts, one_run(0, [(1, count)]), objective, 0.05, 0)
     assert loss == pytest.approx(weighted * error / 2, rel=1e-4)
     for part, row, vector, other in ((centres, 0, w, c), (contexts, 1, c, w)):
         np.testing.assert_allclose(

@@ -74,7 +74,7 @@ def test_a_seed_gives_the_same_bytes_on_one_thread(model):
 @pytest.mark.parametrize("model", ["word2vec", "glove"])
 def test_threads_share_no_row_so_their_bytes_repeat(model, monkeypatch):
     monkeypatch.setattr("embeddings.trainers.schedule.MIN_WORDS_PER_GROUP", 1)
-    monkeypatch.setattr("embeddings.trainers.epochs.MIN_PAIRS_PER_THREAD", 1)
+    monkeypatch.setattr("embeddings.trainers.schedule.MIN_PAIRS_PER_THREAD", 1)
     first, again, alone = (
         trainer(model, epochs=2, threads=threads).fit(topic_pairs()[0]).vectors_.matrix.tobytes()
         for threads in (3, 3, 1)
@@ -117,12 +117,11 @@ def test_the_loss_of_an_untrained_model_is_its_objective():
     assert published.fit(pairs).losses_ == pytest.approx([expected], rel=1e-2)
 
 
-@pytest.mark.parametrize("device", ["cpu", "torch-cpu"])
-def test_glove_finds_topics_whose_pairs_each_occur_once(device):
+def test_glove_finds_topics_whose_pairs_each_occur_once():
     counts = {(a, b): 1 for a, b in combinations(range(120), 2) if a // 20 == b // 20}
     topics = {f"word{number}": number // 20 for number in range(120)}
     pairs = MemoryPairs(list(topics), counts)
-    fitted = trainer("glove", device=device).fit(pairs)
+    fitted = trainer("glove").fit(pairs)
     assert share_with_own_topic_nearest(fitted.vectors_, topics) == 1
     published = trainer("glove", x_max=100.0).fit(pairs)
     assert share_with_own_topic_nearest(published.vectors_, topics) < 0.5
@@ -163,17 +162,51 @@ def test_a_resumed_fit_equals_a_whole_one(model, damage, tmp_path):
     assert again.losses_ == whole.losses_
 
 
-@pytest.mark.parametrize("model", SGD_MODELS)
-@pytest.mark.slow
-def test_torch_learns_what_the_kernels_learn(model, device, tmp_path):
-    (pairs, topics), name = topic_pairs(), "torch-cpu" if device == "cpu" else device
-    epochs, checkpoint = 50 if model == "glove" else 3, Checkpoint(tmp_path / "checkpoint")
-    kernels = trainer(model, epochs=epochs).fit(pairs)
-    for resumed in (0, epochs - 1):
-        fitted = trainer(model, epochs=epochs, device=name).fit(pairs, checkpoint=checkpoint)
-        assert fitted.resumed_ == resumed
-        assert share_with_own_topic_nearest(fitted.vectors_, topics) == 1
-        assert fitted.losses_[-1] == pytest.approx(kernels.losses_[-1], rel=0.1, abs=0.005)
+@pytest.mark.parametrize("model", ["word2vec", "fasttext"])
+def test_only_a_large_corpus_with_no_chosen_rate_gets_word_rates(model):
+    def settings(pairs, engine="native", **given):
+        size = CorpusSize(words=50_000, pairs=pairs)
+        chosen = make_trainer(model, engine, **given).with_automatic_settings(size)
+        assert chosen.with_automatic_settings(size) == chosen
+        return chosen.settings()
+
+    assert settings(10**7, epochs=3).items() >= {"word_rates": True, "sample": 2e-5}.items()
+    published = {"learning_rate": 0.025 if model == "word2vec" else 0.05, "sample": 1e-4}
+    for other in (
+        settings(10**5),
+        settings(10**7, "reference"),
+        settings(10**7, sample=1e-4),
+        settings(10**7, learning_rate=published["learning_rate"]),
+    ):
+        assert "word_rates" not in other
+        assert other.items() >= published.items()
+
+
+@pytest.mark.parametrize("model", ["word2vec", "fasttext"])
+def test_word_rates_teach_rare_words_their_topic_in_fewer_epochs(model):
+    rng = np.random.default_rng(0)
+    spellings = ["".join(rng.choice(list("abcdefghij"), 8)) for _ in range(1000)]
+    topics = {word: number % 20 for number, word in enumerate(spellings)}
+    frequencies = 1 / np.arange(1, 51)
+    ranks = rng.choice(50, (20_000, 2), p=frequencies / frequencies.sum())
+    ids = np.sort(20 * ranks + rng.integers(20, size=(20_000, 1)), axis=1).tolist()
+    pairs = MemoryPairs(spellings, Counter((a, b) for a, b in ids if a != b))
+    shares = []
+    for word_rates in (False, True):
+        fitted = trainer(model, dim=50, epochs=1, sample=1e-3, word_rates=word_rates).fit(pairs)
+        shares.append(share_with_own_topic_nearest(fitted.vectors_, topics))
+    assert shares[1] > max(0.9, shares[0] + 0.05)
+
+
+@pytest.mark.parametrize("model", FROM_SCRATCH)
+def test_tiles_that_do_not_stay_in_memory_learn_and_resume_too(model, monkeypatch, tmp_path):
+    monkeypatch.setattr(shards, "PAIRS_PER_SHARD", 20_000)
+    monkeypatch.setattr("embeddings.trainers.schedule.MAX_PAIRS_IN_MEMORY", 0)
+    (pairs, topics), checkpoint = topic_pairs(blocks=3), Checkpoint(tmp_path / "checkpoint")
+    whole, again = (trainer(model, epochs=5).fit(pairs, checkpoint=checkpoint) for _ in range(2))
+    assert share_with_own_topic_nearest(whole.vectors_, topics) == 1
+    assert again.resumed_ == 4
+    assert again.vectors_.matrix.tobytes() == whole.vectors_.matrix.tobytes()
 
 
 def test_an_absent_device_and_a_foreign_setting_are_named():

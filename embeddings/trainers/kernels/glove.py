@@ -66,7 +66,7 @@ def train_runs(
     rate: float,
     seed: int,
 ) -> float:
-    """Train on runs from `draw_runs`, and return the summed loss. `_train_runs` has the formulas."""
+    """Train on runs from `draw_runs`, and return the summed loss. See `_train_runs`."""
     x_max, alpha, _ = objective
     weight_by_count = np.minimum(np.arange(len(LOG_COUNTS)) / x_max, 1) ** alpha
     words = np.zeros(CHUNK, np.uint32), np.zeros(NOISE_POOL, np.uint32)

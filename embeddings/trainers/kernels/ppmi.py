@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from embeddings.arrays import Floats, Integers
-from embeddings.trainers.kernels.primitives import kernel, log_count, prefetch_row, row_address
+from embeddings.arrays import Floats
+from embeddings.trainers.kernels.primitives import kernel, log_count, row_address
 from embeddings.trainers.kernels.runs import Runs
 from embeddings.trainers.kernels.simd import add_rows
 
@@ -11,7 +11,9 @@ LOOKAHEAD = 8  # how many examples ahead rows are prefetched
 
 
 @kernel(_nrt=False)
-def add_product(runs: Runs, row_terms: Floats, column_terms: Floats, x: Floats, out: Floats) -> float:
+def add_product(
+    runs: Runs, row_terms: Floats, column_terms: Floats, x: Floats, out: Floats
+) -> float:
     """Add these examples' part of Mx to `out`, and return their part of the sum of M's squares.
 
         M[i, j] = max(log(count[i, j]) - row_terms[i] - column_terms[j], 0)

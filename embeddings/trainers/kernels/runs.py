@@ -52,7 +52,12 @@ def assign_groups(
 
 
 def arrange_runs(
-    shards: Sequence[RepeatedPairs], centres: Integers, groups: Integers, run_size: int, by_chance: bool, seed: int
+    shards: Sequence[RepeatedPairs],
+    centres: Integers,
+    groups: Integers,
+    run_size: int,
+    by_chance: bool,
+    seed: int,
 ) -> list[Runs]:
     """Collect the examples of the words `centres`, as one `Runs` per group of context words.
 
@@ -76,7 +81,9 @@ def arrange_runs(
         end = start + examples_per_centre.sum()
         run_count = ((examples_per_centre + run_size - 1) // run_size).sum()
         runs = Runs(spans=np.empty((run_count, 3), np.int32), examples=examples[start:end])
-        used = _split_into_runs(runs, centres, examples_per_centre, run_size, by_chance, seed + group)
+        used = _split_into_runs(
+            runs, centres, examples_per_centre, run_size, by_chance, seed + group
+        )
         runs_by_group.append(Runs(runs.spans[:used], runs.examples))
         start = end
     return runs_by_group
