@@ -157,9 +157,8 @@ class TrainStage(Stage):
         if earlier.get("model") != self.options.model or self.thesis:
             return {}
         given = self.options.model_dump(exclude_none=True)
-        if self.options.model == "glove":
-            if "x_max" in given or "alpha" in given:
-                return {}  # they choose the published GloVe
+        if self.options.model == "glove" and ("x_max" in given or "alpha" in given):
+            return {}  # they choose the published GloVe
         return {name: earlier[name] for name in INHERITED if name in earlier and name not in given}
 
     def settings(self) -> dict[str, Any]:
