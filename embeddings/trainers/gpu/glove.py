@@ -1,12 +1,18 @@
 """GloVe with AdaGrad, in mini-batches."""
 
+import math
 from typing import NamedTuple
 
+import torch
 from torch import Tensor
 
-from embeddings.trainers.gpu.tensors import damping, minibatches
-from embeddings.trainers.kernels.glove import MAX_ERROR
-from embeddings.trainers.kernels.sampling import Runs
+from embeddings.trainers.base import Job, SgdTrainer
+from embeddings.trainers.gpu.damping import damping
+from embeddings.trainers.gpu.epochs import Sample, run_epochs
+from embeddings.trainers.gpu.runs import Runs
+from embeddings.trainers.gpu.tensors import to_device
+from embeddings.trainers.kernels import glove as kernels
+from embeddings.trainers.kernels.glove import MAX_ERROR, NOISE_COUNT, Objective
 
 MAX_ROW_RATE = 0.5  # the limit on Σ weight · AdaGrad's rate, for one row in one mini-batch
 
@@ -20,34 +26,70 @@ class Parameters(NamedTuple):
     bias_squares: Tensor
 
 
-def train_runs(
-    centres: Parameters, contexts: Parameters, runs: Runs, x_max: float, alpha: float, rate: float
-) -> float:
-    """Apply the updates of `kernels.glove.train_runs` to many runs at once; return the summed loss.
+def train(
+    trainer: SgdTrainer,
+    job: Job,
+    centres: kernels.Parameters,
+    contexts: kernels.Parameters,
+    objective: Objective,
+) -> list[float]:
+    """Train `centres` and `contexts` in place, and return each epoch's mean loss."""
+    arrays = [*centres, *contexts]
+    tensors = to_device(arrays, trainer.device)
+    centre_tensors = Parameters(*tensors[: len(centres)])
+    context_tensors = Parameters(*tensors[len(centres) :])
 
-    Errors, weights and steps have the shape (runs, longest run) of a mini-batch.
+    def train_sample(sample: Sample) -> Tensor:
+        rate = trainer.learning_rate
+        loss = centre_tensors.vectors.new_zeros((), dtype=torch.float64)
+        for batch in sample.minibatches:
+            if objective.noise_pairs:
+                batch = with_noise_pairs(batch, sample.examples.contexts, sample.generator)
+            loss += train_minibatch(centre_tensors, context_tensors, batch, objective, rate)
+        return loss
+
+    return run_epochs(trainer, job, arrays, tensors, train_sample)
+
+
+def with_noise_pairs(batch: Runs, words: Tensor, generator: torch.Generator) -> Runs:
+    """Add one noise pair per example, whose context is drawn from `words`."""
+    drawn = torch.randint(len(words), batch.mask.shape, generator=generator, device=words.device)
+    return Runs(
+        centres=batch.centres,
+        contexts=torch.cat([batch.contexts, words[drawn]], dim=1),
+        counts=torch.cat([batch.counts, torch.full_like(batch.counts, NOISE_COUNT)], dim=1),
+        mask=torch.cat([batch.mask, batch.mask], dim=1),
+    )
+
+
+def train_minibatch(
+    centres: Parameters, contexts: Parameters, batch: Runs, objective: Objective, rate: float
+) -> Tensor:
+    """Apply the updates of `kernels.glove` to many runs at once; return the summed loss.
+
+    Errors, weights and steps have the shape (runs, run size).
     """
-    loss = centres.vectors.new_zeros(()).double()
-    for batch in minibatches(runs, centres.vectors):
-        w = centres.vectors[batch.centres]  # (runs, width)
-        c = contexts.vectors[batch.contexts]  # (runs, longest run, width)
-        dots = (c @ w[:, :, None])[:, :, 0]
-        predicted = dots + centres.biases[batch.centres, None] + contexts.biases[batch.contexts]
-        errors = predicted - batch.counts.log()
-        weights = batch.mask * (batch.counts.clamp(max=x_max) / x_max) ** alpha
-        loss += (weights * errors**2).sum() / 2
-        gradients = (weights * errors).clamp(-float(MAX_ERROR), float(MAX_ERROR))
+    x_max, alpha, noise_pairs = objective
+    # With noise pairs, counts are in units of a noise pair's, whose target is then 0.
+    log_unit = math.log(NOISE_COUNT) if noise_pairs else 0
+    w = centres.vectors[batch.centres]  # (runs, width)
+    c = contexts.vectors[batch.contexts]  # (runs, run size, width)
+    dots = (c @ w[:, :, None])[:, :, 0]
+    predicted = dots + centres.biases[batch.centres, None] + contexts.biases[batch.contexts]
+    errors = predicted - (batch.counts.log() - log_unit)
+    weights = batch.mask * (batch.counts / x_max).clamp(max=1) ** alpha
+    gradients = (weights * errors).clamp(-float(MAX_ERROR), float(MAX_ERROR))
 
-        centre_rows = batch.centres[:, None].expand_as(batch.contexts)
-        c_squares = c.square().mean(dim=2)
-        steps = _adagrad(centres, centre_rows, gradients, c_squares, weights, rate)
-        centres.vectors.index_add_(0, batch.centres, (steps[:, None] @ c)[:, 0])
+    centre_rows = batch.centres[:, None].expand_as(batch.contexts)
+    c_squares = c.square().mean(dim=2)
+    steps = _adagrad(centres, centre_rows, gradients, c_squares, weights, rate)
+    centres.vectors.index_add_(0, batch.centres, (steps[:, None] @ c)[:, 0])
 
-        w_squares = w.square().mean(dim=1, keepdim=True)
-        steps = _adagrad(contexts, batch.contexts, gradients, w_squares, weights, rate)
-        updates = steps[:, :, None] * w[:, None]
-        contexts.vectors.index_add_(0, batch.contexts.ravel(), updates.flatten(0, 1))
-    return float(loss)
+    w_squares = w.square().mean(dim=1, keepdim=True)
+    steps = _adagrad(contexts, batch.contexts, gradients, w_squares, weights, rate)
+    updates = steps[:, :, None] * w[:, None]
+    contexts.vectors.index_add_(0, batch.contexts.ravel(), updates.flatten(0, 1))
+    return (weights * errors**2).sum() / 2
 
 
 def _adagrad(
