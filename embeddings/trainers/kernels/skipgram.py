@@ -8,9 +8,9 @@ from typing import NamedTuple
 import numpy as np
 
 from embeddings.arrays import Floats, Integers
+from embeddings.trainers.kernels.logistic import logistic_steps
 from embeddings.trainers.kernels.noise import Noise, draw_word
 from embeddings.trainers.kernels.primitives import (
-    inlined,
     kernel,
     prefetch_row,
     random_bits,
@@ -25,7 +25,6 @@ NOISE_REUSES = 8  # a noise word serves this many runs, and stays in the cache m
 LOOKAHEAD = 8  # how many examples ahead rows are prefetched
 # A noise word stands for several, so its step is limited, or high rates would overshoot.
 MAX_NOISE_STEP = np.float32(0.15)
-MAX_MARGIN = np.float32(20)
 
 
 class Weights(NamedTuple):
@@ -43,6 +42,8 @@ class Layout(NamedTuple):
 
     contexts_per_four: int  # 1 or 2
     contexts_per_chunk: int
+    mn: float = 0.15
+    ms: float = 100.
 
 
 FAST = Layout(contexts_per_four=2, contexts_per_chunk=8)
@@ -80,23 +81,6 @@ def train_runs(
     return _train_runs(model, runs, noise, rates[0], rates[1], seed, layout, chunk)
 
 
-@inlined
-def _logistic(margin: np.float32) -> tuple[np.float32, np.float32]:
-    """Return sigmoid(-margin) and log(1 + exp(-margin)), within 0.3% of the larger of it and 0.01.
-
-    Calls to `exp` and `log` would keep LLVM from computing a whole chunk at once.
-    """
-    one = np.float32(1)
-    x = min(abs(margin), MAX_MARGIN) * np.float32(1 / 64)
-    small = one - x + np.float32(0.5) * x * x
-    for _ in range(6):
-        small *= small  # exp(-|margin|) is exp(-x) to the power 64
-    z = small / (np.float32(2) + small)
-    log1p = np.float32(2) * z * (one + z * z * (np.float32(1 / 3) + z * z * np.float32(1 / 5)))
-    sigmoid = (small if margin > 0 else one) / (one + small)
-    return sigmoid, log1p + np.float32(0.5) * (abs(margin) - margin)
-
-
 @kernel(_nrt=False)
 def _train_runs(
     model: Weights,
@@ -124,8 +108,15 @@ def _train_runs(
     """
     inputs, outputs, starts, rows, word_rates = model
     spans, examples = runs
-    contexts_per_four, contexts_per_chunk = layout
+    contexts_per_four, contexts_per_chunk, mn, ms = layout
     addresses, weights, rates, scores, hidden_steps, target_steps, noise_pool, vectors = chunk
+    arrays = (
+        row_address(scores, 0),
+        row_address(weights, 0),
+        row_address(rates, 0),
+        row_address(hidden_steps, 0),
+        row_address(target_steps, 0),
+    )
     initial_hidden = row_address(vectors, 1)
     row_bytes = outputs.strides[0]
     last_example = len(examples) - 1
@@ -192,14 +183,7 @@ def _train_runs(
                     hidden, four, row_bytes, prefetch
                 )
 
-            chunk_loss = np.float32(0)
-            for k in range(len(scores)):
-                sigmoid, own_loss = _logistic(scores[k] if weights[k] > 0 else -scores[k])
-                chunk_loss += abs(weights[k]) * own_loss
-                step = rate * weights[k] * sigmoid
-                hidden_steps[k] = max(step * input_rate, -MAX_NOISE_STEP)
-                target_steps[k] = max(step * rates[k], -MAX_NOISE_STEP)
-            loss += chunk_loss
+            loss += logistic_steps(arrays, rate, input_rate, (np.float32(mn), np.float32(ms)))
 
             for k in range(0, 4 * fours, 4):
                 four = addresses[k], addresses[k + 1], addresses[k + 2], addresses[k + 3]
