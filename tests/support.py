@@ -166,3 +166,16 @@ dim = 16
 features = "features.npz"
 classes = "classes.tsv"
 """
+
+
+def zipf_pairs(words=640, topics=16, draws=60_000):
+    """Frequencies fall as 1 / rank, and four pairs in five keep to one topic."""
+    rng = np.random.default_rng(0)
+    frequencies = 1 / np.arange(1, words + 1)
+    a, b = rng.choice(words, (2, draws), p=frequencies / frequencies.sum())
+    b = np.where(rng.random(draws) < 0.8, b - b % topics + a % topics, b)
+    counts = Counter(
+        (min(pair), max(pair)) for pair in zip(a, b, strict=True) if pair[0] != pair[1]
+    )
+    names = ["".join(rng.choice(list("abcdefghijklmnopqrstuvwxyz"), 7)) for _ in range(words)]
+    return MemoryPairs(names, counts), {name: n % topics for n, name in enumerate(names)}

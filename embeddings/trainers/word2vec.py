@@ -18,8 +18,9 @@ from embeddings.trainers.start import StartRows
 from embeddings.vectors.table import WordVectors
 
 THESIS_SAMPLE = 1e-4
-# These were chosen on validation classes.
-SAMPLE_WITH_WORD_RATES = 2e-5
+USUAL_NEGATIVES = 5
+# The settings for word rates were chosen on validation classes.
+TUNING_CORPUS = CorpusSize(words=30_000, pairs=11_000_000)
 EXAMPLES_AT_PLAIN_RATE = 300  # a word with this many examples per epoch has the rate 1
 WORD_RATE_LIMITS = 0.1, 6.0
 OUTPUT_SPREAD = 20  # with word rates, outputs start this many times as far from zero as inputs
@@ -41,14 +42,14 @@ class Word2Vec(SgdTrainer):
     CONTEXT_GROUPS: ClassVar[int] = 8
     NOISE_POWER: ClassVar[float] = 0.75  # noise words are drawn by frequency to this power
     PUBLISHED_RATE: ClassVar[float] = 0.025
-    RATE_WITH_WORD_RATES: ClassVar[float] = 0.04
-    MAX_FAST_RATE: ClassVar[float] = 0.21  # rate times negatives; above it long chunks overshoot
+    RATE_WITH_WORD_RATES: ClassVar[float] = 0.06
+    SAMPLE_WITH_WORD_RATES: ClassVar[float] = 1e-5
     PAIRS_TO_SEE: ClassVar[int] = 300_000_000  # sets the automatic number of epochs
     PAIRS_TO_SEE_WITH_WORD_RATES: ClassVar[int] = 120_000_000
     SAMPLE_FACTOR_ON: ClassVar[float] = 1.0  # multiplies `sample` when training on from a start
 
     learning_rate: float = 0
-    negatives: int = 5
+    negatives: int = USUAL_NEGATIVES
     sample: float = 0
     word_rates: bool = False
 
@@ -62,10 +63,12 @@ class Word2Vec(SgdTrainer):
         chosen = self.learning_rate > 0 or self.sample > 0
         if not self.word_rates and (chosen or size.pairs < LARGE_CORPUS):
             return self._published_settings(size)
+        # A smaller corpus has fewer examples to spare.
+        times_smaller = max(TUNING_CORPUS.words / size.words, TUNING_CORPUS.pairs / size.pairs, 1)
         return {
             "epochs": size.epochs_for(self.PAIRS_TO_SEE_WITH_WORD_RATES, minimum=5, maximum=25),
             "learning_rate": self.RATE_WITH_WORD_RATES,
-            "sample": max(SAMPLE_WITH_WORD_RATES, 0.6 / size.words),
+            "sample": min(self.SAMPLE_WITH_WORD_RATES * times_smaller, 1),
             "word_rates": True,
         }
 
@@ -112,17 +115,20 @@ class Word2Vec(SgdTrainer):
 
             return gpu.train(self, job, model, keep, noise_frequencies, self.negatives)
 
-        is_high_rate = self.learning_rate * self.negatives > self.MAX_FAST_RATE
-        layout = skipgram.FOR_HIGH_RATES if is_high_rate else skipgram.FAST
-
         def train_batch(batch: Batch) -> float:
             words = batch.context_words
-            noise = Noise(*alias_table(words, noise_frequencies[words]), self.negatives)
+            probabilities, table = alias_table(words, noise_frequencies[words])
+            noise = Noise(probabilities, table, self.negatives, self._noise_draws())
             rates = self.learning_rate * (1 - batch.start), self.learning_rate * (1 - batch.end)
-            return skipgram.train_runs(model, batch.runs, noise, rates, batch.seed, layout)
+            return skipgram.train_runs(model, batch.runs, noise, rates, batch.seed)
 
         batching = Batching(self.RUN_SIZE, self.CONTEXT_GROUPS, keep)
         return run_epochs(self, job, [model.inputs, model.outputs], train_batch, batching)
+
+    def _noise_draws(self) -> int:
+        """One weighted noise word does for all at the usual settings, but overshoots above them."""
+        usual_rate = self.RATE_WITH_WORD_RATES if self.word_rates else self.PUBLISHED_RATE
+        return 3 if self.learning_rate * self.negatives > usual_rate * USUAL_NEGATIVES else 1
 
     def _first_outputs(self, job: Job) -> Floats:
         """Zeros as published. Random rows let the inputs learn from the first example."""

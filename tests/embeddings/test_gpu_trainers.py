@@ -1,7 +1,6 @@
 """The torch trainers. Without a GPU, only their runs on the CPU are tested."""
 
 import warnings
-from collections import Counter
 from itertools import combinations
 
 import numpy as np
@@ -22,7 +21,7 @@ from embeddings.trainers.kernels import glove, skipgram
 from embeddings.trainers.kernels.noise import Noise, alias_table
 from embeddings.trainers.kernels.runs import Runs
 from embeddings.trainers.rows import aligned_rows
-from tests.support import MemoryPairs, topic_pairs
+from tests.support import MemoryPairs, topic_pairs, zipf_pairs
 
 MODELS = ["word2vec", "fasttext", "glove"]
 WORDS = 20
@@ -42,19 +41,6 @@ def share_with_own_topic_nearest(vectors, topics):
     nearest = (unit @ unit.T - 2 * np.eye(len(unit))).argmax(axis=1)
     own = np.array([topics[word] for word in vectors.words])
     return np.mean(own[nearest] == own)
-
-
-def zipf_pairs(words=640, topics=16, draws=60_000):
-    """Frequencies fall as 1 / rank, and four pairs in five keep to one topic."""
-    rng = np.random.default_rng(0)
-    frequencies = 1 / np.arange(1, words + 1)
-    a, b = rng.choice(words, (2, draws), p=frequencies / frequencies.sum())
-    b = np.where(rng.random(draws) < 0.8, b - b % topics + a % topics, b)
-    counts = Counter(
-        (min(pair), max(pair)) for pair in zip(a, b, strict=True) if pair[0] != pair[1]
-    )
-    names = ["".join(rng.choice(list("abcdefghijklmnopqrstuvwxyz"), 7)) for _ in range(words)]
-    return MemoryPairs(names, counts), {name: n % topics for n, name in enumerate(names)}
 
 
 def random_matrix(seed):
@@ -125,8 +111,8 @@ def test_skipgram_in_torch_takes_the_kernels_steps(device, most_rows):
     runs, rate, noise_word, negatives = some_runs(device), 2e-5, 3, 5
 
     model = skipgram.Weights(*arrays, starts, rows.astype(np.uint32), word_rates)
-    noise = Noise(*alias_table(np.array([noise_word]), np.ones(1)), negatives)
-    loss = skipgram.train_runs(model, for_kernels(runs), noise, (rate, rate), 0, skipgram.FAST)
+    noise = Noise(*alias_table(np.array([noise_word]), np.ones(1)), negatives, draws=1)
+    loss = skipgram.train_runs(model, for_kernels(runs), noise, (rate, rate), 0)
 
     tensors = [torch.tensor(each, device=device) for each in (*before, starts, rows, word_rates)]
     noise_words = torch.full_like(runs.contexts, noise_word)

@@ -1,6 +1,7 @@
 """Each kernel against a plain numpy statement of its mathematics."""
 
 from collections import Counter
+from itertools import chain
 
 import numpy as np
 import pytest
@@ -83,43 +84,39 @@ def test_runs_hold_each_pair_in_both_directions_and_keep_to_their_groups(repeats
 @pytest.mark.parametrize("rows", [[1], [0, 2, 3]])
 @pytest.mark.parametrize("spread_of_scores", [1, 8])
 @pytest.mark.parametrize(
-    ("layout", "chunks"),
+    ("draws", "fours"),
     [
-        # Each chunk's (target, weight); word 3 is the noise.
-        (skipgram.FAST, [[(1, 1), (0, 1), *[(3, -3.75)] * 2, (2, 1), *[(3, -3.75)] * 2]]),
-        (
-            skipgram.FOR_HIGH_RATES,
-            [
-                [(1, 1), *[(3, -5 / 3)] * 3, (0, 1), *[(3, -5 / 3)] * 3],
-                [(2, 1), *[(3, -5 / 3)] * 3],
-            ],
-        ),
+        # Each target with its weight; word 3 is the noise.
+        (1, [[(1, 1), (0, 1), (3, -3.75), (3, -3.75)], [(2, 1), (3, -3.75), (3, -3.75)]]),
+        (3, [[(context, 1), *[(3, -5 / 3)] * 3] for context in (1, 0, 2)]),
     ],
 )
+@pytest.mark.parametrize("rate", [0.02, 0.1])  # the second reaches the limits on steps
 def test_the_skipgram_kernel_is_gradient_descent_on_the_mean_of_a_words_rows(
-    rows, spread_of_scores, layout, chunks
+    rows, spread_of_scores, draws, fours, rate
 ):
     inputs, outputs = (spread_of_scores * random_matrix(4, seed) for seed in (0, 1))
     expected_inputs, expected_outputs = inputs.astype(float), outputs.astype(float)
-    rate, word_rates, expected_loss = 0.02, np.array([1.5, 1, 0.5, 3], np.float32), 0
-    for chunk in chunks:
-        targets, weights = map(np.array, zip(*chunk, strict=True))
+    word_rates = np.array([1.5, 1, 0.5, 3], np.float32)
+    targets, weights = map(np.array, zip(*chain(*fours), strict=True))
+    margins = np.sign(weights) * (expected_outputs[targets] @ expected_inputs[rows].mean(axis=0))
+    expected_loss = abs(weights) @ np.logaddexp(0, -margins)
+    steps = rate * weights / (1 + np.exp(margins))
+    own_steps = np.maximum(word_rates[0] * steps, -0.15)
+    own_steps *= min(1, 0.5 / abs(own_steps).sum())
+    both_steps = zip(own_steps, np.maximum(word_rates[targets] * steps, -0.15), strict=True)
+    for four in fours:
         hidden = expected_inputs[rows].mean(axis=0)
-        margins = np.sign(weights) * (expected_outputs[targets] @ hidden)
-        expected_loss += abs(weights) @ np.logaddexp(0, -margins)
-        steps = rate * weights / (1 + np.exp(margins))
-        for index, (target, step) in enumerate(zip(targets, steps, strict=True)):
-            if index == 4:  # the second four see the first four's steps
-                hidden = expected_inputs[rows].mean(axis=0)
-            own_step, other_step = np.maximum(word_rates[[0, target]] * step, -0.15)
+        for target, _ in four:
+            own_step, target_step = next(both_steps)
             expected_inputs[rows] += own_step * expected_outputs[target]
-            expected_outputs[target] += other_step * hidden
+            expected_outputs[target] += target_step * hidden
 
     starts = np.array([0, len(rows)])
     model = skipgram.Weights(inputs, outputs, starts, np.array(rows, np.uint32), word_rates)
-    only_word_3 = noise.Noise(*noise.alias_table(np.arange(4), np.eye(4)[3]), negatives=5)
+    only_word_3 = noise.Noise(*noise.alias_table(np.arange(4), np.eye(4)[3]), 5, draws)
     run = one_run(0, [(1, 1), (0, 1), (2, 1)])
-    loss = skipgram.train_runs(model, run, only_word_3, (rate, rate), 0, layout)
+    loss = skipgram.train_runs(model, run, only_word_3, (rate, rate), 0)
     assert loss == pytest.approx(expected_loss, rel=5e-3)  # the sigmoid is approximated
     np.testing.assert_allclose(inputs, expected_inputs, atol=5e-4 * spread_of_scores)
     np.testing.assert_allclose(outputs, expected_outputs, atol=5e-4 * spread_of_scores)

@@ -12,7 +12,7 @@ from embeddings.trainers import FROM_SCRATCH, TRAINERS, make_trainer, shards
 from embeddings.trainers.checkpoint import Checkpoint
 from embeddings.trainers.counts import CorpusSize
 from embeddings.trainers.reference import pair_file
-from tests.support import MemoryPairs, topic_pairs, unavailable
+from tests.support import MemoryPairs, topic_pairs, unavailable, zipf_pairs
 
 EVERY_TRAINER = [(model, engine) for model in FROM_SCRATCH for engine in TRAINERS[model]]
 SGD_MODELS = ["word2vec", "fasttext", "glove"]
@@ -170,7 +170,8 @@ def test_only_a_large_corpus_with_no_chosen_rate_gets_word_rates(model):
         assert chosen.with_automatic_settings(size) == chosen
         return chosen.settings()
 
-    assert settings(10**7, epochs=3).items() >= {"word_rates": True, "sample": 2e-5}.items()
+    assert settings(10**8, epochs=3)["word_rates"]
+    assert settings(10**8)["sample"] < settings(10**6)["sample"]
     published = {"learning_rate": 0.025 if model == "word2vec" else 0.05, "sample": 1e-4}
     for other in (
         settings(10**5),
@@ -196,6 +197,15 @@ def test_word_rates_teach_rare_words_their_topic_in_fewer_epochs(model):
         fitted = trainer(model, dim=50, epochs=5, sample=1e-3, word_rates=word_rates).fit(pairs)
         shares.append(share_with_own_topic_nearest(fitted.vectors_, topics))
     assert shares[1] > shares[0] + 0.2
+
+
+@pytest.mark.slow
+def test_word_rates_do_not_diverge_on_close_knit_topics():
+    pairs, topics = zipf_pairs(words=10_000, topics=100, draws=1_350_000)
+    for model in ("word2vec", "fasttext"):
+        fitted = trainer(model, dim=32).fit(pairs)
+        assert fitted.losses_[-1] < 1
+        assert share_with_own_topic_nearest(fitted.vectors_, topics) > 0.9
 
 
 @pytest.mark.parametrize("model", FROM_SCRATCH)

@@ -12,6 +12,8 @@ from numba.extending import intrinsic
 from embeddings.trainers.kernels.lanes import Lanes
 
 MAX_MARGIN = 20
+MAX_NOISE_STEP = 0.15  # a noise word stands for several, so its step could overshoot
+MAX_CHUNK_STEP = 0.5  # twice this let words diverge whose contexts all lie close together
 
 
 def _logistic(margins: Lanes) -> tuple[Lanes, Lanes]:
@@ -27,28 +29,24 @@ def _logistic(margins: Lanes) -> tuple[Lanes, Lanes]:
 
 
 @intrinsic
-def logistic_steps(typing_context: Any, chunk: Any, rate: Any, word_rate: Any, limits: Any) -> Any:
+def logistic_steps(typing_context: Any, chunk: Any, rate: Any, word_rate: Any) -> Any:
     """Write the steps of `skipgram._train_runs` for a chunk of targets, and return their loss.
 
     `chunk` holds the addresses of five arrays of 16 float32 numbers. The scores, weights and word
-    rates are read, and the hidden and target steps are written. `limits` holds the longest step
-    away from one noise word, and the largest sum of the hidden steps' sizes.
+    rates are read, and the hidden and target steps are written.
     """
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        chunk, rate, word_rate, limits = arguments
+        chunk, rate, word_rate = arguments
         addresses = [builder.extract_value(chunk, index) for index in range(5)]
         scores, weights, word_rates = (Lanes.load(builder, each) for each in addresses[:3])
-        max_noise_step, max_sum = (
-            Lanes.filled(builder, builder.extract_value(limits, index)) for index in range(2)
-        )
 
         sigmoids, losses = _logistic(weights.if_positive(scores, scores * -1))
         steps = weights * sigmoids * Lanes.filled(builder, rate)
-        hidden_steps = (steps * Lanes.filled(builder, word_rate)).maximum(max_noise_step * -1)
+        hidden_steps = (steps * Lanes.filled(builder, word_rate)).maximum(-MAX_NOISE_STEP)
         total = Lanes.filled(builder, abs(hidden_steps).sum())
-        (hidden_steps * max_sum / total.maximum(max_sum)).store(addresses[3])
-        (steps * word_rates).maximum(max_noise_step * -1).store(addresses[4])
+        (hidden_steps * MAX_CHUNK_STEP / total.maximum(MAX_CHUNK_STEP)).store(addresses[3])
+        (steps * word_rates).maximum(-MAX_NOISE_STEP).store(addresses[4])
         return (abs(weights) * losses).sum()
 
-    return types.float32(chunk, rate, word_rate, limits), generate
+    return types.float32(chunk, rate, word_rate), generate

@@ -14,6 +14,7 @@ class Noise(NamedTuple):
     probabilities: Floats
     words: Integers
     negatives: int  # how many noise words each example stands against
+    draws: int  # how many are drawn for it, 1 or 3, and weighted to stand for `negatives`
 
 
 @kernel

@@ -21,10 +21,8 @@ from embeddings.trainers.kernels.simd import add_rows, dot_rows, update_rows
 from embeddings.trainers.rows import aligned_rows
 
 CHUNK = 16  # the most targets that are scored against the same hidden vector
-NOISE_REUSES = 8  # a noise word serves this many runs, and stays in the cache meanwhile
+NOISE_REUSES = 16  # a noise word serves this many runs, and stays in the cache meanwhile
 LOOKAHEAD = 8  # how many examples ahead rows are prefetched
-# A noise word stands for several, so its step is limited, or high rates would overshoot.
-MAX_NOISE_STEP = np.float32(0.15)
 
 
 class Weights(NamedTuple):
@@ -35,20 +33,6 @@ class Weights(NamedTuple):
     starts: Integers  # (words + 1,)
     rows: Integers  # (starts[-1],)
     word_rates: Floats  # (words,): multiplies the learning rate of the word's rows
-
-
-class Layout(NamedTuple):
-    """How many contexts there are among a chunk's targets. The others are noise words."""
-
-    contexts_per_four: int  # 1 or 2
-    contexts_per_chunk: int
-    mn: float = 0.15
-    ms: float = 100.
-
-
-FAST = Layout(contexts_per_four=2, contexts_per_chunk=8)
-# At a high rate a long chunk overshoots, and so does a noise word that stands for many.
-FOR_HIGH_RATES = Layout(contexts_per_four=1, contexts_per_chunk=2)
 
 
 class Chunk(NamedTuple):
@@ -65,20 +49,19 @@ class Chunk(NamedTuple):
 
 
 def train_runs(
-    model: Weights, runs: Runs, noise: Noise, rates: tuple[float, float], seed: int, layout: Layout
+    model: Weights, runs: Runs, noise: Noise, rates: tuple[float, float], seed: int
 ) -> float:
     """Train on runs from `draw_runs`, at a rate that goes linearly from `rates[0]` to `rates[1]`.
 
     Returns the summed loss. `_train_runs` gives the formulas.
     """
-    noise_per_context = 4 // layout.contexts_per_four - 1
     chunk = Chunk(
         np.zeros(CHUNK, np.intp),
         *aligned_rows(5, CHUNK),
-        noise_pool=np.zeros(runs.longest * noise_per_context + 1, np.uint32),
+        noise_pool=np.zeros(runs.longest * noise.draws + 1, np.uint32),
         vectors=aligned_rows(2, model.inputs.shape[1]),
     )
-    return _train_runs(model, runs, noise, rates[0], rates[1], seed, layout, chunk)
+    return _train_runs(model, runs, noise, rates[0], rates[1], seed, chunk)
 
 
 @kernel(_nrt=False)
@@ -89,7 +72,6 @@ def _train_runs(
     first_rate: float,
     last_rate: float,
     seed: int,
-    layout: Layout,
     chunk: Chunk,
 ) -> float:
     """Run stochastic gradient descent on the negative-sampling loss, and return its sum.
@@ -103,12 +85,14 @@ def _train_runs(
         h          += max(word_rates[centre] · step, -MAX_NOISE_STEP) · outputs[t]
         outputs[t] += max(word_rates[t] · step, -MAX_NOISE_STEP) · h
 
-    A chunk's margins all come from the same h. After the run, h's change is added to each of the
-    word's input rows. Width is the dimension, padded to whole cache lines.
+    A chunk's margins all come from the same h, so h's steps are scaled down together if their sizes
+    add up to more than MAX_CHUNK_STEP. After the run, h's change is added to each of the word's
+    input rows. Width is the dimension, padded to whole cache lines.
     """
     inputs, outputs, starts, rows, word_rates = model
     spans, examples = runs
-    contexts_per_four, contexts_per_chunk, mn, ms = layout
+    contexts_per_four = 4 // (1 + noise.draws)
+    contexts_per_chunk = CHUNK // 4 * contexts_per_four
     addresses, weights, rates, scores, hidden_steps, target_steps, noise_pool, vectors = chunk
     arrays = (
         row_address(scores, 0),
@@ -183,7 +167,7 @@ def _train_runs(
                     hidden, four, row_bytes, prefetch
                 )
 
-            loss += logistic_steps(arrays, rate, input_rate, (np.float32(mn), np.float32(ms)))
+            loss += logistic_steps(arrays, rate, input_rate)
 
             for k in range(0, 4 * fours, 4):
                 four = addresses[k], addresses[k + 1], addresses[k + 2], addresses[k + 3]
