@@ -10,7 +10,7 @@ from tempfile import TemporaryDirectory
 from unittest.mock import patch
 
 from benchmarks.measure import DATA, parser_for
-from benchmarks.training_speed import DATASETS
+from benchmarks.vector_quality import DATASETS
 from pipeline.report.text import format_table
 from pipeline.stages.prototypes import PROTOTYPES
 from pipeline.workflows.config import Config

@@ -3,6 +3,7 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any, ClassVar, Self
@@ -110,7 +111,10 @@ class Trainer(ABC):
 
         With a `start`, the result has its dimension and all its words.
         """
-        job = Job(pairs, word_totals(pairs), progress, scratch, checkpoint, memory, start)
+        with ThreadPoolExecutor(1) as pool:
+            totals = pool.submit(word_totals, pairs)
+            self._load_engine()  # meanwhile, since both take a while
+        job = Job(pairs, totals.result(), progress, scratch, checkpoint, memory, start)
         if not job.word_totals.any():
             raise EmbeddingError("there are no word pairs to train on")
         trainer = self.with_automatic_settings(pairs.size)
@@ -121,8 +125,7 @@ class Trainer(ABC):
         vectors, self.losses_ = trainer._train(job)
         trainer.check_divergence(vectors.matrix, trainer.epochs)
         # A word that is in no pair would keep its random starting vector.
-        totals = zip(pairs.words, job.word_totals, strict=True)
-        trained = {word for word, total in totals if total > 0}
+        trained = {pairs.words[word_id] for word_id in np.flatnonzero(job.word_totals).tolist()}
         if start is not None:
             trained.update(start.words)
         vectors = vectors.select(lambda word: word in trained)
@@ -140,6 +143,11 @@ class Trainer(ABC):
     def divergence_error(self, epoch: int) -> EmbeddingError:
         """The error that tells the user that training diverged."""
         return EmbeddingError(f"training diverged in epoch {epoch}")
+
+    def _load_engine(self) -> None:
+        from embeddings.trainers.kernels.primitives import start_numba
+
+        start_numba()
 
     def _settings_from(self, start: WordVectors) -> dict[str, Any]:
         """The values of the settings that must match a start."""

@@ -18,7 +18,7 @@ from embeddings.trainers.kernels.primitives import (
     uniform_integer,
 )
 from embeddings.trainers.kernels.runs import Runs
-from embeddings.trainers.kernels.simd import dot_rows, square_rows, update_rows
+from embeddings.trainers.kernels.simd import dot_and_square_rows, dot_rows, update_rows
 from embeddings.trainers.rows import aligned_rows
 
 CHUNK = 8  # contexts that are scored against the same centre vector
@@ -149,7 +149,7 @@ def _train_runs(
                 centre_steps[k] = 0
                 context_steps[k] = 0
 
-            (own_square,) = square_rows((own_row,), row_bytes, (next_row,))
+            (own_square,) = dot_rows(own_row, (own_row,), row_bytes, (next_row,))
             for k in range(0, used, 4):
                 four = (
                     row_address(c, words[k]),
@@ -162,10 +162,8 @@ def _train_runs(
                     row_address(c, examples[min(ahead, last_example), 0]),
                     row_address(c, examples[min(ahead + 1, last_example), 0]),
                 )
-                dots = dot_rows(own_row, four, row_bytes, prefetch)
-                squares[k], squares[k + 1], squares[k + 2], squares[k + 3] = square_rows(
-                    four, row_bytes, ()
-                )
+                dots = dot_and_square_rows(own_row, four, row_bytes, prefetch)
+                squares[k], squares[k + 1], squares[k + 2], squares[k + 3] = dots[4:]
                 errors[k] += dots[0]
                 errors[k + 1] += dots[1]
                 errors[k + 2] += dots[2]

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 
 from embeddings.arrays import Integers
 from embeddings.trainers.kernels.primitives import inlined, kernel
@@ -10,7 +11,7 @@ from embeddings.vectors.subwords import FNV_OFFSET, FNV_PRIME
 
 
 def input_rows(
-    words: Sequence[str], has_ngrams: Integers, min_n: int, max_n: int, buckets: int
+    words: Sequence[str], has_ngrams: NDArray[np.bool_], min_n: int, max_n: int, buckets: int
 ) -> tuple[Integers, Integers]:
     """Return `starts` and `ids`, where word `w` has the rows `ids[starts[w]:starts[w + 1]]`.
 
@@ -29,7 +30,12 @@ def _begins_character(byte: int) -> bool:
 
 @kernel
 def _input_rows(
-    text: Integers, bounds: Integers, has_ngrams: Integers, min_n: int, max_n: int, buckets: int
+    text: Integers,
+    bounds: Integers,
+    has_ngrams: NDArray[np.bool_],
+    min_n: int,
+    max_n: int,
+    buckets: int,
 ) -> tuple[Integers, Integers]:
     """Word `w`, in its brackets, is the bytes `text[bounds[w]:bounds[w + 1]]`."""
     words = len(bounds) - 1
@@ -43,7 +49,7 @@ def _input_rows(
         for first in range(begin, end):
             if not has_ngrams[word] or not _begins_character(text[first]):
                 continue
-            digest = FNV_OFFSET
+            digest = np.int64(FNV_OFFSET)
             length = 0
             for position in range(first, end):
                 byte = np.int64(text[position])

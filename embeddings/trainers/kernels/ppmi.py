@@ -50,5 +50,5 @@ def add_product(
             prefetch = x_row(ahead), x_row(ahead + 1), x_row(ahead + 2), x_row(ahead + 3), next_out
             add_rows(row_address(out, row), four, values, row_bytes, prefetch)
             for value in values:
-                sum_of_squares += value * value
+                sum_of_squares += float(value * value)
     return sum_of_squares

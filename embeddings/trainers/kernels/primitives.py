@@ -22,6 +22,11 @@ CACHE_LINE = 64  # bytes
 LOG_COUNTS = np.log(np.maximum(np.arange(1024), 1)).astype(np.float32)
 
 
+@kernel
+def start_numba() -> None:
+    """Do nothing. The first call of any kernel makes numba load the rest of itself."""
+
+
 @inlined
 def random_bits(seed: int, index: int) -> np.uint64:
     """The `index`th 64 bits of the stream `seed` (SplitMix64), with no state to carry."""

@@ -82,16 +82,20 @@ def dot_rows(typing_context: Any, hidden: Any, rows: Any, row_bytes: Any, prefet
 
 
 @intrinsic
-def square_rows(typing_context: Any, rows: Any, row_bytes: Any, prefetch: Any) -> Any:
-    """Return the tuple of dot(rows[k], rows[k]). The arguments are those of `dot_rows`."""
+def dot_and_square_rows(
+    typing_context: Any, hidden: Any, rows: Any, row_bytes: Any, prefetch: Any
+) -> Any:
+    """Return the tuple of `dot_rows`, followed by dot(rows[k], rows[k]) for every k."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        rows, row_bytes, prefetch = arguments
-        pairs = [(row, row) for row in cgutils.unpack_tuple(builder, rows)]
+        hidden, rows, row_bytes, prefetch = arguments
+        rows = cgutils.unpack_tuple(builder, rows)
+        pairs = [(hidden, row) for row in rows] + [(row, row) for row in rows]
         sums = _dots(builder, pairs, row_bytes, prefetch)
         return context.make_tuple(builder, signature.return_type, sums)
 
-    return types.UniTuple(types.float32, len(rows))(rows, row_bytes, prefetch), generate
+    return_type = types.UniTuple(types.float32, 2 * len(rows))
+    return return_type(hidden, rows, row_bytes, prefetch), generate
 
 
 @intrinsic

@@ -39,13 +39,13 @@ class Chunk(NamedTuple):
     """Working memory. Targets are taken four at a time, which begin with their contexts."""
 
     addresses: Integers  # (CHUNK,): where each target's output row lies in memory
+    noise_pool: Integers  # words, as many as the longest run uses
+    vectors: Floats  # (2, width): the hidden vector, and its value before the run
     weights: Floats  # (CHUNK,): 1 for a context, negative for noise, 0 for padding
     rates: Floats  # (CHUNK,): the targets' `word_rates`
     scores: Floats  # (CHUNK,)
     hidden_steps: Floats  # (CHUNK,)
     target_steps: Floats  # (CHUNK,)
-    noise_pool: Integers  # words, as many as the longest run uses
-    vectors: Floats  # (2, width): the hidden vector, and its value before the run
 
 
 def train_runs(
@@ -55,12 +55,10 @@ def train_runs(
 
     Returns the summed loss. `_train_runs` gives the formulas.
     """
-    chunk = Chunk(
-        np.zeros(CHUNK, np.intp),
-        *aligned_rows(5, CHUNK),
-        noise_pool=np.zeros(runs.longest * noise.draws + 1, np.uint32),
-        vectors=aligned_rows(2, model.inputs.shape[1]),
-    )
+    addresses = np.zeros(CHUNK, np.intp)
+    noise_pool = np.zeros(runs.longest * noise.draws + 1, np.uint32)
+    vectors = aligned_rows(2, model.inputs.shape[1])
+    chunk = Chunk(addresses, noise_pool, vectors, *aligned_rows(5, CHUNK))
     return _train_runs(model, runs, noise, rates[0], rates[1], seed, chunk)
 
 
@@ -93,7 +91,7 @@ def _train_runs(
     spans, examples = runs
     contexts_per_four = 4 // (1 + noise.draws)
     contexts_per_chunk = CHUNK // 4 * contexts_per_four
-    addresses, weights, rates, scores, hidden_steps, target_steps, noise_pool, vectors = chunk
+    addresses, noise_pool, vectors, weights, rates, scores, hidden_steps, target_steps = chunk
     arrays = (
         row_address(scores, 0),
         row_address(weights, 0),

@@ -47,6 +47,9 @@ class StockFastText(FastText):
         # The library has no word rates.
         return self._published_settings(size) | {"buckets": automatic_buckets(size)}
 
+    def _load_engine(self) -> None:
+        """The library needs no kernels."""
+
     def _train(self, job: Job) -> tuple[WordVectors, list[float]]:
         from embeddings.trainers.reference.pair_file import temporary_pair_file
 

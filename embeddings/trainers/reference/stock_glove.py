@@ -28,6 +28,9 @@ class StockGloVe(GloVe):
     def _automatic_settings(self, size: CorpusSize) -> dict[str, Any]:
         return self._published_settings(size)  # the library has no noise pairs
 
+    def _load_engine(self) -> None:
+        """The library needs no kernels."""
+
     def _train(self, job: Job) -> tuple[WordVectors, list[float]]:
         vectors, _seconds = self.train_on_counts(job.pairs)
         return vectors, []

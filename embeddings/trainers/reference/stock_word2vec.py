@@ -17,6 +17,9 @@ class StockWord2Vec(Word2Vec):
     def _automatic_settings(self, size: CorpusSize) -> dict[str, Any]:
         return self._published_settings(size)  # the library has no word rates
 
+    def _load_engine(self) -> None:
+        """The library needs no kernels."""
+
     def _train(self, job: Job) -> tuple[WordVectors, list[float]]:
         from embeddings.trainers.reference.pair_file import temporary_pair_file
 
