@@ -35,6 +35,7 @@ PEERS = {
     "glove": ("glove-python-binary", 10),
 }
 MODELS = (*PEERS, "svd")
+SKIPGRAM_MODELS = ("word2vec", "fasttext")
 CORPORA = ("flickr", "flickr+captions")
 BASELINE = "6e7d112"
 TIMES_FASTER_THAN_BASELINE = {"word2vec": 1.8, "fasttext": 1.8, "glove": 1.8, "svd": 2}
@@ -74,7 +75,7 @@ def measure(corpus: Corpus, model: str, baseline: Path, given: Namespace) -> dic
     if given.peer_seeds:
         name, peer = PEERS[model][0], partial(corpus.run_peer, model)
         curves[name] = curve(peer, sorted({*given.peer_epochs, EPOCHS}), given.peer_seeds)
-        if model != "glove":
+        if model in given.retune:
             own = (
                 make_trainer(model, "native").with_automatic_settings(corpus.pairs.size).settings()
             )
@@ -125,6 +126,13 @@ def read_arguments() -> Namespace:
     parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--peer-epochs", type=int, nargs="*", default=[1, 2], help="beside 5")
     parser.add_argument("--peer-seeds", type=int, default=3, help="0 leaves the peers out")
+    parser.add_argument(
+        "--retune",
+        nargs="*",
+        choices=SKIPGRAM_MODELS,
+        default=SKIPGRAM_MODELS,
+        help="the models whose peer also runs with tagvec's settings",
+    )
     parser.add_argument("--plots", type=Path, default=Path(), help="the folder for the plots")
     parser.add_argument("--keep", type=Path, help="work here, and reuse the runs recorded here")
     return parser.parse_args()

@@ -21,6 +21,8 @@ from embeddings.trainers.kernels.sampling import split_into_chances
 from embeddings.trainers.shards import BYTES_PER_SHARD, read_shard, write_shards
 
 MIN_WORDS_PER_GROUP = 500  # noise words are drawn within a group, so it must be a fair sample
+# If each pair is taken once, more words than these have so few each that groups cut the runs short.
+MAX_WORDS_FOR_GROUPS = 100_000
 MIN_PAIRS_PER_THREAD = 20_000
 MAX_PAIRS_IN_MEMORY = 25_000_000  # up to these, the tiles are arranged once for all epochs
 
@@ -70,6 +72,8 @@ class Schedule:
     def _arrange(self, step: int, rng: np.random.Generator) -> Rounds:
         batching, threads, words = self._batching, self._threads, self._job.vocabulary_size
         wanted_groups = min(batching.context_groups, words // MIN_WORDS_PER_GROUP)
+        if batching.keep_probabilities is None and words > MAX_WORDS_FOR_GROUPS:
+            wanted_groups = 1
         groups_per_thread = max(1, wanted_groups // threads)
         group_count = threads * groups_per_thread
         block_size = min(batching.block_size, words // group_count)
