@@ -38,7 +38,6 @@ class FastText(Word2Vec):
     RATE_WITH_WORD_RATES: ClassVar[float] = 0.07
     SAMPLE_WITH_WORD_RATES: ClassVar[float] = 2e-5
     PAIRS_TO_SEE: ClassVar[int] = 50_000_000
-    PAIRS_TO_SEE_WITH_WORD_RATES: ClassVar[int] = 50_000_000
     # One whole epoch of five would cost too much, and frequent words have the least to learn.
     SAMPLE_FACTOR_ON: ClassVar[float] = 0.15
 

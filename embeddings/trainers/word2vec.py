@@ -21,6 +21,7 @@ THESIS_SAMPLE = 1e-4
 USUAL_NEGATIVES = 5
 # The settings for word rates were chosen on validation classes.
 TUNING_CORPUS = CorpusSize(words=30_000, pairs=11_000_000)
+PAIRS_TO_SEE_WITH_WORD_RATES = 50_000_000
 EXAMPLES_AT_PLAIN_RATE = 300  # a word with this many examples per epoch has the rate 1
 WORD_RATE_LIMITS = 0.1, 6.0
 OUTPUT_SPREAD = 20  # with word rates, outputs start this many times as far from zero as inputs
@@ -45,7 +46,6 @@ class Word2Vec(SgdTrainer):
     RATE_WITH_WORD_RATES: ClassVar[float] = 0.06
     SAMPLE_WITH_WORD_RATES: ClassVar[float] = 1e-5
     PAIRS_TO_SEE: ClassVar[int] = 300_000_000  # sets the automatic number of epochs
-    PAIRS_TO_SEE_WITH_WORD_RATES: ClassVar[int] = 120_000_000
     SAMPLE_FACTOR_ON: ClassVar[float] = 1.0  # multiplies `sample` when training on from a start
 
     learning_rate: float = 0
@@ -66,7 +66,7 @@ class Word2Vec(SgdTrainer):
         # A smaller corpus has fewer examples to spare.
         times_smaller = max(TUNING_CORPUS.words / size.words, TUNING_CORPUS.pairs / size.pairs, 1)
         return {
-            "epochs": size.epochs_for(self.PAIRS_TO_SEE_WITH_WORD_RATES, minimum=5, maximum=25),
+            "epochs": size.epochs_for(PAIRS_TO_SEE_WITH_WORD_RATES, minimum=5, maximum=25),
             "learning_rate": self.RATE_WITH_WORD_RATES,
             "sample": min(self.SAMPLE_WITH_WORD_RATES * times_smaller, 1),
             "word_rates": True,
