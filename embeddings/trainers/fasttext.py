@@ -35,8 +35,8 @@ class FastText(Word2Vec):
     CONTEXT_GROUPS: ClassVar[int] = 1
     NOISE_POWER: ClassVar[float] = 0.5
     PUBLISHED_RATE: ClassVar[float] = 0.05
-    RATE_WITH_WORD_RATES: ClassVar[float] = 0.07
-    SAMPLE_WITH_WORD_RATES: ClassVar[float] = 2e-5
+    RATE_WITH_WORD_RATES: ClassVar[float] = 0.05
+    SAMPLE_WITH_WORD_RATES: ClassVar[float] = 3e-5
     PAIRS_TO_SEE: ClassVar[int] = 50_000_000
     # One whole epoch of five would cost too much, and frequent words have the least to learn.
     SAMPLE_FACTOR_ON: ClassVar[float] = 0.15
