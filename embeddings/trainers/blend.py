@@ -60,7 +60,7 @@ class Blend(Trainer):
         # A new word has nothing to keep, so it goes all the way.
         steps = np.where(is_known[:, None], evidence, np.float32(1))
         directions = normalise_rows(originals)
-        targets = _targets(job, directions, evidence, self.threads)
+        targets = _targets(job, directions, evidence)
         moved = (1 - steps) * directions + steps * targets
         lengths = np.linalg.norm(originals, axis=1, keepdims=True)
         lengths[~is_known] = median_length(originals)
@@ -130,12 +130,12 @@ def _earlier_originals(job: Job, start: WordVectors) -> Floats:
     return start.originals[[row for row in moved if start.words[row] not in in_pairs]]
 
 
-def _targets(job: Job, directions: Floats, evidence: Floats, threads: int) -> Floats:
+def _targets(job: Job, directions: Floats, evidence: Floats) -> Floats:
     """Where each word would lie if it had countless users, as unit rows."""
     from embeddings.trainers.ppmi import context_sums
 
     own = _whiten(directions)
-    sums = context_sums(job, own, threads)
+    sums = context_sums(job, own, wanted=job.word_totals > 0)
     mixed = own + CONTEXT_SHARE * evidence * _whiten(normalise_rows(sums))
 
     # Whitening removes the direction that all words share, which linear models use as their bias.

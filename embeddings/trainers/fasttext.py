@@ -88,7 +88,7 @@ class FastText(Word2Vec):
             if start.start.subwords:
                 first[size:] += start.start.subwords.matrix[used_buckets] * np.float32(start.scale)
             # A word's own row makes up what its n-grams lack of its vector.
-            lacking = start.first_rows(self.threads) - mean_of_rows @ first
+            lacking = start.first_rows() - mean_of_rows @ first
             first[:size] += lacking * rows_per_word[:, None]
 
         losses = self._train_skipgram(job, padded[:used], starts, packed_rows)

@@ -79,7 +79,7 @@ class GloVe(SgdTrainer):
         contexts = initial_parameters()
         start = None if job.start is None else StartRows(job, job.start)
         if start:
-            halves = start.first_rows(self.threads) / 2
+            halves = start.first_rows() / 2
             centres.vectors[:, : self.dim] += halves
             contexts.vectors[:, : self.dim] += halves
 

@@ -4,12 +4,15 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 import numpy as np
+from numpy.typing import NDArray
 
 from embeddings.arrays import Floats
 from embeddings.trainers.base import Job
 from embeddings.trainers.kernels.ppmi import add_product
+from embeddings.trainers.kernels.runs import RepeatedPairs, arrange_runs
 from embeddings.trainers.rows import aligned_rows
 from embeddings.trainers.schedule import Batching, Schedule, Tile, open_schedule
+from embeddings.trainers.shards import MAX_COUNT
 
 WHOLE_ROWS = 1 << 30  # as a run size; see `schedule.Batching`
 CONTEXT_GROUPS = 8
@@ -20,9 +23,7 @@ class Ppmi:
 
     def __init__(self, schedule: Schedule, word_totals: Floats, alpha: float) -> None:
         self._schedule = schedule
-        word_terms = np.log(np.maximum(word_totals, 1))
-        context_terms = alpha * word_terms - np.log((word_totals**alpha).sum())
-        self._terms = word_terms.astype(np.float32), context_terms.astype(np.float32)
+        self._terms = _pmi_terms(word_totals, alpha)
 
     def multiply(self, x: Floats, out: Floats, transposed: bool = False) -> float:
         """Set `out` to Mx, and return the sum of M's squares. Both come from `aligned_rows`."""
@@ -41,17 +42,30 @@ class Ppmi:
 
 
 @contextmanager
-def open_ppmi(job: Job, threads: int, alpha: float = 0.75) -> Iterator[Ppmi]:
+def open_ppmi(job: Job, threads: int, alpha: float) -> Iterator[Ppmi]:
     """The matrix of a job's pairs. `alpha` smooths the contexts' frequencies."""
     with open_schedule(job, Batching(WHOLE_ROWS, CONTEXT_GROUPS), threads, seed=0) as schedule:
         yield Ppmi(schedule, job.word_totals, alpha)
 
 
-def context_sums(job: Job, rows: Floats, threads: int) -> Floats:
-    """For each word, the sum of its contexts' rows, weighted by PPMI."""
+def context_sums(job: Job, rows: Floats, wanted: NDArray[np.bool_]) -> Floats:
+    """For each wanted word, the sum of its contexts' rows, weighted by PPMI. Others get zeros."""
     words, dim = rows.shape
     x, sums = aligned_rows(words, dim), aligned_rows(words, dim)
     x[:, :dim] = rows
-    with open_ppmi(job, threads) as ppmi:
-        ppmi.multiply(x, sums)
+    terms = _pmi_terms(job.word_totals, alpha=0.75)
+    centres, one_group = np.flatnonzero(wanted), np.zeros(words, np.int16)
+    for a, b, counts in job.pairs.blocks():
+        kept = wanted[a] | wanted[b]
+        once = np.ones(kept.sum(), np.int32)
+        amounts = np.minimum(counts[kept], MAX_COUNT).astype(np.int32)
+        pairs = RepeatedPairs(a[kept].astype(np.int32), b[kept].astype(np.int32), once, amounts)
+        [runs] = arrange_runs([pairs], centres, one_group, WHOLE_ROWS, by_chance=False, seed=0)
+        add_product(runs, *terms, x, sums)
     return sums[:, :dim]
+
+
+def _pmi_terms(word_totals: Floats, alpha: float) -> tuple[Floats, Floats]:
+    word_terms = np.log(np.maximum(word_totals, 1))
+    context_terms = alpha * word_terms - np.log((word_totals**alpha).sum())
+    return word_terms.astype(np.float32), context_terms.astype(np.float32)

@@ -29,7 +29,7 @@ class StartRows:
         if self.length and not MIN_LENGTH <= self.length <= MAX_LENGTH:
             self.scale = USUAL_LENGTH / self.length
 
-    def first_rows(self, threads: int) -> Floats:
+    def first_rows(self) -> Floats:
         """A row for each word. A new word lies among its known neighbours, or else at zero."""
         from embeddings.trainers.ppmi import context_sums
 
@@ -37,7 +37,7 @@ class StartRows:
         rows[self.known] = self.matrix * np.float32(self.scale)
         is_new = np.logical_not(rows.any(axis=1))
         if is_new.any():
-            sums = context_sums(self.job, rows, threads)[is_new]
+            sums = context_sums(self.job, rows, wanted=is_new)[is_new]
             rows[is_new] = normalise_rows(sums) * (self.length * self.scale)
         return rows
 

@@ -83,7 +83,7 @@ class Word2Vec(SgdTrainer):
         inputs = randomise(aligned_rows(size, self.dim), self.dim, np.random.default_rng(self.seed))
         start = None if job.start is None else StartRows(job, job.start)
         if start:
-            inputs[:, : self.dim] += start.first_rows(self.threads)
+            inputs[:, : self.dim] += start.first_rows()
         # Each word has one input row.
         losses = self._train_skipgram(job, inputs, starts=np.arange(size + 1), rows=np.arange(size))
         matrix = remove_padding(inputs, self.dim)
