@@ -19,6 +19,7 @@ from embeddings.vectors.table import WordVectors
 
 THESIS_SAMPLE = 1e-4
 USUAL_NEGATIVES = 5
+NOISE_POWER = 0.75  # noise words are drawn by frequency to this power
 # The settings for word rates were chosen on validation classes.
 TUNING_CORPUS = CorpusSize(words=30_000, pairs=11_000_000)
 PAIRS_TO_SEE_WITH_WORD_RATES = 50_000_000
@@ -41,7 +42,7 @@ class Word2Vec(SgdTrainer):
     }
     RUN_SIZE: ClassVar[int] = 32  # see `schedule.Batching` for this and the next
     CONTEXT_GROUPS: ClassVar[int] = 8
-    NOISE_POWER: ClassVar[float] = 0.75  # noise words are drawn by frequency to this power
+    PUBLISHED_NOISE_POWER: ClassVar[float] = NOISE_POWER
     PUBLISHED_RATE: ClassVar[float] = 0.025
     RATE_WITH_WORD_RATES: ClassVar[float] = 0.06
     SAMPLE_WITH_WORD_RATES: ClassVar[float] = 1e-5
@@ -102,7 +103,8 @@ class Word2Vec(SgdTrainer):
 
         sample = self.sample if job.start is None else self.sample * self.SAMPLE_FACTOR_ON
         keep = self._keep_probabilities(job.word_totals, sample)
-        noise_frequencies = job.word_totals**self.NOISE_POWER
+        power = NOISE_POWER if self.word_rates else self.PUBLISHED_NOISE_POWER
+        noise_frequencies = job.word_totals**power
         model = skipgram.Weights(
             inputs,
             self._first_outputs(job),

@@ -60,14 +60,20 @@ class TrainOptions(Options):
         default=None, ge=1, le=100_000, description="Passes [default: by corpus size]."
     )
     learning_rate: float | None = Field(
-        default=None, gt=0, le=10, description="The first step size [default: by model]. Turns word rates off."
+        default=None,
+        gt=0,
+        le=10,
+        description="The first step size [default: by model]. Turns word rates off.",
     )
     seed: Seed | None = Field(default=None, description="The random seed [default: 0].")
     negatives: int | None = Field(
         default=None, ge=1, le=100, description="word2vec, fastText: noise words per pair."
     )
     sample: float | None = Field(
-        default=None, gt=0, le=1, description="word2vec, fastText: subsampling threshold. Turns word rates off."
+        default=None,
+        gt=0,
+        le=1,
+        description="word2vec, fastText: subsampling threshold. Turns word rates off.",
     )
     min_n: int | None = Field(default=None, ge=1, le=20, description="fastText: shortest n-gram.")
     max_n: int | None = Field(default=None, ge=1, le=20, description="fastText: longest n-gram.")
