@@ -12,7 +12,7 @@ import numpy as np
 from embeddings.arrays import Floats
 from embeddings.trainers.base import Job, Trainer
 from embeddings.trainers.counts import LARGE_CORPUS, CorpusSize
-from embeddings.trainers.rows import ROWS_PER_CHUNK, aligned_rows, randomise, remove_padding
+from embeddings.trainers.rows import ROWS_PER_CHUNK, aligned_rows, remove_padding
 from embeddings.trainers.start import StartRows
 from embeddings.vectors.table import WordVectors
 
@@ -62,11 +62,13 @@ class Svd(Trainer):
 
     def _first_vectors(self, job: Job, start: StartRows | None) -> Floats:
         """Aligned rows that are random, or else span the same directions as the start's."""
-        rank = self.dim if start else self.dim + EXTRA_DIMENSIONS
-        vectors = aligned_rows(job.vocabulary_size, rank)
-        randomise(vectors, rank, np.random.default_rng(self.seed))
+        words = job.vocabulary_size
+        rank = self.dim if start else min(self.dim + EXTRA_DIMENSIONS, words)
+        vectors = aligned_rows(words, max(rank, self.dim))
+        rng = np.random.default_rng(self.seed)
+        vectors[:, :rank] = rng.standard_normal((words, rank), np.float32)
         if start and start.length:
-            vectors *= START_NOISE * start.length * math.sqrt(self.dim)
+            vectors *= START_NOISE * start.length / math.sqrt(self.dim)
             vectors[start.known, : self.dim] += start.matrix
             _orthogonalise(vectors, power=0)
         return vectors
