@@ -53,7 +53,7 @@ class TrainOptions(Options):
         default="native", description="native, or reference for the stock trainer."
     )
     device: Annotated[str, AfterValidator(_training_device)] = Field(
-        default="cpu", description="cpu, cuda or cuda:N."
+        default="cpu", description="cpu, cuda, cuda:N, or torch-cpu to test the GPU's code."
     )
     dim: int | None = Field(default=None, ge=1, le=4096, description="Dimensions [default: 300].")
     epochs: int | None = Field(
@@ -63,7 +63,7 @@ class TrainOptions(Options):
         default=None,
         gt=0,
         le=10,
-        description="The first step size [default: by model]. Turns word rates off.",
+        description="The first step size [default: by model]. From scratch, turns word rates off.",
     )
     seed: Seed | None = Field(default=None, description="The random seed [default: 0].")
     negatives: int | None = Field(
@@ -73,7 +73,7 @@ class TrainOptions(Options):
         default=None,
         gt=0,
         le=1,
-        description="word2vec, fastText: subsampling threshold. Turns word rates off.",
+        description="word2vec, fastText: the subsampling. From scratch, turns word rates off.",
     )
     min_n: int | None = Field(default=None, ge=1, le=20, description="fastText: shortest n-gram.")
     max_n: int | None = Field(default=None, ge=1, le=20, description="fastText: longest n-gram.")
