@@ -135,6 +135,7 @@ class PublishKeywords(ThreadKeywords, total=False):
     recipe: RecipeLike | None
     model: ModelLike
     margin: float
+    min_coverage: float
     align: bool
     rows: str | None
     license: str

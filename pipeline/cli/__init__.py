@@ -41,6 +41,7 @@ COMMANDS = {
     "releases": ("releases", "releases"),
     "diff": ("diff", "diff"),
     "verify": ("releases", "verify"),
+    "promote": ("releases", "promote"),
     "rollback": ("releases", "rollback"),
     "withdraw": ("releases", "withdraw"),
     "forget": ("store", "forget"),

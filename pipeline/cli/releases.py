@@ -14,7 +14,8 @@ from pipeline.cli.parameters import (
     StoreAndThreads,
     StoreFlag,
 )
-from pipeline.release.index import Entry, Index
+from pipeline.errors import InputError
+from pipeline.release.index import FORGOTTEN_NOTE, Entry, Index
 from pipeline.release.records import stale_versions
 from pipeline.release.series import Series
 from pipeline.report.terminal import printable
@@ -25,12 +26,11 @@ from pipeline.store.local import Store
 from pipeline.workflows.config.tables import PublishConfig
 from pipeline.workflows.publishing import publish_source
 from pipeline.workflows.releases import (
-    STALE_NOTE,
     list_releases,
     newer_vectors,
+    promote_release,
     roll_back,
     verify_release,
-    warn_if_latest_is_stale,
     withdraw_release,
 )
 from pipeline.zeroshot.rows import PROXY_NOTE
@@ -42,7 +42,8 @@ def publish(
     source: Annotated[Path, Argument(help="A TOML config, which is run first; or vectors.")],
     *,
     options: Annotated[
-        PublishConfig, Only("to", "recipe", "model", "margin", "align", "rows", "license")
+        PublishConfig,
+        Only("to", "recipe", "model", "margin", "min_coverage", "align", "rows", "license"),
     ],
     classes: Annotated[
         Path | None, Option(help="A class list, in place of all those of the config.")
@@ -84,7 +85,7 @@ def releases(
         lists = {series.name: _as_json(store, series, index) for series, index in found}
         echo_json({"format_version": JSON_VERSION, "lists": lists})
         return
-    rows = [["release", "state", "created", "validation top-1", "space", "note"]]
+    rows = [["release", "state", "created", "validation top-1", "coverage", "space", "note"]]
     for series, index in found:
         newer = newer_vectors(series, index)
         stale = stale_versions(store, series, index)
@@ -92,6 +93,9 @@ def releases(
             version = entry.version
             rows.append(_row(series, index, entry, newer.get(version), version in stale))
     echo(format_table(rows))
+    for series, index in found:
+        if index.rollback:
+            echo(_rollback_note(series))
     if any(entry.is_proxy for _, index in found for entry in index.releases):
         echo(PROXY_NOTE)
 
@@ -104,6 +108,17 @@ def verify(
     """Read every file of a release, and check it against its checksum."""
     found = verify_release(release)
     echo(f"{found} is whole: {len(found.sums)} files")
+    if found.forgotten:
+        say(f"it cannot be used, since {FORGOTTEN_NOTE}", "yellow")
+
+
+def promote(
+    release: Annotated[str, Argument(help="TARGET/NAME/vN.")],
+    *,
+    machine: StoreFlag,
+) -> None:
+    """Make a release `latest` although it was held back, and lift any rollback."""
+    echo(f"latest is {promote_release(open_store(machine.store), release)}")
 
 
 def rollback(
@@ -111,10 +126,9 @@ def rollback(
     *,
     machine: StoreFlag,
 ) -> None:
-    """Point `latest` at another release, once that is verified."""
-    store = open_store(machine.store)
-    echo(f"latest is {roll_back(release)}")
-    warn_if_latest_is_stale(store, release, ConsoleReporter())
+    """Point `latest` at another release, and keep it there until you promote one."""
+    echo(f"latest is {roll_back(open_store(machine.store), release)}")
+    say(_rollback_note(Series.at(release)[0]))
 
 
 def withdraw(
@@ -123,13 +137,18 @@ def withdraw(
     reason: Annotated[str, Option(help="Shown to whoever asks for it.")],
     machine: StoreFlag,
 ) -> None:
-    """Delete a release's files for good, and those of releases that borrow its vectors."""
-    store = open_store(machine.store)
-    series, withdrawn = withdraw_release(release, reason)
+    """Delete a release's files, and those of releases that borrow its vectors."""
+    series, withdrawn = withdraw_release(open_store(machine.store), release, reason)
     echo(f"withdrawn: {', '.join(withdrawn)}")
     latest = series.index().latest
     echo(f"latest is {series}/v{latest}" if latest else f"{series} has no latest release now")
-    warn_if_latest_is_stale(store, release, ConsoleReporter())
+    history = series.target.kept_history()
+    if history:
+        raise InputError(history)
+
+
+def _rollback_note(series: Series) -> str:
+    return f"A rollback holds back new releases until you run `tagvec promote {series}/vN`."
 
 
 def _as_json(store: Store, series: Series, index: Index) -> dict[str, Any]:
@@ -137,7 +156,7 @@ def _as_json(store: Store, series: Series, index: Index) -> dict[str, Any]:
     newer = newer_vectors(series, index)
     stale = stale_versions(store, series, index)
     for entry in listed["releases"]:
-        entry["stale"] = entry["version"] in stale
+        entry["stale"] = entry["forgotten"] or entry["version"] in stale
         entry["outdated"] = entry["version"] in newer
         entry["current_vectors"] = newer.get(entry["version"])
     return listed
@@ -152,8 +171,10 @@ def _row(
     note = entry.note
     if newer:
         note += f"; outdated vectors: those of {entry.vectors_from}, while {newer} is latest"
-    if is_stale:
-        note += f"; {STALE_NOTE}"
+    if is_stale and not entry.forgotten:
+        note += f"; stale: {FORGOTTEN_NOTE}, so run `tagvec forget` again to mark it"
+    coverage = "" if entry.coverage is None else f"{entry.coverage:.0%}"
     space = (entry.space or "")[:SPACE_DIGITS]
     release = f"{series.name}/v{entry.version}"
-    return [release, index.status(entry), entry.created, top1, printable(space), printable(note)]
+    status = index.status(entry)
+    return [release, status, entry.created, top1, coverage, printable(space), printable(note)]

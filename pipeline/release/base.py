@@ -47,6 +47,10 @@ class Target(ABC):
         """Delete these files of the folder `prefix`, in order."""
         raise self._read_only()
 
+    def kept_history(self) -> str | None:
+        """What a user must do about removed files that the place still keeps, if it keeps any."""
+        return None
+
     def folders(self) -> list[str]:
         """Return the names of the top-level folders, one for each class list."""
         raise InputError(f"{self.location} cannot be listed; add a class list's name to it")

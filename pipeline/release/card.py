@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+from pipeline.release.coverage import describe_coverage
 from pipeline.release.files import EXPORTS, alignment_warning
 from pipeline.zeroshot.rows import PROXY_NOTE
 
@@ -44,7 +45,7 @@ tags: [word-embeddings, zero-shot-image-classification]
 # {title}
 
 {words:,} word vectors of {dimensions} dimensions, and prototypes of {classes:,} classes from the \
-recipe `{recipe}`, for zero-shot image classification.
+recipe `{recipe}`, for zero-shot image classification. It {coverage}.
 
 ```python
 import pipeline
@@ -89,6 +90,7 @@ def model_card(about: Mapping[str, Any], scores: list[dict[str, Any]]) -> str:
         dimensions=vectors["dimensions"],
         classes=about["prototypes"]["classes"],
         recipe=about["prototypes"]["recipe"],
+        coverage=_escaped(describe_coverage(about["coverage"])),
         files=_files(about),
         scores=_scores(about["validation"], scores),
         training=_training(about),

@@ -59,6 +59,14 @@ class Hub(Target):
         with self._errors_reported(), suppress(RemoteEntryNotFoundError):
             self._api.create_commit(self._repository, deletions, commit_message=message)
 
+    def kept_history(self) -> str:
+        # Only squashing removes them, and that would also destroy the history of users' own files.
+        return (
+            f"the withdrawn files remain in the git history of {self.location}, where its readers "
+            "can still fetch them; to purge them, call huggingface_hub.super_squash_history"
+            f'("{self._repository}"), and delete any branch, tag or pull request that holds them'
+        )
+
     def folders(self) -> list[str]:
         return sorted({name.split("/")[0] for name in self._all_files() if "/" in name})
 

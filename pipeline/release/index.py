@@ -10,7 +10,8 @@ from pipeline.errors import InputError
 from pipeline.store.manifest import digest, require_known_version
 
 INDEX = "index.json"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+FORGOTTEN_NOTE = "it rests on a forgotten owner's records"
 
 
 class Validation(BaseModel, frozen=True):
@@ -26,7 +27,9 @@ class Origin(BaseModel):
 
     parent: int | None = None  # the version that it follows
     space: str | None = None  # the id that releases aligned with one another share
+    cosine: float | None = None  # of its words with the parent's, if it was rotated onto those
     vectors: str | None = None  # the checksum of its vectors
+    vectors_from: str | None = None  # NAME/vN, if the vectors are another release's
     source: str | None = None  # a digest of all that it was made from, before any rotation
     rotated: str | None = None  # a digest of its own vectors and prototypes, if they were rotated
 
@@ -39,9 +42,11 @@ class Entry(Origin):
     created: str
     state: Literal["uploading", "published", "withdrawn"] = "uploading"
     validation: Validation | None = None
+    coverage: float | None = None  # the share of its classes that the vectors know
     promoted: bool = False  # whether it has ever been `latest`
+    rolled_back: bool = False  # whether a rollback has left it behind
+    forgotten: bool = False  # whether it rests on a forgotten owner's records
     note: str = ""  # why it was promoted, was not, or was withdrawn
-    vectors_from: str | None = None  # NAME/vN, if the vectors are another release's
 
     @property
     def is_proxy(self) -> bool:
@@ -54,6 +59,8 @@ class Index(BaseModel):
 
     format_version: int = FORMAT_VERSION
     latest: int | None = None
+    rollback: bool = False  # whether one is in force
+    best: int | None = None  # the best of the releases that led up to `latest`, or itself
     releases: list[Entry] = []
 
     def get(self, version: int | None) -> Entry | None:
@@ -67,27 +74,27 @@ class Index(BaseModel):
         """A release's state as users see it, which also tells whether it is or was `latest`."""
         if entry.version == self.latest:
             return "latest"
-        if entry.state == "published" and not entry.promoted:
-            return "not promoted"
-        return entry.state
+        if entry.state != "published":
+            return entry.state
+        if entry.forgotten:
+            return "forgotten"
+        if entry.rolled_back:
+            return "rolled back"
+        return "published" if entry.promoted else "not promoted"
 
     def possible_parents(self) -> list[Entry]:
-        """The releases that can be opened: `latest`, which users have, and then the newest."""
+        """The stored releases: `latest`, then those that once were, then the rest; newest first."""
         newest_first = self._published[::-1]
-        return sorted(newest_first, key=lambda entry: entry.version != self.latest)
+        return sorted(
+            newest_first, key=lambda entry: (entry.version != self.latest, not entry.promoted)
+        )
 
     def as_before(self, entry: Entry) -> "Index":
         """The releases before this one, with its parent as `latest`."""
         latest = entry.parent or self.before(entry.version)
         return Index(latest=latest, releases=self.releases[: entry.version - 1])
 
-    def reserve(
-        self,
-        checksum: str,
-        validation: Validation | None,
-        base: str | None,
-        origin: Origin | None = None,
-    ) -> Entry:
+    def reserve(self, checksum: str, origin: Origin) -> Entry:
         """Take the next version. The same files keep theirs, so a second try finishes a first."""
         for entry in self.releases:
             if entry.checksum == checksum:
@@ -96,36 +103,18 @@ class Index(BaseModel):
             version=len(self.releases) + 1,
             checksum=checksum,
             created=f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%SZ}",
-            validation=validation,
-            vectors_from=base,
-            **(origin or Origin()).model_dump(include=set(Origin.model_fields)),
+            **origin.model_dump(include=set(Origin.model_fields)),
         )
         self.releases.append(entry)
         return entry
 
-    def finish(self, version: int, margin: float) -> Entry:
-        """Mark a release as published, and make it `latest` if it scores well enough."""
-        entry = self.releases[version - 1]
-        if entry.state == "uploading":
-            entry.promoted, entry.note = self._decide_promotion(entry, margin)
-            entry.state = "published"
-            if entry.promoted:
-                self.latest = version
-        return entry
-
     def before(self, version: int) -> int | None:
-        """The newest earlier release that was once `latest`, and is still there."""
-        earlier = [each for each in self._published if each.promoted and each.version < version]
-        return earlier[-1].version if earlier else None
-
-    def withdraw(self, version: int, reason: str) -> None:
-        """Mark a release as withdrawn. If it was `latest`, the one before takes its place."""
-        entry = self.releases[version - 1]
-        if entry.state != "withdrawn":
-            entry.state = "withdrawn"
-            entry.note = reason
-        if self.latest == version:
-            self.latest = self.before(version)
+        """The newest earlier release that was once `latest`, and may be so again."""
+        for entry in reversed(self._published):
+            is_fit = entry.promoted and not entry.rolled_back and not entry.forgotten
+            if is_fit and entry.version < version:
+                return entry.version
+        return None
 
     def to_bytes(self) -> bytes:
         """Return the index as JSON, with a checksum of its own content."""
@@ -139,7 +128,10 @@ class Index(BaseModel):
             content = json.loads(text)
             if content.pop("checksum") == digest(content):
                 require_known_version(content["format_version"], FORMAT_VERSION, source)
-                return cls.model_validate(content)
+                index = cls.model_validate(content)
+                if index.format_version == 1:
+                    index._upgrade_format_1()
+                return index
         except InputError:
             raise
         except (ValueError, KeyError, TypeError, AttributeError):
@@ -150,24 +142,11 @@ class Index(BaseModel):
     def _published(self) -> list[Entry]:
         return [entry for entry in self.releases if entry.state == "published"]
 
-    def _decide_promotion(self, entry: Entry, margin: float) -> tuple[bool, str]:
-        """Whether it becomes `latest`, and why. It may score up to `margin` below the best."""
-        if self.latest and self.latest > entry.version:
-            return False, f"v{self.latest} is newer"
-        validation = entry.validation
-        if validation is None:
-            return True, "not scored: no images, or too few"
-        if not self._published:
-            return True, "first release"
-        comparable = [
-            (other.validation.top1, other.version)
-            for other in self._published
-            if other.validation and other.validation.task == validation.task
-        ]
-        if not comparable:
-            scored_on = "rows" if validation.proxy else "images"
-            return True, f"first release on these {scored_on} and classes"
-        best, version = max(comparable)
-        if validation.top1 < best - margin:
-            return False, f"more than {margin:g} below the {best:.1f} of v{version}"
-        return True, f"{validation.top1 - best:+.1f} against v{version}, the best before it"
+    def _upgrade_format_1(self) -> None:
+        """Format 1 shows a rollback only by promoted releases that are newer than `latest`."""
+        self.format_version = FORMAT_VERSION
+        self.best = self.latest
+        for entry in self._published:
+            if self.latest and entry.promoted and entry.version > self.latest:
+                entry.rolled_back = True
+                self.rollback = True

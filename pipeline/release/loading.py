@@ -1,6 +1,7 @@
 """Checking a release against its checksums, and opening it."""
 
 import json
+import shutil
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -15,7 +16,8 @@ from embeddings.vectors.table import WordVectors
 from pipeline.errors import InputError
 from pipeline.release import files
 from pipeline.release.base import Target
-from pipeline.release.index import INDEX
+from pipeline.release.coverage import describe_coverage, measure_coverage
+from pipeline.release.index import FORGOTTEN_NOTE, INDEX, Entry, Index
 from pipeline.release.series import Series
 from pipeline.release.targets import Folder
 from pipeline.store.artifact import Artifact, InputFile, open_artifact
@@ -28,13 +30,18 @@ from zsl.datasets.prototypes import load_prototypes
 
 @dataclass(frozen=True, eq=False)
 class Release:
-    """An opened release. Row i of `prototypes` is the unit vector of the class `ids[i]`."""
+    """An opened release. Row i of `prototypes` is the unit vector of the class `ids[i]`.
+
+    The rows of the ids in `missing` are zeros, since the vectors know no word of those classes.
+    """
 
     name: str
     version: int | None  # None for a folder that was copied away from its index
     vectors: WordVectors = field(repr=False)
     ids: list[str] = field(repr=False)
     prototypes: Floats = field(repr=False)
+    coverage: float  # the share of its classes that the vectors know
+    missing: list[str] = field(repr=False)
     about: dict[str, Any] = field(repr=False)
 
 
@@ -47,6 +54,7 @@ class StoredRelease:
     version: int | None
     checksum: str  # of its SHA256SUMS
     sums: dict[str, str]  # each file's checksum, by name
+    forgotten: bool = False
 
     def __str__(self) -> str:
         return f"{self.target.location}/{self.prefix}"
@@ -62,6 +70,10 @@ class StoredRelease:
         problem = self.about().get("not_aligned")
         return files.alignment_warning(str(self), problem) if problem else None
 
+    def coverage(self) -> dict[str, Any]:
+        """How much of its class list it covers. Older releases show that only in their arrays."""
+        return self.about().get("coverage") or measure_coverage(self.file(files.PROTOTYPES).path)
+
     def file(self, name: str) -> InputFile:
         """Return one checked file, downloading it if need be."""
         return InputFile(self.on_disk(lambda each: each == name) / name, self.sums[name])
@@ -71,7 +83,7 @@ class StoredRelease:
         base = self.about()["vectors_from"]
         if not base:
             return self
-        found = locate(f"{self.target.location}/{base['release']}")
+        found = locate(f"{self.target.location}/{base['release']}", self.forgotten)
         if found.checksum != base["checksum"]:
             raise InputError(f"{found} is not the release that {self} was built from")
         return found
@@ -141,7 +153,7 @@ def is_release(location: str) -> bool:
     return (path.parent / INDEX).is_file()  # such as NAME/latest, which is no folder
 
 
-def locate(location: str) -> StoredRelease:
+def locate(location: str, even_if_forgotten: bool = False) -> StoredRelease:
     """Find a release by its series' index, or in a folder that was copied away from it."""
     path = Path(location).expanduser().resolve()
     if (path / files.SUMS).is_file() and not (path.parent / INDEX).exists():
@@ -151,14 +163,42 @@ def locate(location: str) -> StoredRelease:
             Folder(str(path.parent)), path.name, None, files.checksum_of(text), sums
         )
     series, version = Series.at(location)
-    entry = series.entry(version)
+    index = series.index()
+    _drop_retired_from_cache(index)
+    entry = series.entry(index, version)
+    if entry.forgotten and not even_if_forgotten:
+        raise InputError(f"{series}/v{entry.version} cannot be used: {FORGOTTEN_NOTE}")
+    return stored_release(series, entry)
+
+
+def stored_release(series: Series, entry: Entry) -> StoredRelease:
+    """The release that an entry of the series' index describes."""
     prefix = f"{series.name}/v{entry.version}"
     source = f"{series}/v{entry.version}"
     text = series.target.read(f"{prefix}/{files.SUMS}") or b""
     if files.checksum_of(text) != entry.checksum:
         raise InputError(f"{source} is damaged: {files.SUMS} missing or changed")
     sums = files.read_sums(text, source)
-    return StoredRelease(series.target, prefix, entry.version, entry.checksum, sums)
+    return StoredRelease(
+        series.target, prefix, entry.version, entry.checksum, sums, entry.forgotten
+    )
+
+
+def refuse_forgotten_file(path: Path) -> None:
+    """Refuse a file or folder that lies inside a release which its index marks as forgotten."""
+    for folder in path.resolve().parents[:2]:
+        if (folder / files.SUMS).is_file() and (folder.parent / INDEX).is_file():
+            locate(str(folder))
+
+
+def _drop_retired_from_cache(index: Index) -> None:
+    """Delete this machine's downloads of the releases that were withdrawn or forgotten since."""
+    retired = {
+        each.checksum for each in index.releases if each.forgotten or each.state == "withdrawn"
+    }
+    for folder in (cache_folder() / "releases").glob("*/"):
+        if folder.name in retired:
+            shutil.rmtree(folder, ignore_errors=True)
 
 
 def load(location: str) -> Release:
@@ -176,7 +216,17 @@ def open_release(found: StoredRelease, warn: Callable[[str], None]) -> Release:
     warning = found.alignment_warning()
     if warning:
         warn(warning)
+    coverage = found.coverage()
+    if coverage["missing"]:
+        warn(f"{found} {describe_coverage(coverage)}")
     prototypes = load_prototypes(folder / files.PROTOTYPES).normalised()
-    vectors = load_folder(found.vectors_folder())
-    ids = list(prototypes.ids)
-    return Release(about["name"], found.version, vectors, ids, prototypes.vectors, about)
+    return Release(
+        name=about["name"],
+        version=found.version,
+        vectors=load_folder(found.vectors_folder()),
+        ids=list(prototypes.ids),
+        prototypes=prototypes.vectors,
+        coverage=coverage["share"],
+        missing=coverage["missing"],
+        about=about,
+    )

@@ -11,9 +11,10 @@ from pathlib import Path
 from typing import TypeVar
 
 from pipeline.errors import InputError
+from pipeline.release import promotion
 from pipeline.release.base import Target
 from pipeline.release.files import SUMS, checksum_of, is_release_file, read_sums
-from pipeline.release.index import INDEX, Entry, Index, Origin, Validation
+from pipeline.release.index import FORGOTTEN_NOTE, INDEX, Entry, Index, Origin, Validation
 from pipeline.release.targets import open_target
 from pipeline.store.artifact import Artifact
 from pipeline.store.manifest import file_checksum
@@ -77,45 +78,35 @@ class Series:
             )
         return index
 
-    def entry(self, version: int | None) -> Entry:
-        """Return the entry of a version, or of the latest. Refuse one that cannot be used."""
-        index = self.index()
+    def entry(self, index: Index, version: int | None) -> Entry:
+        """Return the entry of a version, or of the latest. Refuse one whose files are not there."""
         entry = index.get(version or index.latest)
+        if entry is None and version:
+            raise InputError(f"{self} has no v{version}")
         if entry is None:
-            wanted = f"v{version}" if version else "latest release"
-            raise InputError(f"{self} has no {wanted}")
+            newest = index.releases[-1]
+            raise InputError(
+                f"{self} has no latest release; v{newest.version} is {index.status(newest)}: "
+                f"{newest.note or 'publish it again'}"
+            )
         if entry.state == "withdrawn":
             raise InputError(f"{self}/v{version} was withdrawn: {entry.note}")
         if entry.state == "uploading":
             raise InputError(f"{self}/v{version} is incomplete; publish it again")
         return entry
 
-    def publish(
-        self,
-        package: Artifact,
-        validation: Validation | None,
-        margin: float,
-        base: str | None = None,
-        origin: Origin | None = None,
-    ) -> tuple[Entry, bool]:
-        """Publish a package, unless it already was. Return its entry, and whether it is new."""
+    def reserve(self, package: Artifact, origin: Origin) -> Entry:
+        """Take the next version for a package, or return the one that it already has."""
         checksum = package.manifest.files[SUMS].sha256
 
         def reserve(index: Index) -> Entry:
             count = len(index.releases)
-            entry = index.reserve(checksum, validation, base, origin)
+            entry = index.reserve(checksum, origin)
             if entry.version > count:
                 self._require_unused(entry.version)
             return entry
 
-        entry = self._change(reserve)
-        if entry.state != "uploading":
-            return entry, False
-        self.upload(package, entry.version)
-        finished = self._change(lambda index: index.finish(entry.version, margin))
-        if finished.state == "withdrawn":  # while it was uploading
-            self.target.remove(f"{self.name}/v{entry.version}", list(package.manifest.files))
-        return finished, True
+        return self._change(reserve)
 
     def upload(self, package: Artifact, version: int) -> None:
         """Check a package's files and copy them to a version's folder, SHA256SUMS last."""
@@ -124,18 +115,44 @@ class Series:
                 raise package.damaged(name)
         names = sorted(package.manifest.files, key=lambda name: name == SUMS)
         self.target.upload(package.path, names, f"{self.name}/v{version}")
+        if self.index().releases[version - 1].state == "withdrawn":  # while it was uploading
+            self.target.remove(f"{self.name}/v{version}", names)
 
-    def move_latest(self, version: int) -> None:
-        """Make a published version the latest, whatever its score."""
+    def judge(
+        self, version: int, validation: Validation | None, coverage: float, gate: promotion.Gate
+    ) -> Entry:
+        """Show an uploaded release, and let the gate decide whether it becomes `latest`."""
 
-        def move(index: Index) -> None:
+        def judge(index: Index) -> Entry:
             entry = index.releases[version - 1]
-            if entry.state != "published":
-                raise InputError(f"{self}/v{version} was withdrawn meanwhile")
-            index.latest = version
-            entry.promoted = True
+            if entry.state != "withdrawn" and not entry.promoted:
+                entry.state = "published"
+                entry.validation = validation or entry.validation
+                entry.coverage = coverage
+                gate.apply(index, entry)
+            return entry
 
-        self._change(move)
+        return self._change(judge)
+
+    def promote(self, version: int) -> None:
+        """Make a version the latest, whatever the gate said, and lift any rollback."""
+        self._change(lambda index: promotion.promote(index, version))
+
+    def roll_back(self, version: int) -> None:
+        """Make a version the latest, and keep new releases from taking its place."""
+        self._change(lambda index: promotion.roll_back(index, version))
+
+    def mark_forgotten(self, version: int) -> None:
+        """Stop serving a release. Its files stay until it is withdrawn."""
+
+        def mark(index: Index) -> None:
+            entry = index.releases[version - 1]
+            entry.forgotten = True
+            if entry.state != "withdrawn":
+                entry.note = FORGOTTEN_NOTE
+            promotion.retire(index, entry)
+
+        self._change(mark)
 
     def withdraw(self, version: int, reason: str) -> list[str]:
         """Withdraw a release and those that use its vectors. Return the names of them all."""
@@ -149,7 +166,15 @@ class Series:
                 if entry.vectors_from == release:
                     why = f"its vectors were those of {release}"
                     withdrawn += series.withdraw(entry.version, why)
-        self._change(lambda index: index.withdraw(version, reason))
+
+        def mark(index: Index) -> None:
+            entry = index.releases[version - 1]
+            if entry.state != "withdrawn":
+                entry.state = "withdrawn"
+                entry.note = reason
+            promotion.retire(index, entry)
+
+        self._change(mark)
         own = self._own_files(before)
         if own:
             self.target.remove(release, own)

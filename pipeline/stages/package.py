@@ -17,9 +17,10 @@ from pipeline.engine.stage import Outcome, Stage, Workspace
 from pipeline.files.spreadsheet import csv_text
 from pipeline.release import files
 from pipeline.release.card import model_card
+from pipeline.release.coverage import measure_coverage
 from pipeline.release.provenance import starts_of
 from pipeline.release.spaces import TRAINED_WITH
-from pipeline.stages.prototypes import PROTOTYPES
+from pipeline.stages.prototypes import PROTOTYPES, WORD_WEIGHTS
 from pipeline.stages.scores import JSON_VERSION
 from pipeline.store.artifact import Artifact
 from pipeline.store.copies import copy_artifact
@@ -48,7 +49,7 @@ class PackageStage(Stage):
     """Writes a release's folder: vectors, exports, prototypes, scores, card and checksums."""
 
     KIND = "package"
-    REVISION = 3
+    REVISION = 4
 
     name: str
     options: ReleaseOptions
@@ -90,6 +91,11 @@ class PackageStage(Stage):
         task = self.validation.manifest.facts["task"] if self.validation else None
         checksums = [self.vectors.checksum, self.prototypes.checksum]
         return digest([self._own_settings, checksums, self._class_table, task])[:24]
+
+    def coverage(self) -> dict[str, Any]:
+        """How much of the class list the prototypes cover."""
+        folder = self.prototypes.path
+        return measure_coverage(folder / PROTOTYPES, folder / WORD_WEIGHTS)
 
     def run_part(self, part: str, work: Workspace, outcome: Outcome) -> None:
         formats = []
@@ -158,5 +164,6 @@ class PackageStage(Stage):
             "users": f"{files.VECTORS}/{USERS}" if has_users else None,
             "vectors": vectors.facts | {"checksum": vectors.checksum, "settings": training},
             "prototypes": prototypes.settings | prototypes.facts,
+            "coverage": self.coverage(),
             "validation": validation,
         }

@@ -69,7 +69,7 @@ def clean_store(
 
 def unneeded(store: Store, configs: Mapping[Path, Config], days: float) -> Iterator[Unneeded]:
     """Anything changed in the last `days` may belong to a run in progress, and stays."""
-    releases = [each for each in manifests_in(store, RELEASES) if not is_withdrawn(each)]
+    releases = [each for each in manifests_in(store, RELEASES) if not is_withdrawn(store, each)]
     needed = ancestors(store, releases)
     for path, config in configs.items():
         needed += _needed_by(path, config, store)

@@ -9,17 +9,20 @@ from pipeline.engine.options import MachineOptions
 from pipeline.engine.reporter import Reporter
 from pipeline.errors import InputError
 from pipeline.release.files import EXPORTS
-from pipeline.release.index import Entry, Index, Validation
+from pipeline.release.index import Entry, Index
 from pipeline.release.loading import StoredRelease, locate
-from pipeline.release.records import record_release, records_of
+from pipeline.release.promotion import Gate
+from pipeline.release.records import (
+    mark_stale_releases,
+    record_release,
+    records_of,
+    refuse_forgotten_vectors,
+)
 from pipeline.release.series import Series
 from pipeline.release.targets import open_target
-from pipeline.report.results import require_complete
+from pipeline.report.results import Results, require_complete
 from pipeline.stages.package import PackageStage
-from pipeline.stages.prototypes import PROTOTYPES
-from pipeline.stages.validation import ValidationStage
 from pipeline.store.artifact import Artifact
-from pipeline.store.lineage import is_stale
 from pipeline.workflows.config import Config, is_config, load_config
 from pipeline.workflows.config.tables import PublishConfig
 from pipeline.workflows.grid import Candidate, Grid, runner_for
@@ -31,9 +34,14 @@ from pipeline.workflows.release_configs import (
 )
 from pipeline.workflows.release_drafts import Draft
 from pipeline.workflows.release_report import report_release
-from pipeline.workflows.release_rows import validate_on_rows
+from pipeline.workflows.release_validation import (
+    Task,
+    is_waived,
+    rescore_latest,
+    score_of,
+    validation_task,
+)
 from pipeline.workflows.starts import convert_file, remember_export
-from pipeline.zeroshot.hierarchy import Hierarchy
 from pipeline.zeroshot.lookup import Combined, Encoder
 
 
@@ -44,6 +52,7 @@ class Published:
     series: Series
     entry: Entry
     is_new: bool
+    moved_latest: bool = False
 
     @property
     def location(self) -> str:
@@ -53,12 +62,20 @@ class Published:
     @property
     def verdict(self) -> str:
         """Whether `latest` moved, and why."""
-        if not self.is_new:
-            status = self.series.index().status(self.entry)
-            return f"nothing new: these are the files of v{self.entry.version} ({status})"
-        verdict = f"{'now latest' if self.entry.promoted else 'not promoted'}: {self.entry.note}"
-        if self.entry.is_proxy:
+        entry = self.entry
+        if self.moved_latest:
+            verdict = f"now latest: {entry.note}"
+        elif entry.promoted or entry.state == "withdrawn":
+            status = self.series.index().status(entry)
+            return f"nothing new: these are the files of v{entry.version} ({status})"
+        else:
+            verdict = f"not promoted: {entry.note}"
+        if entry.is_proxy:
             verdict += " (judged by a proxy: a classifier's rows)"
+        if not self.is_new:
+            verdict = f"nothing new: these are the files of v{entry.version}; {verdict}"
+        if not entry.promoted and not entry.forgotten:
+            verdict += f"; `tagvec promote {self.location}` makes it latest all the same"
         return verdict
 
 
@@ -109,8 +126,41 @@ def publish(grid: Grid, base: StoredRelease | None = None, repair: bool = False)
     options = grid.config.publish
     store = grid.runner.store
     series = Series(open_target(str(options.to)), str(options.name))
-    draft = _best_draft(grid, series, base)
+    mark_stale_releases(store, series)
+    results = grid.run()
+    require_complete(results.failures)
+    candidates = _candidates(grid)
+    task = validation_task(grid, candidates[0].split)
+    chosen, validation = _best_candidate(grid, candidates, task)
+
     index = series.find_index() or Index()
+    # A score would change the card, and so make a new release of files that are already there.
+    draft = _draft(grid, results, series, base, chosen, None)
+    if validation and not draft.published_as(index):
+        draft = _draft(grid, results, series, base, chosen, validation)
+    entry, is_new = _store_draft(draft, index, repair)
+    if entry.promoted or entry.state == "withdrawn":
+        return Published(series, entry, is_new=False)
+
+    # A release that was held back is judged again, since what held it back may be gone.
+    score = score_of(validation) if validation else None
+    gate = Gate(
+        options.margin,
+        options.min_coverage,
+        compare=task is not None or not is_waived(grid.config),
+        rescored=rescore_latest(series, task, score, str(chosen.recipe)),
+    )
+    # An owner may have been forgotten during the upload.
+    refuse_forgotten_vectors(store, series.target, draft.contents.vectors.manifest)
+    entry = series.judge(entry.version, score, draft.contents.coverage()["share"], gate)
+    return Published(series, entry, is_new, moved_latest=entry.promoted)
+
+
+def _store_draft(draft: Draft, index: Index, repair: bool) -> tuple[Entry, bool]:
+    """Put a release's files at the target. Returns its entry, and whether the release is new."""
+    series, store = draft.series, draft.runner.store
+    vectors = draft.contents.vectors.manifest
+    refuse_forgotten_vectors(store, series.target, vectors)
     earlier = draft.published_as(index)
     if earlier and repair and earlier.state == "withdrawn":
         raise InputError(
@@ -118,74 +168,65 @@ def publish(grid: Grid, base: StoredRelease | None = None, repair: bool = False)
             f"({earlier.note}); publish other vectors, or these under another --name"
         )
     if earlier and earlier.state != "uploading" and (not repair or _is_whole(series, earlier)):
-        if not records_of(store, series, earlier.version):  # it was published from another store
+        if not records_of(store, series, earlier):  # it was published from another store
             contents = draft.contents
-            record_release(store, series, earlier.version, contents.settings(), contents.inputs())
-        return Published(series, earlier, is_new=False)
+            record_release(store, series, earlier, contents.settings(), contents.inputs())
+        return earlier, False
 
     package, origin = draft.package_again(index, earlier) if earlier else draft.package(index)
-    score = _score(draft.contents.validation)
-    base_name = base.prefix if base else None
-    entry, is_new = series.publish(package, score, options.margin, base_name, origin)
-    record_release(store, series, entry.version, package.manifest.settings, package.manifest.inputs)
+    entry = series.reserve(package, origin)
+    # The records come before the upload, so that `forget` finds whatever a killed run leaves.
+    record_release(store, series, entry, package.manifest.settings, package.manifest.inputs)
     for name, file in package.manifest.files.items():
         if name in EXPORTS.values():
-            remember_export(store, file.sha256, draft.contents.vectors.manifest)
-    published = Published(series, entry, is_new)
-    if repair and not is_new and entry.state == "published" and not _is_whole(series, entry):
+            remember_export(store, file.sha256, vectors)
+    if entry.state == "uploading":
         series.upload(package, entry.version)
-        locate(published.location).verify()
-        grid.runner.reporter.warn(f"{published.location} was damaged, and is whole again")
-    return published
+        return entry, True
+    if repair and entry.state == "published" and not _is_whole(series, entry):
+        series.upload(package, entry.version)
+        location = f"{series}/v{entry.version}"
+        locate(location).verify()
+        draft.runner.reporter.warn(f"{location} was damaged, and is whole again")
+    return entry, False
 
 
-def _best_draft(grid: Grid, series: Series, base: StoredRelease | None) -> Draft:
-    """Run the grid, and choose the vectors and prototypes that validate best."""
+def _best_candidate(
+    grid: Grid, candidates: list[Candidate], task: Task | None
+) -> tuple[Candidate, Artifact | None]:
+    """The prototypes that validate best, with that validation. Without a task, the first."""
+    if task is None:
+        return candidates[0], None
+    validations = {}
+    for each in candidates:
+        validations[each] = task.validate(grid.vectors[each.source], str(each.recipe), str(each))
+    best = max(candidates, key=lambda each: score_of(validations[each]).top1)
+    return best, validations[best]
+
+
+def _draft(
+    grid: Grid,
+    results: Results,
+    series: Series,
+    base: StoredRelease | None,
+    chosen: Candidate,
+    validation: Artifact | None,
+) -> Draft:
     options = grid.config.publish
-    results = grid.run()
-    require_complete(results.failures)
-    summary = results.summary()
-    prototype_stages = dict(grid.prototype_stages())
-
-    def draft_of(chosen: Candidate, validation: Artifact | None) -> Draft:
-        place = {**chosen.source._asdict(), "recipe": chosen.recipe}
-        contents = PackageStage(
-            series.name,
-            options,
-            chosen.split.classes,
-            _vectors_artifact(grid, chosen),
-            grid.prototypes[chosen],
-            validation,
-            [row for row in summary if row.items() >= place.items()],
-            {"release": base.prefix, "checksum": base.checksum} if base else None,
-        )
-        by_class = results.class_scores(chosen.source, chosen.recipe)
-        return Draft(
-            grid.runner, series, contents, prototype_stages[chosen], options.align, by_class
-        )
-
-    def was_published_unscored(candidate: Candidate) -> bool:
-        index = series.find_index() or Index()
-        if all(entry.validation for entry in index.releases):
-            return False
-        return draft_of(candidate, None).published_as(index) is not None
-
-    candidates = _candidates(grid)
-    validations = _validate_on_images(grid, candidates)
-    # A score would change the card, and so make a new release of files that are already there.
-    if not validations and not was_published_unscored(candidates[0]):
-        validations = validate_on_rows(grid, candidates)
-    if not validations:
-        return draft_of(candidates[0], None)
-    best = max(candidates, key=lambda each: validations[each].manifest.facts["top-1"])
-    return draft_of(best, validations[best])
-
-
-def _score(validation: Artifact | None) -> Validation | None:
-    if not validation:
-        return None
-    facts = validation.manifest.facts
-    return Validation(top1=facts["top-1"], task=facts["task"], proxy="proxy" in facts)
+    place = {**chosen.source._asdict(), "recipe": chosen.recipe}
+    contents = PackageStage(
+        series.name,
+        options,
+        chosen.split.classes,
+        _vectors_artifact(grid, chosen),
+        grid.prototypes[chosen],
+        validation,
+        [row for row in results.summary() if row.items() >= place.items()],
+        {"release": base.prefix, "checksum": base.checksum} if base else None,
+    )
+    by_class = results.class_scores(chosen.source, chosen.recipe)
+    stage = dict(grid.prototype_stages())[chosen]
+    return Draft(grid.runner, series, contents, stage, options.align, by_class)
 
 
 def _is_whole(series: Series, entry: Entry) -> bool:
@@ -201,8 +242,6 @@ def _vectors_artifact(grid: Grid, chosen: Candidate) -> Artifact:
     assert not isinstance(vectors, Combined)
     if not isinstance(vectors, Artifact):
         vectors = convert_file(grid.runner, vectors, str(chosen.source))
-    if is_stale(grid.runner.store, vectors.manifest):
-        raise InputError("these vectors were trained on a forgotten owner's records; train again")
     return vectors
 
 
@@ -215,23 +254,6 @@ def _candidates(grid: Grid) -> list[Candidate]:
     if not candidates:
         raise InputError("no word vectors match the corpus, embedding and recipe of [publish]")
     return candidates
-
-
-def _validate_on_images(grid: Grid, candidates: list[Candidate]) -> dict[Candidate, Artifact]:
-    """Validate the candidates on the data set's features. The result is empty if it has none."""
-    benchmark = grid.benchmarks[candidates[0].split]
-    if not benchmark:
-        return {}
-    model = grid.config.publish.model
-    hierarchy = Hierarchy.for_model(model, benchmark.classes(), grid.config.wordnet)
-    validations = {}
-    for candidate in candidates:
-        prototypes = grid.prototypes[candidate].file(PROTOTYPES)
-        stage = ValidationStage(
-            benchmark, prototypes, model, grid.config.evaluation.seed, hierarchy
-        )
-        validations[candidate] = grid.runner.run(stage, str(candidate))
-    return validations
 
 
 def _is_allowed(grid: Grid, candidate: Candidate) -> bool:

@@ -20,9 +20,6 @@ from pipeline.store.artifact import Artifact
 from pipeline.workflows.release_parents import Placement, place
 from zsl.datasets.prototypes import load_prototypes
 
-# Below this mean cosine, the words of two releases differ by more than a rotation can undo.
-LOW_COSINE = 0.7
-
 
 @dataclass(frozen=True)
 class Draft:
@@ -39,7 +36,7 @@ class Draft:
     def published_as(self, index: Index) -> Entry | None:
         """The release that was made from these same contents, whatever it was rotated onto."""
         for entry in index.releases:
-            if self._is_source_of(entry):
+            if not entry.forgotten and self._is_source_of(entry):
                 return entry
         return None
 
@@ -62,11 +59,14 @@ class Draft:
             prototypes = self.runner.run(rebuild, "of the rotated vectors")
             stage = replace(stage, vectors=vectors, prototypes=prototypes, trained=given)
         history = self._history(placement, stage.prototypes)
-        self._warn(history)
+        if placement.problem:
+            self.runner.reporter.warn(files.alignment_warning("the new release", placement.problem))
         origin = Origin(
             parent=placement.parent.version if placement.parent else None,
             space=history["space"],
+            cosine=(history["drift"] or {}).get("cosine_after"),
             vectors=vectors.checksum,
+            vectors_from=stage.base["release"] if stage.base else None,
             source=self.contents.source_digest,
             rotated=stage.vectors_digest if is_rotated else None,
         )
@@ -83,7 +83,7 @@ class Draft:
     def _is_source_of(self, entry: Entry) -> bool:
         contents = self.contents
         if entry.source is None:  # the index of an earlier tagvec, so only the store can tell
-            records = records_of(self.runner.store, self.series, entry.version)
+            records = records_of(self.runner.store, self.series, entry)
             wanted = (contents.settings(), contents.inputs())
             return any((record.settings, record.inputs) == wanted for record in records)
         if entry.rotated == contents.vectors_digest:
@@ -111,17 +111,6 @@ class Draft:
         if parent and placement.is_aligned:
             history["drift"] = _drift(placement.vectors, prototypes, parent)
         return history
-
-    def _warn(self, history: dict[str, Any]) -> None:
-        warn = self.runner.reporter.warn
-        if history["not_aligned"]:
-            warn(files.alignment_warning("the new release", history["not_aligned"]))
-        cosine = (history["drift"] or {}).get("cosine_after")
-        if cosine is not None and cosine < LOW_COSINE:
-            warn(
-                f"even rotated, the words have a mean cosine of only {cosine:.2f} with those of "
-                f"{history['parent']['release']}; a classifier fitted on that may do badly on these"
-            )
 
 
 def _drift(vectors: Artifact, prototypes: Artifact, parent: StoredRelease) -> dict[str, Any]:

@@ -44,7 +44,8 @@ def place(
         tried_spaces.add(entry.space)
         location = f"{series}/v{entry.version}"
         try:
-            parent = locate(location)
+            # A rotation takes nothing from a forgotten release but the orientation of its space.
+            parent = locate(location, even_if_forgotten=True)
             aligned = _aligned_with(runner, vectors, parent, no_rotation)
         except EmbeddingError as error:
             if not unaligned.parent:

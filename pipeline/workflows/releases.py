@@ -1,16 +1,14 @@
-"""Listing, verifying, rolling back and withdrawing published releases."""
+"""Listing, verifying, promoting, rolling back and withdrawing published releases."""
 
-from pipeline.engine.reporter import Reporter
 from pipeline.errors import InputError
 from pipeline.release.index import Entry, Index
 from pipeline.release.loading import StoredRelease, locate
-from pipeline.release.records import stale_versions
+from pipeline.release.records import mark_stale_releases
 from pipeline.release.series import Series, all_series
 from pipeline.release.targets import open_target
 from pipeline.store.local import Store
 
 MAX_REASON_LENGTH = 1000
-STALE_NOTE = "stale: it rests on a forgotten owner's records"
 
 
 def list_releases(location: str) -> list[tuple[Series, Index]]:
@@ -45,39 +43,50 @@ def newer_vectors(series: Series, index: Index) -> dict[int, str]:
 
 def verify_release(location: str) -> StoredRelease:
     """Check every file of a release against its checksum."""
-    release = locate(location)
+    release = locate(location, even_if_forgotten=True)
     release.verify()
     return release
 
 
-def roll_back(location: str) -> str:
+def promote_release(store: Store, location: str) -> str:
+    """Point `latest` at the named version, and lift any rollback. Returns that release."""
+    series, version = Series.at(location)
+    if version is None:
+        raise InputError(f"name the version to promote, as {series}/vN")
+    release = _verified(store, series, version)
+    series.promote(version)
+    return release
+
+
+def roll_back(store: Store, location: str) -> str:
     """Point `latest` at the named version, or at the one before. Returns that release."""
     series, version = Series.at(location)
+    mark_stale_releases(store, series)
     index = series.index()
     if not version:
         version = index.before(index.latest or 0)
     if not version:
         raise InputError(f"{series} has no earlier release to go back to")
-    release = f"{series}/v{version}"
-    verify_release(release)
-    series.move_latest(version)
+    release = _verified(store, series, version)
+    series.roll_back(version)
     return release
 
 
-def withdraw_release(location: str, reason: str) -> tuple[Series, list[str]]:
+def withdraw_release(store: Store, location: str, reason: str) -> tuple[Series, list[str]]:
     """Delete a release's files. Returns its series, and every release that went with it."""
     series, version = Series.at(location)
     if version is None:
         raise InputError(f"name the version to withdraw, as {series}/vN")
+    mark_stale_releases(store, series)
     return series, series.withdraw(version, reason[:MAX_REASON_LENGTH])
 
 
-def warn_if_latest_is_stale(store: Store, location: str, reporter: Reporter) -> None:
-    """Warn if the latest release of a location's series rests on a forgotten owner."""
-    series, _ = Series.at(location)
-    index = series.index()
-    if index.latest in stale_versions(store, series, index):
-        reporter.warn(f"{series}/v{index.latest} is {STALE_NOTE}; withdraw it")
+def _verified(store: Store, series: Series, version: int) -> str:
+    """The location of a release that is whole and rests on no forgotten owner."""
+    mark_stale_releases(store, series)
+    location = f"{series}/v{version}"
+    locate(location).verify()
+    return location
 
 
 def _has_vectors_of(quick: Entry, other: Entry, other_series: str) -> bool:

@@ -43,6 +43,8 @@ class Release(Result):
         self.vectors: Vectors = Vectors(release.vectors, vectors_folder)
         self.ids: list[str] = release.ids
         self.prototypes: NDArray[Any] = release.prototypes
+        self.coverage: float = release.coverage
+        self.missing: list[str] = release.missing
         self.about: dict[str, Any] = release.about
 
     def __fspath__(self) -> str:
@@ -54,7 +56,8 @@ class Release(Result):
 
     def _rows(self) -> list[list[str]]:
         sizes = {"words": len(self.vectors), "dimensions": self.vectors.dim}
-        return fact_rows(self, {"location": self.location, "classes": len(self.ids), **sizes})
+        classes = {"classes": len(self.ids), "coverage": f"{self.coverage:.0%}"}
+        return fact_rows(self, {"location": self.location, **classes, **sizes})
 
 
 def _absolute(location: str) -> str:

@@ -60,10 +60,7 @@ def publish(
 
 
 def load_release(location: Location, **options: Unpack[StoreKeywords]) -> Release:
-    """Open TARGET/NAME, which is the latest, or TARGET/NAME/vN, and check its files.
-
-    It warns if the store knows that its vectors were trained on a forgotten owner's records.
-    """
+    """Open TARGET/NAME, which is the latest, or TARGET/NAME/vN, and check its files."""
     with Call(options, StoreKeywords) as call:
         found = loading.locate(as_location(location, "location"))
         release = loading.open_release(found, call.reporter.warn)

@@ -6,6 +6,7 @@ from pydantic import Field, model_validator
 
 from pipeline.classes.reading import ClassFormat
 from pipeline.engine.options import Options
+from pipeline.release.promotion import DEFAULT_MARGIN, DEFAULT_MIN_COVERAGE
 from pipeline.sources.flickr.options import CollectOptions, VisualnessOptions
 from pipeline.stages.classifier_rows import DEFAULT_BACKBONE
 from pipeline.stages.corpus import ImportOptions
@@ -162,15 +163,24 @@ class PublishConfig(ReleaseOptions):
     )
     model: ModelName = Field(default="ridge-s2v", description="The model that validates a release.")
     margin: float = Field(
-        default=1, ge=0, le=100, description="Points below the best that still move latest."
+        default=DEFAULT_MARGIN,
+        ge=0,
+        le=100,
+        description="Points below the best that still move latest.",
+    )
+    min_coverage: float = Field(
+        default=DEFAULT_MIN_COVERAGE,
+        ge=0,
+        le=1,
+        description="The share of its classes that a release must cover to move latest.",
     )
     align: bool = Field(
         default=True, description="Rotate the vectors onto those of the previous release."
     )
     rows: str | None = Field(
         default=None,
-        description="The timm model whose rows validate a release without images, or none "
-        f"[default: $TAGVEC_ROWS, or {DEFAULT_BACKBONE}].",
+        description="The timm model whose rows validate a release without images, or none to "
+        f"waive the comparison [default: $TAGVEC_ROWS, or {DEFAULT_BACKBONE}].",
     )
 
 
