@@ -5,6 +5,7 @@ x-environment: &environment
   TAGVEC_CONFIG: /config/tagvec.toml
   TAGVEC_STORE: s3://tagvec/store
   TAGVEC_BUCKET: tagvec
+  TAGVEC_RELEASES_BUCKET: releases # apart from the store, so that readers never see its hashes
   TAGVEC_ADMIN_PASSWORD: ${TAGVEC_ADMIN_PASSWORD:?run docker/secrets first}
   TAGVEC_ALERT_URL: ${TAGVEC_ALERT_URL:-}
   TAGVEC_OWNER_KEY: ${TAGVEC_OWNER_KEY:-}

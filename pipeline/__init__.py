@@ -26,8 +26,10 @@ def run(
     """
     from pipeline.engine.options import MachineOptions
     from pipeline.engine.reporter import Reporter
+    from pipeline.plugins.runs import start_run
     from pipeline.workflows.running import run_config
 
+    start_run()
     machine = MachineOptions.from_flags(store=store and str(store), threads=threads)
     return run_config(Path(config), machine, Reporter()).to_json()
 

@@ -14,6 +14,7 @@ from pipeline.engine.options import MachineOptions, Options
 from pipeline.engine.runner import Runner
 from pipeline.errors import InputError, suggest
 from pipeline.plugins.given import name_of
+from pipeline.plugins.runs import start_run
 from pipeline.store import open_store
 from pipeline.store.artifact import Artifact
 from pipeline.workflows.config import Config
@@ -41,6 +42,7 @@ class Call:
         self.files = InputFiles(lambda: self.runner)
 
     def __enter__(self) -> Self:
+        start_run()
         return self
 
     def __exit__(

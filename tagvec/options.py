@@ -54,7 +54,10 @@ class ImportKeywords(ThreadKeywords, total=False):
     format: str | None
     columns: Mapping[str, str]
     skip_bad_rows: bool
+    no_owners: bool
+    join_files: bool
     host_as_owner: bool
+    preset: str
     class_format: str
 
 

@@ -3,6 +3,8 @@
 import logging
 from collections.abc import Callable, Iterable, Sequence
 from functools import cache
+from itertools import product
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -32,10 +34,25 @@ def encoder_device() -> str | None:
     return "cpu"
 
 
+def hub_revision(model: str) -> str:
+    """The commit of a model on Hugging Face; without a network, that of the downloaded copy."""
+    from huggingface_hub import hf_hub_download
+
+    logging.getLogger("huggingface_hub").setLevel(logging.ERROR)
+    names = [model] if "/" in model else [f"sentence-transformers/{model}", model]
+    errors = []
+    for name, file in product(names, ("modules.json", "config.json")):
+        try:
+            return Path(hf_hub_download(name, file)).parent.name
+        except Exception as error:  # the hub's client raises its HTTP library's own errors
+            errors.append(error)
+    raise EmbeddingError(f"could not load the encoder {model}: {errors[-1]}")
+
+
 class EncoderLexicon(Lexicon):
     """A text's vector is the model's own pooling; a word's is the mean of its tokens in context."""
 
-    def __init__(self, model: str, locate: Locate) -> None:
+    def __init__(self, model: str, locate: Locate, revision: str | None = None) -> None:
         from sentence_transformers import SentenceTransformer
         from transformers.utils.logging import disable_progress_bar
 
@@ -44,7 +61,10 @@ class EncoderLexicon(Lexicon):
             logging.getLogger(library).setLevel(logging.ERROR)
         try:
             self._model = SentenceTransformer(
-                model, device=encoder_device(), model_kwargs={"use_safetensors": True}
+                model,
+                revision=revision,
+                device=encoder_device(),
+                model_kwargs={"use_safetensors": True},
             )
         except Exception as error:  # the hub's client raises its HTTP library's own errors
             raise EmbeddingError(f"could not load the encoder {model}: {error}") from None

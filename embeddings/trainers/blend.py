@@ -37,6 +37,8 @@ class Blend(Trainer):
 
     def check_divergence(self, matrix: Floats, epoch: int) -> None:
         """A blend keeps its start's lengths, however large they are."""
+        if not np.isfinite([matrix.min(), matrix.max()]).all():
+            raise EmbeddingError("the starting vectors hold values that are too large to blend")
 
     def _automatic_settings(self, size: CorpusSize) -> dict[str, Any]:
         return {"epochs": CONVERGED_EPOCHS}

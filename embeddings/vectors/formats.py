@@ -14,6 +14,7 @@ from embeddings.vectors.folder import load_folder
 from embeddings.vectors.table import WordFilter, WordVectors, every_word
 
 MAX_UNPACKED_GIB = 64
+MAX_VALUE = 1e15
 
 # Takes the file to read, the path to name in errors, and the words to keep.
 FileReader = Callable[[Path, Path, WordFilter], WordVectors]
@@ -38,11 +39,23 @@ def read_vectors(path: Path, keep: WordFilter = every_word) -> WordVectors:
         raise EmbeddingError(f"{path} is cut short or damaged: {error}") from None
     except OSError as error:
         raise EmbeddingError(f"cannot read {path}: {error.strerror or error}") from None
-    non_finite = np.flatnonzero(~np.isfinite(vectors.matrix).all(axis=1))
-    if len(non_finite):
-        word = vectors.words[non_finite[0]]
-        raise EmbeddingError(f"{path}: the vector of {word!r} holds NaN or infinity")
+    _check_values(vectors, path)
     return vectors
+
+
+def _check_values(vectors: WordVectors, path: Path) -> None:
+    """Refuse values whose squares float32 cannot hold, since every length would be wrong."""
+    if not vectors.matrix.size:
+        return
+    sizes = np.maximum(vectors.matrix.max(axis=1), -vectors.matrix.min(axis=1))
+    broken = np.flatnonzero(~(sizes <= MAX_VALUE))  # NaN fails the comparison too
+    if len(broken):
+        problem = (
+            f"a value over {MAX_VALUE:g}" if np.isfinite(sizes[broken[0]]) else "NaN or infinity"
+        )
+        raise EmbeddingError(f"{path}: the vector of {vectors.words[broken[0]]!r} holds {problem}")
+    if 0 < sizes.max() < 1 / MAX_VALUE:
+        raise EmbeddingError(f"{path}: all its values are under {1 / MAX_VALUE:g}; scale them up")
 
 
 def _read_file(path: Path, keep: WordFilter) -> WordVectors:

@@ -13,6 +13,7 @@ from embeddings.errors import EmbeddingError
 from pipeline.cli.console import say
 from pipeline.cli.flags import with_option_flags
 from pipeline.errors import InputError
+from pipeline.plugins.runs import start_run
 from zsl.errors import DatasetError
 
 # Each command's module in this package, and its function there.
@@ -92,6 +93,7 @@ def main(arguments: list[str] | None = None) -> None:
     names_a_command = arguments and arguments[0] in COMMANDS
     # The help and the suggestions for a typo need every command.
     app = make_app(arguments[:1] if names_a_command else COMMANDS)
+    start_run()
     try:
         app(arguments, prog_name="tagvec")
     except (InputError, EmbeddingError, DatasetError) as error:

@@ -10,7 +10,7 @@ from pipeline.cli.console import ALL_NAMES, console_runner
 from pipeline.cli.parameters import (
     StoreAndThreads,
 )
-from pipeline.engine.options import MachineOptions
+from pipeline.engine.options import MachineOptions, PresetOptions
 from pipeline.stages.corpus import ImportOptions
 from pipeline.stages.pairs import PairOptions
 from pipeline.workflows.corpora import count_pairs, import_corpus
@@ -23,6 +23,7 @@ def import_(
     *,
     out: Annotated[Path, Option(help="The corpus folder to write.")],
     options: ImportOptions,
+    preset: PresetOptions,
     classes: Annotated[
         Path | None, Option(help="Keep only records that mention a class of this list.")
     ] = None,
@@ -30,6 +31,7 @@ def import_(
     machine: StoreAndThreads,
 ) -> None:
     """Turn tables, YFCC100M, saved replies, captions, web archives or Wikipedia into a corpus."""
+    options = options.with_preset(preset.is_thesis)
     import_corpus(console_runner(machine, lists=lists), files, options, classes, out=out)
 
 

@@ -28,14 +28,16 @@ def forget(
     """Remove a person's records, and keep them out from now on."""
     store = open_store(machine.store)
     result = forgetting.forget(store, owner, corpora or [])
-    if result.queries or result.corpora or result.stale or result.unsearched:
+    if result.queries or result.corpora or result.stale:
         _show_forgotten(result)
-    else:
+    elif not result.problems:
         where = store.locate("")
         say(f"nothing was removed: no stored record in {where} has exactly this owner", "yellow")
+    for folder, records in result.ownerless.items():
+        echo(printable(f"not searched, since they have no owner: {records:,} records of {folder}"))
     echo("later harvests and imports with this store leave them out")
-    if result.unsearched:
-        raise InputError(f"not everything could be searched: {'; '.join(result.unsearched)}")
+    if result.problems:
+        raise InputError(f"not everything could be cleaned: {'; '.join(result.problems)}")
 
 
 def clean(
@@ -58,12 +60,15 @@ def _show_forgotten(result: forgetting.Forgotten) -> None:
     for folder, records in result.corpora.items():
         echo(printable(f"records removed from {folder}: {records:,}"))
     kinds: Counter[str] = Counter()
-    releases = []
+    releases = list(result.releases)
     for manifest in result.stale:
         if manifest.kind == "release":
             releases.append(manifest.facts.get("name", manifest.fingerprint))
         else:
             kinds[manifest.kind] += 1
     stale = ", ".join(f"{count:,} {kind}" for kind, count in kinds.items())
-    echo(f"stale: {stale or 'nothing'}")
-    echo(printable(f"releases built from their records: {', '.join(releases) or 'none'}"))
+    echo(f"deleted as stale: {stale or 'nothing'}")
+    names = ", ".join(dict.fromkeys(releases))
+    echo(printable(f"releases built from their records: {names or 'none'}"))
+    if releases:
+        echo("they are no longer served; `tagvec withdraw` deletes their files")

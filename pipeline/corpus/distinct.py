@@ -25,7 +25,7 @@ def distinct_records(files: Sequence[Path], key: str, work: Workspace) -> Iterat
     with database(work, MEMORY) as db:
         for bucket in write_buckets(db, files, key, BYTES_PER_BUCKET, work.scratch / "buckets"):
             records = db.sql(
-                f"""SELECT DISTINCT ON ({key}) *
+                f"""SELECT DISTINCT ON ({key}) * EXCLUDE (part)
                 FROM read_parquet($files, hive_partitioning = false)
                 ORDER BY id, query, title, tags, owner, source""",
                 params={"files": bucket},
@@ -37,12 +37,15 @@ def distinct_records(files: Sequence[Path], key: str, work: Workspace) -> Iterat
 def write_buckets(
     db: DuckDBPyConnection, files: Sequence[Path], key: str, bucket_bytes: int, folder: Path
 ) -> list[str]:
-    """Divide records by the hash of the columns in `key`. Returns a glob for each bucket."""
+    """Divide records by the hash of the columns in `key`. Returns a glob for each bucket.
+
+    The column `part` is added, with the file that each record came from.
+    """
     size = sum(_uncompressed_size(file) for file in files)
     db.execute(
         f"""COPY (
             SELECT *, hash({key}) % $buckets AS bucket
-            FROM read_parquet($files, hive_partitioning = false)
+            FROM read_parquet($files, hive_partitioning = false, filename = 'part')
         ) TO $out (FORMAT parquet, PARTITION_BY bucket)""",
         {
             "files": [escape_glob(file) for file in files],

@@ -11,11 +11,13 @@ from functools import lru_cache
 import pyarrow as pa
 
 from pipeline.corpus.schema import with_column
+from pipeline.errors import InputError
 from pipeline.store.local import Store
 
 KEY_FILE = "state/owner-key"
 KEY_VARIABLE = "TAGVEC_OWNER_KEY"
 FORGOTTEN = "state/forgotten"  # a file for each hash
+FORGOTTEN_KEYS = "state/forgotten-keys"  # a file for the id of each key that made those hashes
 FORGOTTEN_RECORDS = "records of forgotten owners"
 HASHES_REMEMBERED = 1 << 17  # the same people upload again and again
 
@@ -54,12 +56,48 @@ def _cached_hasher(secret: bytes) -> Callable[[str], str]:
 
 
 def owner_key(store: Store) -> OwnerKey:
+    """The key to hash new records with. One that would let forgotten owners in is refused."""
+    key = _configured_key(store)
+    if store.names(FORGOTTEN):
+        # A store that was last used by tagvec 0.1 does not say which key it forgot with.
+        _require_among(key, set(store.names(FORGOTTEN_KEYS)) or _keys_in_use(store))
+    return key
+
+
+def key_for_forgetting(store: Store) -> OwnerKey:
+    """The key to forget an owner with, which is then noted. It may be any of the store's."""
+    key = _configured_key(store)
+    if store.names(FORGOTTEN):
+        _require_among(key, set(store.names(FORGOTTEN_KEYS)) | _keys_in_use(store))
+    store.create(f"{FORGOTTEN_KEYS}/{key.id}", b"")
+    return key
+
+
+def _configured_key(store: Store) -> OwnerKey:
     """The environment's key, or else the store's, which is made on first use."""
     secret = os.environ.get(KEY_VARIABLE, "").strip().encode() or store.read(KEY_FILE)
     if secret is None:
         store.create(KEY_FILE, secrets.token_hex(32).encode(), private=True)
-        return owner_key(store)  # read it back, since another process may have been first
+        return _configured_key(store)  # read it back, since another process may have been first
     return OwnerKey(secret.strip())
+
+
+def _keys_in_use(store: Store) -> set[str]:
+    """The ids of the keys of the stored corpora, or if there are none, of the store's own key."""
+    ids = {corpus.manifest.settings["owner_key"] for corpus in store.all("corpus")}
+    secret = store.read(KEY_FILE)
+    if not ids and secret:
+        ids.add(OwnerKey(secret.strip()).id)
+    return ids
+
+
+def _require_among(key: OwnerKey, ids: set[str]) -> None:
+    if ids and key.id not in ids:
+        raise InputError(
+            "this store's forgotten owners were hashed with another owner key, so this one would "
+            f"let their records back in; set {KEY_VARIABLE} to what it was then, or unset it if "
+            "it was not set"
+        )
 
 
 def forgotten_owners(store: Store) -> frozenset[str]:

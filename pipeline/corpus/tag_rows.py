@@ -22,6 +22,12 @@ ROWS = """
 PHOTOS_WITH_DIFFERENT_ROWS = f"""
     SELECT id FROM ({ROWS}) GROUP BY id, owner, title HAVING count(DISTINCT tags) > 1 LIMIT 1
 """
+PHOTO_IN_SEVERAL_FILES = """
+    SELECT id, list(part ORDER BY part) FROM (
+        SELECT id, owner, part, list_sort(list_distinct(flatten(list(tags)))) AS tags
+        FROM read_parquet($files, hive_partitioning = false) GROUP BY id, owner, part
+    ) GROUP BY id, owner HAVING count(DISTINCT tags) > 1 ORDER BY id LIMIT 1
+"""
 PHOTOS = f"""
     SELECT id, owner, title, list_sort(list_distinct(flatten(list(tags)))) AS tags,
            min(query) AS query, min(source) AS source
@@ -45,6 +51,16 @@ class TagRows:
                 if db.sql(PHOTOS_WITH_DIFFERENT_ROWS, params={"files": bucket}).fetchall():
                     return True
         return False
+
+    def photo_in_several_files(self) -> tuple[str, list[Path]] | None:
+        """The id of a photo to which several files give different tags, and those files."""
+        with database(self._work, MEMORY) as db:
+            for bucket in self._buckets:
+                found = db.sql(PHOTO_IN_SEVERAL_FILES, params={"files": bucket}).fetchall()
+                if found:
+                    photo, parts = found[0]
+                    return photo, [Path(part) for part in parts]
+        return None
 
     def photos(self) -> Iterator[pa.Table]:
         """A record for each photo, with each of its tags once, whatever the rows' order."""

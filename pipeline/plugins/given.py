@@ -4,10 +4,13 @@ import sys
 from typing import Any
 
 from pipeline.errors import InputError
-from pipeline.plugins.plugin import checksum_of, named_parameters
+from pipeline.plugins.plugin import named_parameters, value_checksum
+from pipeline.plugins.runs import current_run
+from pipeline.store.manifest import digest
 
 # The latest object of each name that cannot be imported by that name.
 GIVEN: dict[str, Any] = {}
+_RUN_OF_NAME: dict[str, str] = {}  # in which each of those names was last given
 LONGEST_SETTING_SHOWN = 30
 
 
@@ -29,11 +32,17 @@ def name_of(plugin: object) -> str:
         name += f"({', '.join(shown)})"
     is_importable = getattr(sys.modules.get(cls.__module__), cls.__name__, None) is cls
     if len(shown) < len(settings) or not is_importable:
-        name += f"#{checksum_of(plugin)[:6]}"  # or two plug-ins could get the same name
+        hidden = {key: value_checksum(value) for key, value in settings.items()}
+        name += f"#{digest(hidden)[:6]}"
     if is_importable and plugin is cls:
         GIVEN.pop(name, None)
-    else:
-        GIVEN[name] = plugin
+        return name
+
+    # Two plug-ins of one run may still get the same name, as when a function makes classes.
+    while "#" in name and _RUN_OF_NAME.get(name) == current_run() and GIVEN[name] is not plugin:
+        name += "'"
+    GIVEN[name] = plugin
+    _RUN_OF_NAME[name] = current_run()
     return name
 
 

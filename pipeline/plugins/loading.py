@@ -11,7 +11,7 @@ from typing import Any
 
 from pipeline.errors import InputError, suggest
 from pipeline.plugins.given import GIVEN
-from pipeline.plugins.plugin import Plugin, checksum_of, describe, named_parameters
+from pipeline.plugins.plugin import Plugin, describe, named_parameters
 
 METHODS = {"model": ("fit", "scores"), "recipe": ("transform",)}
 MAX_GRID_POINTS = 10_000
@@ -39,12 +39,12 @@ def load_plugin(
         name = name.lower()
         target = _imported(kind, name, registered[name])
     _check(kind, name, target)
-    _LOADED[kind, name] = Plugin(kind, name, target, checksum_of(target))
+    _LOADED[kind, name] = Plugin(kind, name, target)
     return _LOADED[kind, name]
 
 
 def loaded_plugin(kind: str, name: str) -> Plugin:
-    """A plug-in as it was when last named, so that its fingerprint holds for a whole run."""
+    """A plug-in as it was when last named."""
     return _LOADED.get((kind, name)) or load_plugin(kind, name)
 
 

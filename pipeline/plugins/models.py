@@ -7,10 +7,10 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
+from pipeline.plugins import runs
 from pipeline.plugins.loading import load_plugin, loaded_plugin
-from pipeline.plugins.plugin import Plugin, as_json
+from pipeline.plugins.plugin import Plugin, as_json, value_checksum
 from pipeline.plugins.seeding import seeded
-from pipeline.plugins.source import source_checksum
 from zsl import models as built_in
 from zsl.arrays import Floats
 from zsl.datasets.prototypes import Prototypes
@@ -48,14 +48,13 @@ def model_settings(name: str) -> dict[str, str | int]:
     """Describe a model for a fingerprint."""
     if name in MODELS:
         return built_in.model_settings(name)
-    return {"model": name, "model_source": loaded_plugin("model", name).checksum}
+    return {"model": name, runs.SETTING: runs.current_run()}
 
 
 def skipped_settings(model: Model) -> list[str]:
-    """Call this when a model's work is done. It returns why some of its settings were skipped."""
+    """Why some of a model's settings were skipped."""
     if not isinstance(model, PluginModel):
         return []
-    model.PLUGIN.note_own_changes()
     return list(dict.fromkeys(model.skipped))
 
 
@@ -119,7 +118,7 @@ class PluginModel(Model):
             is_array = isinstance(value, np.ndarray) and value.dtype != object
             if is_array or isinstance(value, np.generic | bool | int | float | str):
                 learned[f"{name}_"] = value  # np.savez keeps some plain names for itself
-            elif name not in before or source_checksum([value]) != source_checksum([before[name]]):
+            elif name not in before or value_checksum(value) != value_checksum(before[name]):
                 raise self.PLUGIN.failure(
                     f"its attribute {name!r} is a {type(value).__name__}; "
                     "to be saved, a model keeps what it learns in numpy arrays, such as weights",

@@ -1,7 +1,9 @@
 """A user's class or instance: making copies of it, and calling it so that a failure names it."""
 
 import copy
+import hashlib
 import inspect
+import pickle
 import sys
 import traceback
 from collections.abc import Iterator, Mapping
@@ -13,18 +15,8 @@ from typing import Any
 
 import numpy as np
 
-from pipeline.plugins.source import source_checksum
 from zsl.arrays import Floats
 from zsl.errors import ModelError
-
-# For a checksum that a plug-in got by running, as when it logs to a list, the one it had before.
-_BEFORE_RUNNING: dict[str, str] = {}
-
-
-def checksum_of(target: object) -> str:
-    """The checksum of a plug-in's source, apart from what it has changed there itself."""
-    checksum = source_checksum(target)
-    return _BEFORE_RUNNING.get(checksum, checksum)
 
 
 @dataclass(frozen=True)
@@ -34,7 +26,6 @@ class Plugin:
     kind: str
     name: str
     target: Any  # a class, or an instance
-    checksum: str
 
     @property
     def cls(self) -> Any:
@@ -108,10 +99,6 @@ class Plugin:
         with_settings = f" with {listed}" if listed else ""
         return ModelError(f"the {self.kind} {self.name} failed{with_settings}: {problem}")
 
-    def note_own_changes(self) -> None:
-        """Call this after it has run, so that its results are found again."""
-        _BEFORE_RUNNING[source_checksum(self.target)] = self.checksum
-
     def _is_set(self, name: str) -> bool:
         """Whether the user gave an instance this value, and not its constructor."""
         parameter = named_parameters(self.cls).get(name)
@@ -157,3 +144,12 @@ def as_json(settings: Mapping[str, Any]) -> dict[str, Any]:
             value = getattr(value, "__name__", repr(value))
         described[name] = value
     return described
+
+
+def value_checksum(value: object) -> str:
+    """A checksum of one of a plug-in's attributes. One without bytes counts only by its type."""
+    try:
+        content = pickle.dumps(value)  # only hashed, never loaded
+    except Exception:
+        content = type(value).__qualname__.encode()
+    return hashlib.sha256(content).hexdigest()

@@ -186,7 +186,7 @@ def stored_release(series: Series, entry: Entry) -> StoredRelease:
 
 def refuse_forgotten_file(path: Path) -> None:
     """Refuse a file or folder that lies inside a release which its index marks as forgotten."""
-    for folder in path.resolve().parents[:2]:
+    for folder in path.resolve().parents:
         if (folder / files.SUMS).is_file() and (folder.parent / INDEX).is_file():
             locate(str(folder))
 

@@ -7,7 +7,7 @@ from pipeline.store.lineage import ancestors, is_stale
 from pipeline.store.local import Store
 from pipeline.store.manifest import Manifest
 
-PUBLIC_SETTINGS = ("source", "limit", "format", "skip_bad_rows", "host_as_owner")
+PUBLIC_SETTINGS = ("source", "limit", "format", "skip_bad_rows", "no_owners", "host_as_owner")
 PUBLIC_FACTS = ("sources", "text", "records", "records with an owner", "queries")
 START_FACTS = ("start", "first start")
 

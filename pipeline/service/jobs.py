@@ -17,6 +17,7 @@ from pipeline.engine.reporter import Progress, Reporter
 from pipeline.engine.sharing import SharingRunner
 from pipeline.errors import InputError
 from pipeline.files.locations import SourceFile
+from pipeline.plugins.runs import start_run
 from pipeline.store.artifact import Artifact
 from pipeline.store.local import JOBS, Store
 from pipeline.workflows.config import Config, load_config
@@ -107,7 +108,9 @@ class Session:
         runner = SharingRunner(
             local.store, local.resources, LogReporter(), class_format=local.class_format
         )
-        return cls(config, runner, path or f"{JOBS}/{secrets.token_hex(8)}")
+        path = path or f"{JOBS}/{secrets.token_hex(8)}"
+        start_run(path)
+        return cls(config, runner, path)
 
     @classmethod
     def of_batch(cls, path: str) -> Self:

@@ -31,7 +31,12 @@ def import_stages(session: Session) -> Iterator[tuple[str, Stage]]:
     """Yield the name and import stage of each corpus that has files."""
     for name, files in session.job.files.items():
         table = session.config.corpora[name]
-        yield name, import_stage(session.runner, files, table, table.classes)
+        yield (
+            name,
+            import_stage(
+                session.runner, files, table.with_preset(session.config.is_thesis), table.classes
+            ),
+        )
 
 
 def _image_shards(session: Session) -> LabelledStages:

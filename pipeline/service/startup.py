@@ -24,11 +24,13 @@ def check_config() -> None:
         sys.exit(f"error: {error}")
 
 
-def create_bucket() -> None:
-    """Create the store's S3 bucket, unless it exists."""
+def create_buckets() -> None:
+    """Create the S3 buckets of the store and of the releases, unless they exist."""
     import fsspec
 
-    fsspec.filesystem("s3").makedirs(os.environ["TAGVEC_BUCKET"], exist_ok=True)
+    for variable in ("TAGVEC_BUCKET", "TAGVEC_RELEASES_BUCKET"):
+        if os.environ.get(variable):
+            fsspec.filesystem("s3").makedirs(os.environ[variable], exist_ok=True)
 
 
 def print_passwords() -> None:
@@ -46,7 +48,7 @@ def check_api_server() -> None:
 
 STEPS = {
     "check-config": check_config,
-    "create-bucket": create_bucket,
+    "create-buckets": create_buckets,
     "print-passwords": print_passwords,
     "check-api-server": check_api_server,
 }

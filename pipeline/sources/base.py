@@ -1,6 +1,6 @@
 """What a source is, and how it accounts for what it cannot read."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -26,7 +26,8 @@ class Reading:
     id_prefix: str = ""  # for records that have no id of their own
     columns: Columns = Columns({})  # noqa: RUF009
     skip_bad_rows: bool = False
-    host_as_owner: bool = False
+    host_as_owner: bool = True
+    no_owners: bool = False  # whether the file is known not to name them
     one_tag_per_row: bool = False  # a reader sets it before it returns its tables
 
     def reject(self, place: str, reason: str, detail: str) -> None:
@@ -37,6 +38,17 @@ class Reading:
                 "--skip-bad-rows drops and counts such rows"
             )
         self.drop(reason)
+
+    def require_owners(self, header: Sequence[str]) -> None:
+        """Refuse a table without an owner column, since each of its texts would count as a user."""
+        if self.no_owners or "owner" in self.columns.locate(header):
+            return
+        shown = ", ".join(repr(cell[:40]) for cell in header[:20] if cell)
+        raise InputError(
+            f"{self.path} has no owner column, so one person's private words could be published; "
+            f"it has {shown}; name it with --column owner=NAME, or give --no-owners if there is "
+            "none (in a config, columns.owner or no_owners)"
+        )
 
     def drop(self, reason: str, count: int = 1) -> None:
         """Count records that are left out, under their reason."""

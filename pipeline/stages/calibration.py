@@ -58,7 +58,7 @@ class CalibratedModelStage(Stage):
         embedded = fitting.texts.embedded(fitting.vectors)
         known = embedded.prototypes(classifier.recipe).of(dataset.ids).known
         seen = Training.of(dataset, known).classes
-        if len(seen) < MIN_CLASSES_TO_ESTIMATE:
+        if len(seen) < MIN_CLASSES_TO_ESTIMATE or not classifier.model.HAS_CONFIDENCE:
             return []
         folds = draw_folds(len(seen), FOLDS if len(seen) < MANY_CLASSES else 1, fitting.seed)
         results = []

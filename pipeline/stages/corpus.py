@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -73,9 +73,22 @@ class ImportOptions(Options):
     skip_bad_rows: bool = Field(
         default=False, description="Drop and count bad rows instead of stopping."
     )
-    host_as_owner: bool = Field(
-        default=False, description="Web archives: count each site as one user."
+    no_owners: bool = Field(
+        default=False,
+        description="Accept tables without an owner column. Each distinct text counts as a user.",
     )
+    join_files: bool = Field(
+        default=False,
+        description="Tables with one tag per row: an id means the same photo in every file.",
+    )
+    host_as_owner: bool = Field(
+        default=False,
+        description="Web archives: count each site as one user, even with the preset thesis.",
+    )
+
+    def with_preset(self, thesis: bool) -> Self:
+        """The options to import with. Only the thesis counts each distinct web text as a user."""
+        return self.model_copy(update={"host_as_owner": self.host_as_owner or not thesis})
 
 
 @dataclass(frozen=True)
@@ -83,7 +96,7 @@ class ImportStage(Stage):
     """Reads files of any known format into one corpus, with the owners hashed."""
 
     KIND = "corpus"
-    REVISION = 2
+    REVISION = 3
     DISTRIBUTED = True
 
     files: Sequence[SourceFile]
@@ -133,6 +146,7 @@ class ImportStage(Stage):
                 columns=columns,
                 skip_bad_rows=self.options.skip_bad_rows,
                 host_as_owner=self.options.host_as_owner,
+                no_owners=self.options.no_owners,
             )
             format_name = self.options.format or detect_format(reading)
             source = FORMATS[format_name]
@@ -222,6 +236,8 @@ class ImportStage(Stage):
         from pipeline.corpus.tag_rows import TagRows
 
         rows = TagRows(files, work)
+        if len(files) > 1 and not self.options.join_files:
+            self._refuse_shared_ids(rows.photo_in_several_files())
         if not rows.need_joining():
             for file in files:
                 kept = (self._wanted(table, outcome) for table in read_tables(file))
@@ -236,12 +252,18 @@ class ImportStage(Stage):
         row_count = sum(pq.read_metadata(file).num_rows for file in files)
         outcome.counted.update({"rows of tags": row_count, "merged rows": row_count})
         write_part(photos(), work.out / "part-joined.parquet", outcome)
-        if len(files) > 1:
-            outcome.notice(
-                "tables with one tag per row that were joined as one; import them apart if the "
-                "same id means different photos in them",
-                [file_name(self.files[int(file.stem[len(TAG_ROWS) :])].location) for file in files],
-            )
+
+    def _refuse_shared_ids(self, clash: tuple[str, list[Path]] | None) -> None:
+        if clash is None:
+            return
+        photo, parts = clash
+        numbers = [int(part.stem.removeprefix(TAG_ROWS)) for part in parts[:2]]
+        first, second = (self.files[number].location for number in numbers)
+        raise InputError(
+            f"{first} and {second} give different tags for the photo {photo!r}; if an id means the "
+            "same photo in every file, add --join-files (join_files in a config); if not, import "
+            "the files apart and count both corpora with `tagvec pairs`"
+        )
 
     def _empty_corpus_message(self, outcome: Outcome) -> str:
         names = ", ".join(file.location for file in self.files[:FILES_NAMED_IN_ERROR])
@@ -276,7 +298,7 @@ def _notice_empty_fields(reading: Reading, counted: Counter[str], has_owners: bo
     if not counted["records with text"]:
         reading.notice("files that gave no title or tags")
         return
-    if has_owners and not counted["records with an owner"]:
+    if has_owners and not reading.no_owners and not counted["records with an owner"]:
         reading.notice("files where no record has an owner, so each distinct text counts once")
     if has_owners and not counted["tags"]:
         reading.notice("files without tags; --column tags=NAME names their column")

@@ -18,6 +18,7 @@ from pipeline.zeroshot.classifier import Classifier, Estimate
 from pipeline.zeroshot.fitting import EmbeddedClasses
 from pipeline.zeroshot.hierarchy import Hierarchy
 from pipeline.zeroshot.lookup import Vectors, checksums_of
+from pipeline.zeroshot.plugin_check import save_plugin_check
 from pipeline.zeroshot.texts import ClassTexts
 from zsl.datasets.dataset import Dataset
 from zsl.evaluation.protocol import Scores, evaluate
@@ -90,6 +91,7 @@ class ModelStage(Stage):
             relatives=self.relatives,
         )
         classifier.save(work.out)
+        save_plugin_check(work.out, classifier, embedded)
 
         outcome.facts |= {"classes": len(training.classes), "images": len(training.samples)}
         outcome.facts |= recipe.settings()

@@ -13,6 +13,7 @@ from embeddings.recipes.registry import RECIPES
 from pipeline.engine.options import Options, Seed
 from pipeline.engine.stage import Outcome, Stage, Workspace
 from pipeline.errors import InputError
+from pipeline.plugins import runs
 from pipeline.plugins.recipes import PluginRecipe, checked_recipe_name
 from pipeline.store.manifest import digest
 from pipeline.zeroshot.benchmarks import Benchmark
@@ -68,7 +69,7 @@ def recipe_settings(recipe: Recipe) -> dict[str, Any]:
     if isinstance(recipe, BestRecipe):
         settings["recipe_revision"] = recipe.revision
     if isinstance(recipe, PluginRecipe):
-        settings["recipe_source"] = recipe.plugin.checksum
+        settings[runs.SETTING] = runs.current_run()
     return {"recipe": "+".join(recipe.parts)} | settings
 
 
@@ -116,7 +117,6 @@ class PrototypesStage(Stage):
         )
         if isinstance(recipe, PluginRecipe):
             outcome.facts |= {f"chosen {key}": each for key, each in recipe.grid_point().items()}
-            recipe.plugin.note_own_changes()
         elif recipe.reads_definitions:
             (work.out / WORD_WEIGHTS).write_text(json.dumps(_word_weights(embedded, recipe)))
         outcome.facts |= {"classes": len(coverage)} | recipe.settings()

@@ -35,6 +35,11 @@ class Start:
         return self.origin.facts.get(TRAINED_ON, self.origin.inputs).get("pairs")
 
     @property
+    def counts(self) -> dict[str, Any]:
+        """The facts and settings of those pairs."""
+        return dict(self.origin.facts.get("counts", {}))
+
+    @property
     def default_model(self) -> str:
         """Their own model if a native trainer made them, and otherwise the blend."""
         settings = self.trained_with

@@ -21,6 +21,7 @@ from pipeline.pairs.files import StoredPairs
 from pipeline.release.provenance import training_of
 from pipeline.release.spaces import ADDED_DIMENSIONS
 from pipeline.stages.start import LATEST, Start
+from pipeline.stages.start_words import usable_start
 from pipeline.store.artifact import Artifact, Input
 from pipeline.store.manifest import Manifest
 
@@ -125,7 +126,7 @@ class TrainStage(Stage):
     """Trains word vectors on pair counts, resuming from a checkpoint if there is one."""
 
     KIND = "vectors"
-    REVISION = 2
+    REVISION = 3
     RESUMABLE = True
 
     pairs: Artifact
@@ -182,7 +183,10 @@ class TrainStage(Stage):
         checkpoint = None
         if work.checkpoint:
             checkpoint = Checkpoint(work.checkpoint.path, work.checkpoint.share)
-        start = load_folder(self.start.vectors.path) if self.start else None
+        start = None
+        if self.start:
+            start, dropped = usable_start(self.start, pairs, self.options.model == BLEND)
+            outcome.dropped["words of the start with too few users"] = dropped
         trainer.fit(
             pairs,
             work.progress,

@@ -20,7 +20,7 @@ from pipeline.errors import InputError
 from pipeline.store.artifact import Artifact, InputFile, open_artifact
 from pipeline.store.checksums import remembered_checksum
 from pipeline.store.copies import copy_file, replacing
-from pipeline.store.manifest import MANIFEST, Manifest
+from pipeline.store.manifest import MANIFEST, DamagedManifestError, Manifest
 from pipeline.store.ownership import GENERATED_NAME, STORE_MARK
 
 WORK = "work"
@@ -112,9 +112,12 @@ class Store:
         return self._folder(f"{WORK}/local")
 
     def all(self, kind: str) -> Iterator[Artifact]:
-        """Every finished artifact of a kind."""
+        """Every finished artifact of a kind whose manifest can be read."""
         for fingerprint in self.generated_names(f"artifacts/{kind}"):
-            artifact = self.find(kind, fingerprint)
+            try:
+                artifact = self.find(kind, fingerprint)
+            except DamagedManifestError:
+                continue  # whoever needs this one is told by `find`
             if artifact:
                 yield artifact
 

@@ -13,6 +13,10 @@ FORMAT_VERSION = 1
 MANIFEST = "manifest.json"
 
 
+class DamagedManifestError(InputError):
+    """A manifest that cannot be read."""
+
+
 def digest(value: object) -> str:
     """The SHA-256 of a value written as JSON."""
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()
@@ -80,7 +84,8 @@ class Manifest(BaseModel):
             if version <= FORMAT_VERSION:
                 return cls.model_validate_json(content)
         except (ValueError, KeyError, TypeError):
-            raise InputError(f"{source} is damaged, or is not a tagvec manifest") from None
+            message = f"{source} is damaged, or is not a tagvec manifest"
+            raise DamagedManifestError(message) from None
         raise _too_new(version, FORMAT_VERSION, source)
 
 

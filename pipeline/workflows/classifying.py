@@ -3,12 +3,13 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Annotated
 
 from pydantic import Field
 
 from pipeline.classes.class_list import ClassEntry
 from pipeline.classes.reading import read_classes
-from pipeline.engine.options import Device, Options
+from pipeline.engine.options import Device, Flag, Options
 from pipeline.engine.runner import Runner
 from pipeline.engine.stage import Outcome
 from pipeline.errors import InputError
@@ -17,6 +18,7 @@ from pipeline.stages.classifier_rows import DEFAULT_BACKBONE
 from pipeline.stages.features import FeatureOptions
 from pipeline.stages.model import MIN_CLASSES_TO_ESTIMATE
 from pipeline.stages.prototypes import RecipeName
+from pipeline.store.artifact import Artifact
 from pipeline.store.output_file import OutputFile
 from pipeline.workflows.fitted_vectors import fitted_vectors
 from pipeline.workflows.from_names import label_from_names
@@ -27,11 +29,11 @@ from pipeline.zeroshot.classifier import Classifier
 from pipeline.zeroshot.doubts import doubt_warnings
 from pipeline.zeroshot.hierarchy import Hierarchy
 from pipeline.zeroshot.labelling import Labelling, Labels, label_images
+from pipeline.zeroshot.lookup import Vectors
+from pipeline.zeroshot.plugin_check import PLUGIN_CHECK, require_same_plugins
 from pipeline.zeroshot.texts import ClassTexts
 from zsl.errors import quote_first_few
 from zsl.features.listing import list_shards
-
-REPLACED = "seen classes left out, since the list gives their ids to other names; change those ids"
 
 
 class ClassifyOptions(Options):
@@ -58,9 +60,10 @@ class ClassifyOptions(Options):
         default=None,
         description="Without --model: your labelled photos, in a folder for each class.",
     )
-    together: bool = Field(
-        default=True,
-        description="Without --model: let the photos of a folder inform each other's labels.",
+    together: Annotated[bool, Flag(("--together/--no-together",))] = Field(
+        default=False,
+        description="Without --model: let photos inform each other's labels. It suits folders "
+        "that show the listed classes about equally often.",
     )
     device: Device = "auto"
 
@@ -133,14 +136,6 @@ def _label_with_model(
     saved = runner.store.input_artifact(model, "model")
     classifier = Classifier.load(saved.path, [*options.plugin, options.recipe or ""])
     classifier.model.device = options.device  # a generative model trains when it gets its classes
-    for name in classifier.changed_plugins():
-        runner.reporter.warn(f"{name} has changed since {model} was fitted; fit it again")
-    temperature = load_temperature(saved.path)
-    if options.min_confidence and temperature is None:
-        raise InputError(
-            f"{model} gives no confidence, which --min-confidence needs; "
-            f"fit it again, on {MIN_CLASSES_TO_ESTIMATE} classes or more"
-        )
     _check_fitted_as_asked(classifier, model, options)
     backbone = classifier.backbone or options.backbone
     if not backbone and images.suffix.lower() not in FEATURE_SUFFIXES:
@@ -151,11 +146,14 @@ def _label_with_model(
     listed = {entry.id: entry for entry in classes}
     with_seen = {entry.id: entry for entry in classifier.seen} | listed
     entries = with_seen if options.include_seen else listed
-    texts = ClassTexts.of(list(entries.values()), classifier.recipe, wordnet)
-    embedded = texts.embedded(fitted_vectors(runner, saved, classifier, vectors))
-    outcome = Outcome()
     if options.include_seen:
-        outcome.notice(REPLACED, _replaced(classifier.seen, listed))
+        _refuse_reused_ids(classifier.seen, listed)
+    temperature = _temperature(runner, saved, classifier, list(entries.values()), options)
+    usable_vectors = fitted_vectors(runner, saved, classifier, vectors)
+    _check_plugins(runner, saved, classifier, usable_vectors, wordnet)
+    texts = ClassTexts.of(list(entries.values()), classifier.recipe, wordnet)
+    embedded = texts.embedded(usable_vectors)
+    outcome = Outcome()
     texts.report_gaps(embedded, classifier.recipe, outcome)
     # A seen class may be a new one's parent, and helps to choose among its senses.
     hierarchy = Hierarchy.for_model(classifier.name, texts.classes, wordnet, [*with_seen.values()])
@@ -173,13 +171,59 @@ def _label_with_model(
     return Labels(labelled, known, notes={})
 
 
-def _replaced(seen: Sequence[ClassEntry], listed: Mapping[str, ClassEntry]) -> list[str]:
-    """The seen classes whose id is listed with none of their names, as when lists count from 0."""
-    labels = []
+def _temperature(
+    runner: Runner,
+    saved: Artifact,
+    classifier: Classifier,
+    classes: Sequence[ClassEntry],
+    options: ClassifyOptions,
+) -> float | None:
+    """The temperature that gives confidences, unless they would not be calibrated."""
+    temperature = load_temperature(saved.path)
+    seen_names = set().union(*map(_names, classifier.seen))
+    seen = [entry.label for entry in classes if _names(entry) & seen_names]
+    if not classifier.model.HAS_CONFIDENCE:
+        reason = f"the scores of {classifier.name} cannot be calibrated; fit another model"
+    elif temperature is None:
+        reason = f"fit it again, on {MIN_CLASSES_TO_ESTIMATE} classes or more"
+    elif seen:
+        reason = f"it was fitted on {quote_first_few(seen)}, and is calibrated only for new classes"
+    else:
+        return temperature
+    if options.min_confidence:
+        raise InputError(
+            f"{saved.home} gives no confidence, which --min-confidence needs: {reason}"
+        )
+    runner.reporter.info(f"{saved.home} gives no confidence: {reason}")
+    return None
+
+
+def _check_plugins(
+    runner: Runner, saved: Artifact, classifier: Classifier, vectors: Vectors, wordnet: Path | None
+) -> None:
+    if not classifier.plugins:
+        return
+    if PLUGIN_CHECK not in saved.manifest.files:
+        runner.reporter.warn(
+            f"{saved.home} was fitted by tagvec 0.1, so a change to its plug-ins cannot be "
+            "noticed; fit it again"
+        )
+        return
+    seen = None
+    if "recipe" in classifier.plugins and vectors.checksum == classifier.vectors:
+        seen = ClassTexts.of(classifier.seen, classifier.recipe, wordnet).embedded(vectors)
+    require_same_plugins(saved.path, classifier, seen)
+
+
+def _refuse_reused_ids(seen: Sequence[ClassEntry], listed: Mapping[str, ClassEntry]) -> None:
+    """Refuse a list that gives a seen class's id to other names, as when both count from 0."""
     for entry in seen:
         if entry.id in listed and _names(entry).isdisjoint(_names(listed[entry.id])):
-            labels.append(entry.label)
-    return labels
+            raise InputError(
+                f"the id {entry.id!r} is that of the seen class {entry.synonyms[0]!r}, and the "
+                f"list gives it to {listed[entry.id].synonyms[0]!r}; with --include-seen, give the "
+                "listed classes ids of their own"
+            )
 
 
 def _names(entry: ClassEntry) -> set[str]:

@@ -10,6 +10,7 @@ from pipeline.corpus.removed import remember_owners
 from pipeline.engine.runner import Runner
 from pipeline.engine.stage import Resources, Stage
 from pipeline.errors import InputError
+from pipeline.plugins import runs
 from pipeline.release.records import is_withdrawn
 from pipeline.store import open_store
 from pipeline.store.artifact import Artifact
@@ -18,6 +19,7 @@ from pipeline.store.local import JOBS, WORK, Store, artifact_folder
 from pipeline.store.manifest import MANIFEST, Manifest
 from pipeline.workflows.config import Config, load_config
 from pipeline.workflows.grid import Grid
+from zsl.errors import ModelError
 
 
 class Unneeded(NamedTuple):
@@ -35,6 +37,8 @@ class LookupRunner(Runner):
     found: list[Manifest] = field(default_factory=list)
 
     def run(self, stage: Stage, label: str) -> Artifact:
+        if runs.SETTING in stage.settings():
+            raise ModelError("a plug-in's results are never reused")  # so the grid goes on without
         artifact = self.store.find(stage.KIND, stage.fingerprint)
         if not artifact:
             raise InputError(f"the store lacks its {stage.KIND} {label}".strip())

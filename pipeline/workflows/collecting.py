@@ -16,7 +16,7 @@ from pipeline.store.output_folder import (
     check_destination,
 )
 from pipeline.workflows.collecting_order import weakest_first
-from pipeline.workflows.corpora import copy_corpus
+from pipeline.workflows.corpus_copies import copy_corpus
 
 NAMES_IN_ERROR = 5
 

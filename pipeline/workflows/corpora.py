@@ -14,13 +14,12 @@ from pipeline.stages.pairs import PairOptions, PairsStage
 from pipeline.stages.wiki_queries import QUERIES, WikiQueriesStage
 from pipeline.stages.words import WordsStage
 from pipeline.store.artifact import Artifact
-from pipeline.store.local import Store
 from pipeline.store.output_file import OutputFile
 from pipeline.store.output_folder import (
     check_destination,
     write_artifact,
 )
-from pipeline.workflows.forgetting import remember_copy
+from pipeline.workflows.corpus_copies import copy_corpus
 
 
 def import_corpus(
@@ -86,9 +85,3 @@ def count_pairs(
 def _show(runner: Runner, corpus: Artifact) -> None:
     for line in preview_corpus(corpus):
         runner.reporter.info(line)
-
-
-def copy_corpus(store: Store, corpus: Artifact, out: Path) -> None:
-    """Write a corpus to a folder that `forget` will know of."""
-    remember_copy(store, out)
-    write_artifact(corpus, out)

@@ -13,10 +13,11 @@ from pipeline.release.spaces import ROTATION, relatives
 from pipeline.stages.rotation import ROTATION_FILE, ReverseRotationStage
 from pipeline.store.artifact import Artifact, Input
 from pipeline.store.local import Store
+from pipeline.store.manifest import digest
 from pipeline.store.ownership import VECTORS_PATH
 from pipeline.workflows.inputs import ENCODER_PREFIX, combined_input
 from pipeline.zeroshot.classifier import Classifier
-from pipeline.zeroshot.lookup import Combined, Vectors
+from pipeline.zeroshot.lookup import Combined, Encoder, Vectors
 
 
 def relatives_by_part(store: Store, vectors: Vectors) -> list[list[str]]:
@@ -93,6 +94,8 @@ def _in_space(runner: Runner, location: str, vectors: Input, fitted: set[str]) -
     """The vectors in the space of the `fitted` checksums, or None if no way there is known."""
     if vectors.checksum in fitted:
         return vectors
+    if isinstance(vectors, Encoder) and digest(["encoder", vectors.model]) in fitted:
+        return vectors  # a classifier of tagvec 0.1 knows its encoder only by name
     if not isinstance(vectors, Artifact):
         return None
     space = relatives(runner.store, vectors.manifest)
@@ -105,7 +108,7 @@ def _in_space(runner: Runner, location: str, vectors: Input, fitted: set[str]) -
         if rotation and _joins(rotation, published.checksum, fitted, space):
             return _rotated_back(runner, vectors, published.file(ROTATION_FILE))
     for release_location in _series_of(location):
-        release = locate(release_location).with_vectors()
+        release = locate(release_location, even_if_forgotten=True).with_vectors()
         released = release.about()["vectors"]
         rotation = released.get(ROTATION)
         if rotation and _joins(rotation, released["checksum"], fitted, space):
@@ -134,7 +137,7 @@ def _series_of(location: str) -> Iterator[str]:
 
 def _why_apart(location: str) -> str:
     if location.startswith(ENCODER_PREFIX) and "://" not in location:
-        return "an encoder is aligned with nothing else"
+        return "it is another encoder, or has changed since, and encoders are never aligned"
     if not is_release(location):
         return (
             "it was neither rotated onto those vectors nor trained on from them at their dimension"

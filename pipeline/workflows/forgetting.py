@@ -1,45 +1,54 @@
 """Removing one person from a store. Each step can be repeated, so a second run finishes a first."""
 
 import json
-import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from itertools import chain
 from pathlib import Path
 
 from pipeline.corpus.cleaning import all_checksums, count_records_of, remove_owners
-from pipeline.corpus.owners import FORGOTTEN, OwnerKey, forgotten_owners, owner_key, without_owners
+from pipeline.corpus.owners import (
+    FORGOTTEN,
+    OwnerKey,
+    forgotten_owners,
+    key_for_forgetting,
+    without_owners,
+)
 from pipeline.corpus.removed import remove_owner, removed_corpora
 from pipeline.errors import InputError
+from pipeline.release.records import mark_forgotten
 from pipeline.sources.flickr.cache import CACHE, QueryCache
 from pipeline.sources.flickr.drafts import DRAFTS
 from pipeline.sources.flickr.visualness.cache import DRAFTS as VISUALNESS_DRAFTS
 from pipeline.store.artifact import Artifact, open_artifact
 from pipeline.store.lineage import descendants, mark_stale
 from pipeline.store.local import WORK, Store, artifact_folder
-from pipeline.store.manifest import MANIFEST, Manifest, digest
-from pipeline.store.output_folder import (
-    write_artifact,
-)
+from pipeline.store.manifest import MANIFEST, Manifest
+from pipeline.store.output_folder import write_artifact
+from pipeline.workflows.corpus_copies import COPIES, Copy, find_copy, remember_copy
 
-COPIES = "state/copies"
 PER_USER_KIND = "words"
 
 
 @dataclass
 class Forgotten:
-    """What `forget` removed, what it made stale, and where it could not look."""
+    """What `forget` removed, and where it could not look."""
 
     queries: int = 0
     corpora: dict[Path, int] = field(default_factory=dict)  # records removed from each
+    ownerless: dict[Path, int] = field(default_factory=dict)  # records that name nobody, in each
     stale: list[Manifest] = field(default_factory=list)
-    unsearched: list[str] = field(default_factory=list)
+    releases: list[str] = field(default_factory=list)  # those that this run marked
+    problems: list[str] = field(default_factory=list)
 
-
-def remember_copy(store: Store, out: Path) -> None:
-    """Note where `--out` put a corpus, for `forget` to find it."""
-    path = bytes(out.resolve())
-    store.create(f"{COPIES}/{digest(path.hex())[:24]}", path)
+    @contextmanager
+    def noting_problems(self) -> Iterator[None]:
+        """Note what goes wrong in one place, so that the others are still cleaned."""
+        try:
+            yield
+        except (InputError, OSError) as error:
+            self.problems.append(str(error))
 
 
 def forget(store: Store, owner: str, folders: Sequence[Path] = ()) -> Forgotten:
@@ -49,23 +58,106 @@ def forget(store: Store, owner: str, folders: Sequence[Path] = ()) -> Forgotten:
         raise InputError("the owner is empty")
     if not store.names("state"):
         raise InputError(f"there is no store at {store.locate('')}; name yours with --store")
-    key = owner_key(store)
+    key = key_for_forgetting(store)
     result = Forgotten()
-    named = [store.input_artifact(folder.resolve(), "corpus") for folder in folders]
     hashed = key.hash(owner)
-    record = f"{FORGOTTEN}/{hashed}"
-    store.create(record, b"[]")  # first, so that nothing new lets them in
+    store.create(f"{FORGOTTEN}/{hashed}", b"[]")  # first, so that nothing new lets them in
+    _delete_unfinished_work(store)
+    _name_damaged_artifacts(store, result)
+    result.queries = _clean_cache(store, key, hashed, result)
+
+    copies, missing = _open_copies(store, folders, result)
+    corpora = [*store.all("corpus"), *copies]
+    holding = [each for each in corpora if _search(each, key, hashed, result)]
+    checksums = _corpora_of(store, hashed, holding)
+    for copy in missing:
+        if copy.checksum is None or copy.checksum in checksums:
+            result.problems.append(
+                f"the corpus {copy.written_to} is missing; if it has moved, name its folder after "
+                f"the owner; if it is gone for good, delete {store.locate(copy.note)}"
+            )
+
+    for manifest in descendants(store, checksums):
+        mark_stale(store, manifest)
+        store.delete(artifact_folder(manifest.kind, manifest.fingerprint))
+        if manifest.kind != PER_USER_KIND:
+            result.stale.append(manifest)
+    for corpus in holding:
+        with result.noting_problems():
+            clean = remove_owners(store, corpus, forgotten_owners(store))
+            if corpus in copies:
+                write_artifact(clean, corpus.home)
+    result.releases, unmarked = mark_forgotten(store)
+    result.problems += unmarked
+    return result
+
+
+def _delete_unfinished_work(store: Store) -> None:
     for kind in ("corpus", PER_USER_KIND):
         store.clear_attempts(kind)
     # Of a remote store, this machine's mirror holds work that the bucket does not.
     for name in {*store.generated_names(WORK), *Store(store.root).generated_names(WORK)}:
         store.delete(f"{WORK}/{name}")
-    result.queries = _clean_cache(store, key, hashed, result)
+    store.delete(DRAFTS)
+    store.delete(VISUALNESS_DRAFTS)
 
-    stored = list(store.all("corpus"))
-    copies = list({each.home: each for each in [*_copies(store), *named]}.values())
-    holding = [each for each in [*stored, *copies] if _search(each, key, hashed, result)]
-    # Noted in the store, since a cleaned corpus no longer shows that they were in it.
+
+def _name_damaged_artifacts(store: Store, result: Forgotten) -> None:
+    for kind in store.names("artifacts"):
+        for fingerprint in store.generated_names(f"artifacts/{kind}"):
+            with result.noting_problems():
+                store.find(kind, fingerprint)
+
+
+def _open_copies(
+    store: Store, named: Sequence[Path], result: Forgotten
+) -> tuple[list[Artifact], list[Copy]]:
+    """The corpora outside the store, and the noted ones that were not found."""
+    corpora = {}
+    named_checksums: set[str] = set()
+    for folder in named:
+        with result.noting_problems():
+            corpus = store.input_artifact(folder.resolve(), "corpus")
+            remember_copy(store, corpus, folder)
+            corpora[corpus.home] = corpus
+            named_checksums |= all_checksums(corpus.manifest)
+
+    missing = []
+    for name in store.names(COPIES):
+        with result.noting_problems():
+            copy = find_copy(store, name)
+            if copy.folder is None and copy.checksum in named_checksums:
+                store.delete(copy.note)  # the user has said where it went
+            elif copy.folder is None:
+                missing.append(copy)
+            elif _kind_of(copy.folder) == "corpus":
+                corpora[copy.folder] = open_artifact(copy.folder, "corpus")
+    return list(corpora.values()), missing
+
+
+def _kind_of(folder: Path) -> str:
+    return Manifest.from_bytes((folder / MANIFEST).read_bytes(), folder / MANIFEST).kind
+
+
+def _search(corpus: Artifact, key: OwnerKey, hashed: str, result: Forgotten) -> bool:
+    manifest = corpus.manifest
+    owned = manifest.facts["records with an owner"]
+    if manifest.facts["records"] > owned:
+        result.ownerless[corpus.home] = manifest.facts["records"] - owned
+    if owned and manifest.settings["owner_key"] != key.id:
+        result.problems.append(f"{corpus.home} has another owner key")
+        return False
+    with result.noting_problems():
+        records = count_records_of(corpus, frozenset([hashed]))
+        if records:
+            result.corpora[corpus.home] = records
+    return corpus.home in result.corpora
+
+
+def _corpora_of(store: Store, hashed: str, holding: Sequence[Artifact]) -> set[str]:
+    """The checksums of all corpora that ever held the owner."""
+    # They are noted in the store, since a cleaned corpus no longer shows who was in it.
+    record = f"{FORGOTTEN}/{hashed}"
     checksums = set(json.loads(store.read(record) or b"[]"))
     for corpus in holding:
         checksums |= all_checksums(corpus.manifest)
@@ -75,63 +167,23 @@ def forget(store: Store, owner: str, folders: Sequence[Path] = ()) -> Forgotten:
     store.write(record, json.dumps(sorted(checksums)).encode())
     for each in removed:
         remove_owner(store, each, hashed)
-
-    for manifest in descendants(store, checksums):
-        mark_stale(store, manifest)
-        if manifest.kind == PER_USER_KIND:
-            store.delete(artifact_folder(manifest.kind, manifest.fingerprint))
-        else:
-            result.stale.append(manifest)
-    for corpus in holding:
-        clean = remove_owners(store, corpus, forgotten_owners(store))
-        if corpus in copies:
-            write_artifact(clean, corpus.home)
-    return result
-
-
-def _search(corpus: Artifact, key: OwnerKey, hashed: str, result: Forgotten) -> bool:
-    manifest = corpus.manifest
-    if manifest.facts["records with an owner"] and manifest.settings["owner_key"] != key.id:
-        result.unsearched.append(f"{corpus.home} has another owner key")
-        return False
-    try:
-        records = count_records_of(corpus, frozenset([hashed]))
-        if records:
-            result.corpora[corpus.home] = records
-    except InputError as damage:
-        result.unsearched.append(str(damage))
-    return corpus.home in result.corpora
+    return checksums
 
 
 def _clean_cache(store: Store, key: OwnerKey, hashed: str, result: Forgotten) -> int:
-    store.delete(DRAFTS)
-    store.delete(VISUALNESS_DRAFTS)
     rewritten = 0
     for scope in store.names(CACHE):
         if not scope.endswith(key.id):
-            result.unsearched.append(f"the store's {CACHE}/{scope} has another owner key")
+            result.problems.append(f"the store's {CACHE}/{scope} has another owner key")
             continue
         cache = QueryCache(store, scope)
         for entry in list(chain.from_iterable(cache.entries.values())):
             if entry not in cache.entries[entry.query]:
                 continue  # rewriting another entry of the same query has replaced it
-            photos = cache.read(entry)
-            kept = without_owners(photos, [hashed])
-            if len(kept) < len(photos):
-                cache.put(entry, kept)
-                rewritten += 1
+            with result.noting_problems():
+                photos = cache.read(entry)
+                kept = without_owners(photos, [hashed])
+                if len(kept) < len(photos):
+                    cache.put(entry, kept)
+                    rewritten += 1
     return rewritten
-
-
-def _copies(store: Store) -> list[Artifact]:
-    """The corpora that `--out` wrote, and that are still there."""
-    copies = []
-    for name in store.names(COPIES):
-        folder = Path(os.fsdecode(store.read(f"{COPIES}/{name}") or b""))
-        manifest = folder / MANIFEST
-        if (
-            manifest.is_file()
-            and Manifest.from_bytes(manifest.read_bytes(), manifest).kind == "corpus"
-        ):
-            copies.append(open_artifact(folder, "corpus"))
-    return copies

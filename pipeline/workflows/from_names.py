@@ -24,6 +24,7 @@ from pipeline.zeroshot.matching import Match, RowMatcher
 from zsl.arrays import Floats, Integers
 from zsl.datasets.dataset import stack_features
 from zsl.datasets.feature_files import FeatureFile, open_features
+from zsl.datasets.samples import check_features
 from zsl.errors import quote_first_few
 from zsl.features.listing import list_shards
 from zsl.from_names import scoring
@@ -72,8 +73,11 @@ def label_from_names(
     matches = [matches[number] for number in usable]
 
     weights = scoring.Weights()
-    evidence = gather_evidence(head, features, [each.rows for each in matches], prototypes[usable])
-    logits = scoring.class_logits(evidence, weights)
+    class_rows = [each.rows for each in matches]
+    logits = np.empty((len(features), len(classes) + 1), np.float32)
+    for block, block_logits in zip(scoring.blocks(features), scoring.blocks(logits), strict=True):
+        evidence = gather_evidence(head, block, class_rows, prototypes[usable])
+        block_logits[:] = scoring.class_logits(evidence, weights)
     with_examples: set[str] = set()
     if examples:
         labelled, labels = _read_examples(runner, examples, classes, head, extraction)
@@ -85,7 +89,8 @@ def label_from_names(
         logits = scoring.score_together(logits, scoring.find_neighbours(features), weights)
 
     labelled_images = []
-    for name, scores, chances in zip(image_names(file, path), logits, softmax(logits), strict=True):
+    for name, scores in zip(image_names(file, path), logits, strict=True):
+        (chances,) = softmax(scores[None])
         # The last column is "none of these", which only takes away from the confidences.
         labelled_images.append((name, best_labels(classes, scores[:-1], chances[:-1], top)))
     notes = {
@@ -128,7 +133,8 @@ def _wordnet(runner: Runner, folder: Path | None) -> WordNet:
 
 def _raw_features(file: FeatureFile, source: Path, head: Head, backbone: str) -> Floats:
     """The features as the backbone gave them. Its last layer cannot read any others."""
-    features = stack_features({source: file})[np.arange(len(file.labels))].astype(np.float32)
+    features = stack_features({source: file})[np.arange(len(file.labels))]
+    check_features(features, len(features), source)
     # A name without a tag, such as resnet50, is stored with its default tag.
     is_same = not file.backbone or f"{file.backbone}.".startswith(f"{backbone}.")
     if not is_same or features.shape[1] != head.weights.shape[1]:
@@ -136,7 +142,7 @@ def _raw_features(file: FeatureFile, source: Path, head: Head, backbone: str) ->
             f"{source} holds features of {file.backbone or 'another backbone'}, not of {backbone}; "
             "name theirs with --backbone, or give the photos"
         )
-    return features
+    return features.astype(np.float32, copy=False)
 
 
 def _usable(

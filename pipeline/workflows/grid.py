@@ -139,7 +139,9 @@ class Grid:
                     series = self._own_series(corpus)
                     yield source, plan_refresh(self.runner, pairs, table, thesis, series)
                 elif table.is_trained:
-                    yield source, plan_training(self.runner, pairs, table, thesis)
+                    own = self._own_series(corpus) if table.start_from else None
+                    target = own if isinstance(own, Series) else None
+                    yield source, plan_training(self.runner, pairs, table, thesis, target)
 
     def _own_series(self, corpus: str) -> Series | str:
         """The series that holds a corpus's releases, or why there is none."""
@@ -314,7 +316,8 @@ class Grid:
     def _gather(self, table: CorpusConfig, name: str) -> list[Artifact]:
         corpora = []
         if table.files:
-            corpora.append(import_corpus(self.runner, table.files, table, table.classes, name))
+            options = table.with_preset(self.config.is_thesis)
+            corpora.append(import_corpus(self.runner, table.files, options, table.classes, name))
         if table.collect:
             pairs = last_counts(self.runner.store, name, self.config.publish.name)
             collected = collect_corpus(self.runner, table.collect, table, name, pairs=pairs)

@@ -3,13 +3,14 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from embeddings.recipes.encoder import hub_revision
 from embeddings.recipes.recipe import Recipe
 from embeddings.recipes.visualness import Visualness
 from pipeline.engine.reporter import Reporter
 from pipeline.engine.runner import Runner
 from pipeline.errors import InputError
 from pipeline.plugins.recipes import parts_of, plain_recipe
-from pipeline.release.loading import is_release, locate
+from pipeline.release.loading import is_release, locate, refuse_forgotten_file
 from pipeline.sources.flickr.visualness.table import read_visualness
 from pipeline.stages.prototypes import PrototypeOptions, RecipeOptions
 from pipeline.store.artifact import Artifact, Input
@@ -26,6 +27,7 @@ MAX_COMBINED = 16
 def vectors_path(location: str, reporter: Reporter | None = None) -> Path:
     """Where vectors are on this machine. Those of a release are fetched if need be."""
     if not is_release(location):
+        refuse_forgotten_file(Path(location))
         return Path(location)
     release = locate(location)
     warning = release.alignment_warning()
@@ -63,10 +65,11 @@ def warn_if_stale(runner: Runner, vectors: Artifact) -> None:
 
 
 def encoder_input(runner: Runner, model: str) -> Encoder:
-    """A folder is known by its files, and a model on the hub by its name."""
+    """A folder is known by its files, and a model on the hub by its name and its commit."""
     folder = Path(model)
     if not model or not folder.is_dir():
-        return Encoder(model, digest(["encoder", model]))
+        revision = hub_revision(model)
+        return Encoder(model, digest(["encoder", model, revision]), revision)
     files = sorted(path for path in folder.rglob("[!.]*") if path.is_file())
     names = [path.relative_to(folder).as_posix() for path in files]
     return Encoder(model, group_checksum(folder, names, runner.store.local_state("")))

@@ -77,7 +77,7 @@ class Task:
 
 
 def validation_task(grid: Grid, split: Split) -> Task | None:
-    """The split's images, or else a classifier's rows. None if those are waived or not to be had."""
+    """The split's images, or else a classifier's rows. None if those are waived or missing."""
     benchmark = grid.benchmarks[split]
     if benchmark:
         return Task(grid, benchmark, split.classes, split.texts)

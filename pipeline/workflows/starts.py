@@ -7,7 +7,7 @@ from pathlib import Path
 from pipeline.engine.runner import Runner
 from pipeline.errors import InputError
 from pipeline.release.files import ABOUT, SUMS
-from pipeline.release.loading import is_release, locate
+from pipeline.release.loading import is_release, locate, refuse_forgotten_file
 from pipeline.release.provenance import training_of
 from pipeline.stages.start import UNKNOWN_LICENSE, Start
 from pipeline.stages.vectors import ConvertStage
@@ -30,6 +30,7 @@ def open_start(runner: Runner, location: str, license: str | None) -> Start:
         vectors = store.input_artifact(release.vectors_folder(), "vectors")
         license = license or release.with_vectors().about()["license"]
         return _start_of(vectors, release.prefix, license)
+    refuse_forgotten_file(path)
     if path.is_dir():
         return _start_of(store.input_artifact(path, "vectors"), path.resolve().name, license)
     if FINGERPRINT.fullmatch(location) and not path.exists():
@@ -45,14 +46,14 @@ def open_start(runner: Runner, location: str, license: str | None) -> Start:
         if release.sums.get(path.name) == file.checksum:  # one of the release's exports
             whole = open_start(runner, str(path.parent), license)
             return replace(whole, vectors=vectors, checksum=file.checksum)
-    origin = _exported_from(store, file) or vectors.manifest
+    origin = exported_from(store, file) or vectors.manifest
     return Start(vectors, path.name, file.checksum, license or UNKNOWN_LICENSE, origin)
 
 
 def convert_file(runner: Runner, file: Input, label: str) -> Artifact:
     """Store a file's vectors, with how they were trained if this store exported them."""
     store = runner.store
-    origin = _exported_from(store, file)
+    origin = exported_from(store, file)
     if not origin or not training_of(origin):
         return runner.run(ConvertStage(file), label)
     vectors = runner.run(ConvertStage(file, origin), label)
@@ -79,7 +80,8 @@ def rests_on_forgotten(store: Store, start: Start) -> bool:
     return False
 
 
-def _exported_from(store: Store, file: Input) -> Manifest | None:
+def exported_from(store: Store, file: Input) -> Manifest | None:
+    """The manifest of the vectors that a file was exported from, if this store knows them."""
     record = f"{EXPORTS}/{file.checksum}.json"
     content = store.read(record)
     return Manifest.from_bytes(content, record) if content else None

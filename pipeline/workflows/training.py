@@ -7,9 +7,12 @@ from embeddings.trainers import BLEND, FROM_SCRATCH
 from embeddings.vectors.folder import ORIGINALS
 from pipeline.engine.runner import Runner
 from pipeline.errors import InputError
+from pipeline.pairs.files import StoredPairs
+from pipeline.release.loading import locate
 from pipeline.release.series import Series
 from pipeline.release.spaces import ROTATION
 from pipeline.stages.start import LATEST, Start
+from pipeline.stages.start_words import share_of_older_records, usable_start
 from pipeline.stages.vectors import TrainOptions, TrainStage
 from pipeline.store.artifact import Artifact
 from pipeline.store.lineage import is_stale, mark_current
@@ -20,7 +23,7 @@ from pipeline.workflows.starts import open_start, rests_on_forgotten
 Training = TrainStage | Artifact
 # Training on differs in these from a full training, so they do not make it another model.
 FREE_SETTINGS = ("epochs", "device")
-# Counts with a smaller share of the start's records are taken to lack the older ones.
+# Counts with a smaller share of the start's records are refused.
 MIN_RECORDS_SHARE = 0.8
 
 
@@ -46,8 +49,17 @@ def train_vectors(
     return vectors
 
 
-def plan_training(runner: Runner, pairs: Artifact, options: TrainOptions, thesis: bool) -> Training:
-    """Plan a training from scratch, or from the vectors that the options name."""
+def plan_training(
+    runner: Runner,
+    pairs: Artifact,
+    options: TrainOptions,
+    thesis: bool,
+    series: Series | None = None,
+) -> Training:
+    """Plan a training from scratch, or from the vectors that the options name.
+
+    A blend for a `series` has the dimension of its latest release, however large the corpus grows.
+    """
     options.check_start()
     if not options.start_from:
         return TrainStage(pairs, options, thesis)
@@ -58,6 +70,8 @@ def plan_training(runner: Runner, pairs: Artifact, options: TrainOptions, thesis
             "start from other vectors, or from scratch"
         )
     options = options.model_copy(update={"model": options.model or start.default_model})
+    if series and options.model == BLEND and options.tag_dim is None and not options.dim:
+        options = options.model_copy(update={"tag_dim": _released_tag_dim(series, start)})
     return _from_start(runner, TrainStage(pairs, options, thesis, start))
 
 
@@ -114,13 +128,26 @@ def _latest_start(
     return start
 
 
+def _released_tag_dim(series: Series, start: Start) -> int | None:
+    """How many dimensions the series' blend added to this start, if it holds one."""
+    index = series.find_index()
+    if not index or not index.possible_parents() or start.trained_with.get("model") == BLEND:
+        return None
+    version = index.possible_parents()[0].version
+    released = locate(f"{series}/v{version}", even_if_forgotten=True).about()["vectors"]
+    if released["settings"].get("model") != BLEND:
+        return None
+    added = released["dimensions"] - start.vectors.manifest.facts["dimensions"]
+    return added if added >= 0 else None
+
+
 def _from_start(runner: Runner, stage: TrainStage) -> Training:
     """The stage, or its start if that is what these pairs and settings gave."""
     start = stage.start
     assert start
     settings = stage.settings()  # which also refuses those that conflict with the start
     if not _gave_start(stage, start, settings):
-        _warn_of_start(runner, stage, start)
+        _refuse_unsuitable(stage, start)
         return stage
     runner.reporter.info(f"{start.name} was trained on these pairs, so its vectors are kept")
     if stage.options.start_from == LATEST:
@@ -136,29 +163,29 @@ def _gave_start(stage: TrainStage, start: Start, settings: dict[str, Any]) -> bo
     for name, value in start.trained_with.items():
         if name in given and name not in FREE_SETTINGS and settings.get(name) != value:
             return False
-    return True
+    # Tagvec 0.1 kept a start's words whatever their number of users.
+    _, dropped = usable_start(start, StoredPairs(stage.pairs), stage.options.model == BLEND)
+    return not dropped
 
 
-def _warn_of_start(runner: Runner, stage: TrainStage, start: Start) -> None:
-    """Warn if training on is likely to give worse vectors than the start."""
-    records = _record_count(stage.pairs.manifest.facts)
-    earlier = _record_count(start.origin.facts.get("counts", {}))
-    if records < MIN_RECORDS_SHARE * earlier:
-        runner.reporter.warn(
-            f"these pairs count {records:,} records, and {start.name} was trained on {earlier:,}; "
-            "the counts should hold the older records too, or words lose what those taught them"
-        )
-    blends_again = stage.options.model == BLEND and start.trained_with.get("model") == BLEND
-    if blends_again and ORIGINALS not in start.vectors.manifest.files:
-        runner.reporter.warn(
+def _refuse_unsuitable(stage: TrainStage, start: Start) -> None:
+    """Refuse a training that would give worse vectors than its start."""
+    blends = stage.options.model == BLEND
+    is_blend = start.trained_with.get("model") == BLEND
+    if blends and is_blend and ORIGINALS not in start.vectors.manifest.files:
+        raise InputError(
             f"{start.name} holds an exported blend, which lacks the general vectors of its words, "
-            "so they are moved twice; start from the blend's folder or from the general vectors"
+            "so they would move twice; start from the blend's folder or from the general vectors"
         )
-
-
-def _record_count(counts: dict[str, Any]) -> int:
-    """How many photos or paragraphs the facts of some pairs name, or 0 if they name neither."""
-    return int(counts.get("photos") or counts.get("paragraphs") or 0)
+    if blends and not is_blend:
+        return  # the start serves as general vectors, and may be of any corpus
+    share = share_of_older_records(start, StoredPairs(stage.pairs))
+    if share < MIN_RECORDS_SHARE:
+        raise InputError(
+            f"these pairs hold at most {share:.0%} of the records that {start.name} was trained "
+            "on, so its words would lose what the others taught them; count the older records "
+            "too, or train without this start"
+        )
 
 
 def _before_rotation(runner: Runner, released: Artifact) -> Artifact:

@@ -8,16 +8,19 @@ from embeddings.vectors.table import WordVectors
 from pipeline.engine.runner import Runner
 from pipeline.errors import InputError, one_of
 from pipeline.files.spreadsheet import csv_text
+from pipeline.release.loading import refuse_forgotten_file
 from pipeline.store.artifact import open_artifact
-from pipeline.store.manifest import file_checksum
+from pipeline.store.manifest import Manifest, file_checksum
 from pipeline.store.output_file import OutputFile
 from pipeline.workflows.inputs import vectors_path, warn_if_stale
-from pipeline.workflows.starts import remember_export
+from pipeline.workflows.starts import EXPORTS, exported_from, remember_export
+from pipeline.workflows.vector_files import vector_file_input
 from pipeline.zeroshot.lookup import nearest_words
 
 
 def load_vectors(path: Path) -> WordVectors:
     """Open a vectors folder, or a file in another tool's format."""
+    refuse_forgotten_file(path)
     if path.is_dir():
         path = open_artifact(path, "vectors").path
     return read_vectors(path)
@@ -43,9 +46,9 @@ def export_vectors(
         users_output.write_text(csv_text([("word", "users"), *rows]))
     with output.draft() as draft:
         WRITERS[format](vectors, draft)
-    folder = vectors_path(location)
-    if folder.is_dir():
-        remember_export(runner.store, file_checksum(out), open_artifact(folder, "vectors").manifest)
+    origin = _origin_of(runner, vectors_path(location))
+    if origin:
+        remember_export(runner.store, file_checksum(out), origin)
     runner.reporter.info(f"wrote {len(vectors):,} words of {vectors.dim} dimensions to {out}")
     if vectors.subwords and format != "fasttext-bin":
         runner.reporter.warn(
@@ -75,3 +78,12 @@ def open_vectors(runner: Runner, location: str) -> WordVectors:
     if path.is_dir():
         warn_if_stale(runner, open_artifact(path, "vectors"))
     return load_vectors(path)
+
+
+def _origin_of(runner: Runner, path: Path) -> Manifest | None:
+    """The manifest of a vectors folder, or of the vectors that a file was exported from."""
+    if path.is_dir():
+        return open_artifact(path, "vectors").manifest
+    if not runner.store.names(EXPORTS):
+        return None
+    return exported_from(runner.store, vector_file_input(runner, path))

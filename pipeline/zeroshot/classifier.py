@@ -2,8 +2,8 @@
 
 import json
 import shlex
-from collections.abc import Collection, Mapping, Sequence
-from dataclasses import asdict, dataclass, field
+from collections.abc import Collection, Sequence
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
@@ -16,9 +16,7 @@ from embeddings.recipes.visualness import Visualness
 from pipeline.classes.class_list import ClassEntry
 from pipeline.errors import InputError
 from pipeline.plugins.given import class_name
-from pipeline.plugins.loading import loaded_plugin
 from pipeline.plugins.models import checked_model_name, model_class
-from pipeline.plugins.plugin import checksum_of
 from pipeline.plugins.recipes import PluginRecipe, checked_recipe_name, is_built_in
 from zsl.models import MODELS
 from zsl.models.base import Model
@@ -54,17 +52,11 @@ class Classifier:
     estimate: Estimate | None
     # For each set of vectors, the checksums of earlier ones in its space.
     relatives: Sequence[Sequence[str]] = ()
-    # The checksum that each plug-in's class had when this was saved, by "model" or "recipe".
-    sources: Mapping[str, str] = field(default_factory=dict)
 
-    def changed_plugins(self) -> list[str]:
-        """The names of the plug-ins whose source is not what it was when this was saved."""
-        plugins = _plugins(self.name, "+".join(self.recipe.parts))
-        return [plugins[kind] for kind, now in self._sources().items() if now != self.sources[kind]]
-
-    def _sources(self) -> dict[str, str]:
-        plugins = _plugins(self.name, "+".join(self.recipe.parts))
-        return {kind: checksum_of(loaded_plugin(kind, name).cls) for kind, name in plugins.items()}
+    @property
+    def plugins(self) -> dict[str, str]:
+        """The names of its plug-ins, by "model" or "recipe"."""
+        return _plugins(self.name, "+".join(self.recipe.parts))
 
     def save(self, folder: Path) -> None:
         """Write the description as JSON, and the learned arrays beside it."""
@@ -82,8 +74,6 @@ class Classifier:
         }
         if any(self.relatives):
             description["relatives"] = self.relatives
-        if self._sources():
-            description["sources"] = self._sources()
         (folder / DESCRIPTION).write_text(json.dumps(description, indent=1, default=asdict))
         np.savez(folder / WEIGHTS, allow_pickle=False, **self.model.learned())
 
@@ -102,6 +92,11 @@ class Classifier:
             same_class = [each for each in named if class_name(each) == class_name(name)]
             if name not in named:
                 name = same_class[0] if same_class else class_name(name)
+        if recipe_name not in named:
+            # What follows the # only tells objects apart within the program that made them.
+            stem = recipe_name.partition("#")[0]
+            same_stem = [each for each in named if each.partition("#")[0] == stem]
+            recipe_name = same_stem[0] if same_stem else recipe_name
         _require_named(list(_plugins(name, recipe_name).values()), named)
 
         with np.load(folder / WEIGHTS) as weights:
@@ -125,7 +120,6 @@ class Classifier:
             dimensions=saved["dimensions"],
             estimate=Estimate(**saved["estimate"]) if saved["estimate"] else None,
             relatives=saved.get("relatives", ()),
-            sources=saved.get("sources", {}),
         )
 
 

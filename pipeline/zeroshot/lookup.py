@@ -24,6 +24,7 @@ class Encoder:
 
     model: str
     checksum: str
+    revision: str | None = None  # its commit on Hugging Face
 
     @property
     def path(self) -> Path:
@@ -65,7 +66,7 @@ def lexicon_for(texts: Sequence[ClassText], vectors: Vectors) -> Lexicon:
 @lru_cache(2)
 def _encoder_lexicon(encoder: Encoder) -> EncoderLexicon:
     """Cached, since a lexicon remembers the texts that each split and recipe reads again."""
-    return EncoderLexicon(encoder.model, _word_spans)
+    return EncoderLexicon(encoder.model, _word_spans, encoder.revision)
 
 
 def _word_spans(text: str) -> Iterator[tuple[str, int, int]]:

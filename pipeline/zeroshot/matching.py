@@ -11,6 +11,7 @@ from pipeline.classes.wordnet import WordNet
 from zsl.arrays import Floats, Integers
 from zsl.from_names.evidence import ClassRows
 from zsl.from_names.head import Head
+from zsl.from_names.scoring import blocks
 
 PHOTOS_AS_EVIDENCE = 3  # a sense is judged by the mean probability of its best photos
 UNSHOWN = 0.05  # the weight of a sense that no photo shows, where one that they do gets 1 more
@@ -68,7 +69,10 @@ class RowMatcher:
         smallest = self._smallest_class_by_row(senses)
         ambiguous = [sense for own in senses if len(own) > 1 for sense in own]
         groups = [self._unclaimed_rows(sense, smallest) for sense in ambiguous]
-        best_photos = np.sort(head.probability_of(features, groups), axis=0)[-PHOTOS_AS_EVIDENCE:]
+        best_photos = np.empty((0, len(groups)), np.float32)
+        for block in blocks(features):
+            candidates = np.vstack([best_photos, head.probability_of(block, groups)])
+            best_photos = np.sort(candidates, axis=0)[-PHOTOS_AS_EVIDENCE:]
         weight_of = {}
         for sense, rows, shown in zip(ambiguous, groups, best_photos.mean(axis=0), strict=True):
             weight_of[sense.synset.id] = UNSHOWN + float(shown) if len(rows) else WITHOUT_ROWS

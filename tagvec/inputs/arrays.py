@@ -1,6 +1,6 @@
 """Class ids and matrices, from whatever a program holds them in."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -8,10 +8,10 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from pipeline.errors import InputError
-from tagvec.inputs.tables import as_table, is_table
+from tagvec.inputs.tables import as_table, has_index, is_table
 
 # The columns of a table of vectors, as in a Parquet file of them.
-KEY_COLUMNS = ("word", "id")
+KEY_COLUMNS = ("word", "id", "class_id", "class", "label")
 VECTOR_COLUMN = "vector"
 
 
@@ -71,7 +71,8 @@ def as_matrix(value: Any, argument: str) -> NDArray[Any]:
 
 def has_keys(value: object) -> bool:
     """Whether a value names its rows, as `keyed_rows` needs."""
-    return isinstance(value, Mapping) or is_table(value) or hasattr(value, "index_to_key")
+    is_mapping = isinstance(value, Mapping) or hasattr(value, "index_to_key")
+    return is_mapping or is_table(value) or has_index(value)
 
 
 def keyed_rows(value: Any, argument: str) -> tuple[list[str], NDArray[Any]]:
@@ -85,11 +86,27 @@ def keyed_rows(value: Any, argument: str) -> tuple[list[str], NDArray[Any]]:
         keys, rows = list(value), list(value.values())
     elif hasattr(value, "index_to_key"):
         keys, rows = value.index_to_key, value.vectors
-    elif hasattr(value, "index") and VECTOR_COLUMN not in value.columns:
-        keys, rows = value.index, value  # a data frame with a column for each dimension
+    elif hasattr(value, "index"):
+        keys, rows = _pandas_keys_and_rows(value)
     else:
         keys, rows = _key_and_vector_columns(as_table(value, argument), argument)
     return as_ids(keys, argument), as_matrix(rows, argument)
+
+
+def _pandas_keys_and_rows(value: Any) -> tuple[Any, Any]:
+    """A series of vectors, or a frame with a column of them or a column for each dimension."""
+    if not is_table(value):
+        return value.index, value
+    key_columns = key_columns_of(value)
+    if key_columns:
+        value = value.set_index(key_columns[0])
+    return value.index, value[VECTOR_COLUMN] if VECTOR_COLUMN in value.columns else value
+
+
+def key_columns_of(value: Any, names: Sequence[str] = KEY_COLUMNS) -> list[Any]:
+    """The columns of a data frame that have one of these names, in any case."""
+    columns = list(getattr(value, "columns", ()))
+    return [column for name in names for column in columns if str(column).casefold() == name]
 
 
 def _key_and_vector_columns(table: pa.Table, argument: str) -> tuple[Any, Any]:

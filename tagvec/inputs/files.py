@@ -12,13 +12,14 @@ from tempfile import mkdtemp
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from pipeline.classes.formats.registry import FORMATS
 from pipeline.classes.reading import open_class_list
 from pipeline.engine.runner import Runner
 from pipeline.errors import InputError
 from pipeline.store.manifest import file_checksum
-from tagvec.inputs.arrays import as_ids, as_matrix, has_keys, keyed_rows
+from tagvec.inputs.arrays import as_ids, as_matrix, has_keys, key_columns_of, keyed_rows
 from tagvec.inputs.tables import is_table, write_classes, write_records
 from tagvec.inputs.vectors import write_vectors
 from tagvec.results.releases import Release
@@ -52,6 +53,14 @@ def as_path(value: object, argument: str) -> Path:
 def optional_path(value: object, argument: str) -> Path | None:
     """An argument that is a path if it is given."""
     return None if value is None else as_path(value, argument)
+
+
+def _as_features(value: Any, argument: str) -> NDArray[Any]:
+    """A column of ids or labels holds numbers too, and would be taken for a feature."""
+    keys = key_columns_of(value)
+    if keys:
+        raise InputError(f"`{argument}` has the column {keys[0]!r}; give only the features")
+    return as_matrix(value, argument)
 
 
 class InputFiles:
@@ -112,7 +121,7 @@ class InputFiles:
             if value is None:
                 return []
             return [as_path(each, argument) for each in (value if are_paths(value) else [value])]
-        matrix = as_matrix(value, argument)
+        matrix = _as_features(value, argument)
         if labels is None:
             raise InputError(f"`{argument}` is an array, so give each row's class in `labels`")
         ids = as_ids(labels, "labels")
@@ -131,7 +140,7 @@ class InputFiles:
         """The same, for images whose classes are unknown."""
         if value is None or is_path(value) or are_paths(value):
             return self.images(value, None)
-        matrix = as_matrix(value, "images")
+        matrix = _as_features(value, "images")
         return self.images(matrix, [""] * len(matrix))
 
     def prototypes(self, value: Any, classes: Path | None, argument: str = "prototypes") -> Path:

@@ -17,8 +17,19 @@ def is_table(value: object) -> bool:
     return hasattr(value, "columns")
 
 
+def has_index(value: object) -> bool:
+    """Whether it is a pandas object whose index holds more than its rows' positions."""
+    index: Any = getattr(value, "index", None)
+    if not hasattr(index, "names"):
+        return False
+    return any(index.names) or list(index) != list(range(len(index)))
+
+
 def as_table(value: Any, argument: str) -> pa.Table:
-    """Any table as Arrow's."""
+    """Any table as Arrow's. A named index becomes a column."""
+    if has_index(value):
+        named = [name for name in value.index.names if name and name not in value.columns]
+        value = value.reset_index(named) if named else value
     try:
         return pa.table(value)
     except (pa.ArrowException, ValueError, TypeError) as error:
@@ -46,8 +57,8 @@ def write_records(value: Any, folder: Path, argument: str) -> Path:
 def write_classes(value: Any, folder: Path, argument: str) -> Path:
     """Write names, dicts, a dict from ids to names, or a table as a class list in JSON."""
     if is_table(value):
-        classes = as_table(value, argument).to_pylist()
-    elif isinstance(value, Mapping):
+        classes = as_table(_with_id_column(value), argument).to_pylist()
+    elif (has_index(value) and _index_holds_ids(value)) or isinstance(value, Mapping):
         classes = [{"id": class_id, "name": name} for class_id, name in value.items()]
     elif isinstance(value, set | frozenset):
         classes = sorted(value, key=str)  # a set's order changes from one process to the next
@@ -63,6 +74,17 @@ def write_classes(value: Any, folder: Path, argument: str) -> Path:
     path = folder / "classes.json"
     path.write_text(_as_json([_with_whole_ids(each) for each in classes], argument), "utf-8")
     return path
+
+
+def _index_holds_ids(value: Any) -> bool:
+    """Filtering or sorting leaves unnamed whole numbers in an index, and those are no ids."""
+    return bool(value.index.name) or value.index.dtype.kind not in "iu"
+
+
+def _with_id_column(table: Any) -> Any:
+    if has_index(table) and table.index.name is None and _index_holds_ids(table):
+        return table.rename_axis("id") if table.index.nlevels == 1 else table
+    return table
 
 
 def _with_whole_ids(entry: Any) -> Any:

@@ -63,11 +63,11 @@ class Vectors(Result):
 
 
 class Prototypes(StoredResult):
-    """A vector for each class: `matrix[i]` is that of `ids[i]`, or zeros if nothing is known."""
+    """A unit vector for each class: `matrix[i]` is that of `ids[i]`, or zeros if it is unknown."""
 
     def __init__(self, artifact: Artifact) -> None:
         super().__init__(artifact, PROTOTYPES)
-        loaded = load_prototypes(self.path)
+        loaded = load_prototypes(self.path).normalised()
         self.ids: list[str] = list(loaded.ids)
         self.matrix: NDArray[Any] = loaded.vectors
 

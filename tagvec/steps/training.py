@@ -38,7 +38,7 @@ def import_corpus(
     With `classes`, only records that mention one of them are kept.
     """
     with Call(options, ImportKeywords) as call:
-        reading = call.options(ImportOptions)
+        reading = call.options(ImportOptions).with_preset(call.options(PresetOptions).is_thesis)
         corpus = corpus_workflows.import_corpus(
             call.runner,
             call.files.records(files),

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from zsl.arrays import Floats, Integers, normalise_rows
+from zsl.arrays import Floats, Integers, first_unusable_row, normalise_rows
 from zsl.datasets.npz import FORMAT_VERSION, as_ids, read_npz
 from zsl.errors import DatasetError, quote_first_few
 
@@ -101,11 +101,10 @@ def load_prototypes(path: Path) -> Prototypes:
     repeated = [class_id for class_id, count in Counter(ids).items() if count > 1]
     if repeated:
         raise DatasetError(f"{path} repeats the ids {quote_first_few(repeated)}")
-    broken = [ids[row] for row in np.flatnonzero(~np.isfinite(vectors).all(axis=1))]
-    if broken:
-        raise DatasetError(
-            f"{path}: the prototypes of {quote_first_few(broken)} hold NaN or infinity"
-        )
+    unusable = first_unusable_row(vectors) if vectors.size else None
+    if unusable:
+        row, problem = unusable
+        raise DatasetError(f"{path}: the prototypes hold {problem}, first for {ids[row]!r}")
     if "norms" in arrays and arrays["norms"].shape == (len(ids),):
         vectors = vectors * arrays["norms"][:, None]
     words, rows = arrays.get("word_vectors"), arrays.get("word_rows")

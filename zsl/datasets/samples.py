@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from zsl.arrays import Floats, Integers
+from zsl.arrays import MAX_VALUE, Floats, Integers, first_unusable_row
 from zsl.datasets.shards import Rows, Shards
 from zsl.errors import DatasetError
 
@@ -35,11 +35,15 @@ class Samples:
 
     def batch(self, which: slice | Integers) -> tuple[Floats, Integers]:
         """Some samples' features, L2-normalised, and their labels."""
-        features = self.features[self.rows[which]].astype(np.float32, copy=False)
-        lengths = np.sqrt(np.einsum("ij,ij->i", features, features))
-        broken = self.rows[which][~np.isfinite(lengths)]
-        if len(broken):
-            raise DatasetError(f"the features hold NaN or infinity, first in row {broken[0]}")
+        rows = self.rows[which]
+        with np.errstate(over="ignore"):
+            features = self.features[rows].astype(np.float32, copy=False)
+            lengths = np.sqrt(np.einsum("ij,ij->i", features, features))
+        doubtful = rows[~np.isfinite(lengths) | (lengths < 1 / MAX_VALUE)]
+        unusable = first_unusable_row(self.features[doubtful]) if len(doubtful) else None
+        if unusable:
+            row, problem = unusable
+            raise DatasetError(f"the features hold {problem}, first in row {doubtful[row]}")
         features /= np.where(lengths > 0, lengths, 1)[:, None]
         return features, self.labels[which]
 
@@ -136,11 +140,10 @@ def check_shape(features: Rows, labels: int, source: object) -> None:
 
 
 def check_features(features: Rows, labels: int, source: object) -> None:
-    """As `check_shape`, and refuse numbers that are not finite."""
+    """As `check_shape`, and refuse numbers that cannot be computed with."""
     check_shape(features, labels, source)
     for start in range(0, labels, BATCH_SIZE):
-        broken = np.flatnonzero(~np.isfinite(features[start : start + BATCH_SIZE]).all(axis=1))
-        if len(broken):
-            raise DatasetError(
-                f"{source}: the features hold NaN or infinity, first in row {start + broken[0]}"
-            )
+        unusable = first_unusable_row(features[start : start + BATCH_SIZE])
+        if unusable:
+            row, problem = unusable
+            raise DatasetError(f"{source}: the features hold {problem}, first in row {start + row}")

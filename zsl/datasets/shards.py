@@ -14,6 +14,8 @@ from numpy.typing import NDArray
 
 from zsl.arrays import Integers
 
+MAX_ROWS_PER_READ = 4096
+
 
 class Rows(Protocol):
     """A matrix that can be sliced by rows: an array, an HDF5 data set, or `FileRows`."""
@@ -58,7 +60,8 @@ class Shards:
         # Each run of consecutive rows within one part is read at once.
         skips_rows = np.diff(rows, prepend=-2) != 1
         changes_part = np.diff(part_numbers, prepend=-1) != 0
-        run_starts = np.flatnonzero(skips_rows | changes_part).tolist()
+        grows_long = np.arange(len(rows)) % MAX_ROWS_PER_READ == 0
+        run_starts = np.flatnonzero(skips_rows | changes_part | grows_long).tolist()
 
         result = np.empty((len(rows), self.shape[1]), np.float32)
         for start, end in pairwise([*run_starts, len(rows)]):

@@ -82,7 +82,9 @@ def list_shards(source: Path, dropped: Counter[str]) -> list[ImageShard]:
         ]
         dropped["text and data files"] += len(names) - len(wanted)
         for name in wanted:
-            if _is_tar(name):
+            if _is_special(source / name):
+                dropped["pipes, sockets and devices"] += 1
+            elif _is_tar(name):
                 tars.append([name])
             elif len(groups[-1]) == MAX_SHARD:
                 groups.append([name])
@@ -145,6 +147,11 @@ def _members(root: Path, name: str, label: str, dropped: Counter[str]) -> Iterat
 
 def _is_tar(name: str) -> bool:
     return name.lower().endswith(".tar")
+
+
+def _is_special(path: Path) -> bool:
+    """Whether reading it could wait for ever. A broken link is reported when it is read."""
+    return not path.is_file() and path.exists()
 
 
 def _is_hidden(name: str) -> bool:

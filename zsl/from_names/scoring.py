@@ -10,9 +10,11 @@ import numpy as np
 
 from zsl.arrays import Floats, Integers, normalise_rows
 from zsl.from_names.evidence import Evidence
-from zsl.from_names.head import IMAGES_AT_ONCE, softmax
+from zsl.from_names.head import softmax
 
+IMAGES_PER_BLOCK = 4096
 NEIGHBOURS = 8
+COSINES_AT_ONCE = 1 << 24
 BALANCING_STEPS = 15
 RARE_CLASS = 0.2  # of the mean number of images; a class with fewer is raised little further
 
@@ -43,6 +45,11 @@ class Neighbours(NamedTuple):
     cosines: Floats
 
 
+def blocks(features: Floats) -> list[Floats]:
+    """The images in blocks, so that what is computed for each one need not be held for all."""
+    return np.split(features, range(IMAGES_PER_BLOCK, len(features), IMAGES_PER_BLOCK))
+
+
 def class_logits(evidence: Evidence, weights: Weights) -> Floats:
     """Score each image on its own. A class wins by its own rows, or by what its name suggests."""
     by_own_rows = weights.own_offset + weights.own * np.log(evidence.own + 1e-20)
@@ -60,10 +67,11 @@ def class_logits(evidence: Evidence, weights: Weights) -> Floats:
 
 def example_cosines(features: Floats, examples: Floats, labels: Integers, classes: int) -> Floats:
     """Each image's cosine with each class's mean example; NaN for a class that has none."""
-    centre = np.concatenate([features, examples]).mean(axis=0)
+    centre = (features.sum(axis=0) + examples.sum(axis=0)) / (len(features) + len(examples))
     sums = np.zeros((classes, examples.shape[1]), np.float32)
     np.add.at(sums, labels, normalise_rows(examples - centre))
-    cosines = normalise_rows(features - centre) @ normalise_rows(sums).T
+    means = normalise_rows(sums).T
+    cosines = np.concatenate([normalise_rows(block - centre) @ means for block in blocks(features)])
     cosines[:, np.bincount(labels, minlength=classes) == 0] = np.nan
     return cosines
 
@@ -76,14 +84,17 @@ def with_examples(logits: Floats, cosines: Floats, weights: Weights) -> Floats:
 
 def find_neighbours(features: Floats) -> Neighbours:
     """By cosine, around the images' own mean, so that what all of them share does not count."""
-    units = normalise_rows(features - features.mean(axis=0))
+    units = features - features.mean(axis=0)
+    units /= np.maximum(np.sqrt(np.einsum("ij,ij->i", units, units)), 1e-12)[:, None]
     count = min(NEIGHBOURS, len(units) - 1)
     images = []
     cosines = []
-    for start in range(0, len(units), IMAGES_AT_ONCE):
-        block = units[start : start + IMAGES_AT_ONCE] @ units.T
+    step = max(1, COSINES_AT_ONCE // len(units))
+    for start in range(0, len(units), step):
+        block = units[start : start + step] @ units.T
         np.fill_diagonal(block[:, start:], -np.inf)
-        nearest = np.argpartition(-block, count, axis=1)[:, :count]
+        # A copy, since a slice would keep the whole block's indices in memory.
+        nearest = np.argpartition(-block, count, axis=1)[:, :count].copy()
         images.append(nearest)
         cosines.append(np.take_along_axis(block, nearest, axis=1))
     return Neighbours(np.concatenate(images), np.concatenate(cosines))

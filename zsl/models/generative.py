@@ -112,6 +112,7 @@ class GenerativeNetworkModel(GenerativeModel, NetworkModel):
 
     GRID: ClassVar[ParamGrid] = {"steps": [200, 400, 800], "penalty": PENALTIES}
     SCORING_ONLY: ClassVar[tuple[str, ...]] = ("penalty",)
+    HAS_CONFIDENCE: ClassVar[bool] = False  # its classifier is trained anew for each list
 
     def _sampler(self, vectors: Floats) -> Sampler:
         from zsl.models.adam import as_tensor

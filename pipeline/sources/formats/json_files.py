@@ -24,6 +24,7 @@ MAX_DATA_SET_BYTES = 256 << 20
 DATA_SET_KEY = re.compile(rb'"(?:annotations|images|data)"\s*:\s*\[')
 # Where a document lists its records: COCO and VizWiz, Karpathy's splits, TextCaps, and APIs.
 LIST_KEYS = ("annotations", "images", "data", "results", "items", "records", "rows", "hits")
+CAPTION_KEYS = {"annotations": "caption", "images": "sentences", "data": "caption_str"}
 # Captions split into words, which would take most of a parsed data set's memory.
 UNUSED_KEYS = ("tokens", "caption_tokens", "reference_tokens", "reference_strs")
 MAX_KEYS_REMEMBERED = 1000
@@ -116,14 +117,23 @@ def _items(value: Any, reading: Reading) -> list[Any]:
         return value["photos"]
     if value and all(PICTURE_CELL.fullmatch(key) for key in value):
         # Each picture's file name leads to its captions, or to an object with its fields.
+        if not any(isinstance(item, dict) for item in value.values()):
+            reading.no_owners = True
         return [item if isinstance(item, dict) else {"title": item} for item in value.values()]
     if "id" in reading.columns.locate(list(value)) and _has_text(value, reading):
         return [value]
     for key in LIST_KEYS:
         items = value.get(key)
         if isinstance(items, list) and any(_has_text(item, reading) for item in items[:100]):
+            if _is_caption_data_set(key, items[0]):
+                reading.no_owners = True
             return items
     return [value]
+
+
+def _is_caption_data_set(key: str, item: Any) -> bool:
+    """Whether a list has one of the published layouts, none of which names its annotators."""
+    return isinstance(item, dict) and CAPTION_KEYS.get(key) in item
 
 
 def _has_text(item: Any, reading: Reading) -> bool:
@@ -151,6 +161,7 @@ def _rows(values: Iterable[tuple[str, Any]], reading: Reading) -> Rows:
             yield place, values_by_field(positions, list(content.values()))
     if seen_keys:
         reading.columns.require(list(seen_keys), TEXT_FIELDS, reading.path)
+        reading.require_owners(list(seen_keys))
 
 
 def reply_rows(reply: dict[str, Any], place: str, reading: Reading) -> Rows:

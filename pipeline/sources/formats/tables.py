@@ -52,6 +52,7 @@ def _delimited_rows(reading: Reading) -> Rows:
     if header is None:
         return
     reading.columns.check(header.cells, TEXT_FIELDS, reading.path)
+    reading.require_owners(header.cells)
     positions = locate_fields(reading.columns, header.cells)
     width = len(header.cells)
     first_short_line = None
@@ -83,6 +84,7 @@ def _parquet_rows(reading: Reading) -> Rows:
         file = pq.ParquetFile(reading.path)
         names = file.schema_arrow.names
         reading.columns.check(names, TEXT_FIELDS, reading.path)
+        reading.require_owners(names)
         positions = locate_fields(reading.columns, names)
         if "file" in positions and not _is_name(file.schema_arrow.types[positions["file"]]):
             del positions["file"]  # it holds the pictures themselves

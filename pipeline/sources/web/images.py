@@ -21,6 +21,7 @@ MAX_ID_LENGTH = 200
 # The keys that lead from a WAT record to the description of its page.
 WAT_PAGE_PATH = ("Envelope", "Payload-Metadata", "HTTP-Response-Metadata", "HTML-Metadata")
 HOST = re.compile(rb"<?\w+://(?:[^/@]*@)?(?:www\.)?([^/:?#>\s]+)")
+UNKNOWN_HOST = "unknown host"  # all pages without an address count as one site
 
 Images = list[tuple[str, str]]  # each one's alt and title
 
@@ -136,6 +137,6 @@ def _page_id(page: WarcRecord, default_id: str) -> str:
     return default_id
 
 
-def _host(page: WarcRecord) -> str | None:
+def _host(page: WarcRecord) -> str:
     match = HOST.match(page.fields.get(b"warc-target-uri", b"").lower())
-    return match[1].decode(errors="replace") if match else None
+    return match[1].decode(errors="replace") if match else UNKNOWN_HOST

@@ -5,11 +5,11 @@ import sys
 
 import numpy as np
 import pytest
+from pipeline.plugins.source import source_checksum
 
 import tagvec
 from pipeline.plugins.given import name_of
 from pipeline.plugins.models import checked_model_name, model_class, model_settings
-from pipeline.plugins.source import source_checksum
 from tagvec.testing import check_model
 from tests.pipeline.plugins.conftest import GUIDES_CODE
 from zsl.models import MODELS
