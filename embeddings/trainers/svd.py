@@ -4,6 +4,8 @@ An epoch is one step of subspace iteration, which multiplies by the matrix twice
 """
 
 import math
+import zlib
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -19,6 +21,7 @@ from embeddings.vectors.table import WordVectors
 CONVERGED_EPOCHS = 4
 QUICK_EPOCHS = 2  # on validation classes they scored the same
 EXTRA_DIMENSIONS = 16  # they speed up the convergence of the last wanted ones
+TABLE_ROWS = 2048  # a random row is the product of a row from each of two tables
 NEGLIGIBLE = 1e-10  # relative to the largest squared singular value
 START_NOISE = 1e-3  # relative to a start's values; it fills the directions that the start lacks
 
@@ -65,13 +68,26 @@ class Svd(Trainer):
         words = job.vocabulary_size
         rank = self.dim if start else min(self.dim + EXTRA_DIMENSIONS, words)
         vectors = aligned_rows(words, max(rank, self.dim))
-        rng = np.random.default_rng(self.seed)
-        vectors[:, :rank] = rng.standard_normal((words, rank), np.float32)
+        _fill_at_random(vectors[:, :rank], job.pairs.words, self.seed)
         if start and start.length:
             vectors *= START_NOISE * start.length / math.sqrt(self.dim)
             vectors[start.known, : self.dim] += start.matrix
             _orthogonalise(vectors, power=0)
         return vectors
+
+
+def _fill_at_random(matrix: Floats, words: Sequence[str], seed: int) -> None:
+    """Give each word a random row that depends on its spelling, and not on its id.
+
+    A few steps do not reach the exact SVD. Starting from the same rows, trainings on similar
+    corpora still end in nearly the same subspace, so their releases can be aligned.
+    """
+    tables = np.random.default_rng(seed).standard_normal((2, TABLE_ROWS, matrix.shape[1]))
+    first, second = tables.astype(np.float32)
+    hashes = np.array([zlib.crc32(word.encode()) for word in words])
+    for start in range(0, len(words), ROWS_PER_CHUNK):
+        high, low = np.divmod(hashes[start : start + ROWS_PER_CHUNK], TABLE_ROWS)
+        matrix[start : start + ROWS_PER_CHUNK] = first[low] * second[high % TABLE_ROWS]
 
 
 def _orthogonalise(matrix: Floats, power: float) -> Floats:
