@@ -171,7 +171,9 @@ def _row(
     note = entry.note
     if newer:
         note += f"; outdated vectors: those of {entry.vectors_from}, while {newer} is latest"
-    if is_stale and not entry.forgotten:
+    if entry.forgotten and entry.state != "withdrawn":
+        note = f"stale: {note}"
+    elif is_stale:
         note += f"; stale: {FORGOTTEN_NOTE}, so run `tagvec forget` again to mark it"
     coverage = "" if entry.coverage is None else f"{entry.coverage:.0%}"
     space = (entry.space or "")[:SPACE_DIGITS]

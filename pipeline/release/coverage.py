@@ -5,7 +5,6 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from embeddings.recipes.lexicon import Coverage
 from zsl.datasets.npz import read_npz
 from zsl.errors import quote_first_few
 
@@ -15,6 +14,8 @@ def measure_coverage(prototypes: Path, word_weights: Path | None = None) -> dict
 
     Subwords give a vector for any gibberish, so a guessed name counts only beside a definition.
     """
+    from embeddings.recipes.lexicon import Coverage
+
     arrays = read_npz(prototypes, "ids", "vectors", "coverage")
     definitions = {}
     if word_weights and word_weights.is_file():

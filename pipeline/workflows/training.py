@@ -184,7 +184,7 @@ def _refuse_unsuitable(stage: TrainStage, start: Start) -> None:
         raise InputError(
             f"these pairs hold at most {share:.0%} of the records that {start.name} was trained "
             "on, so its words would lose what the others taught them; count the older records "
-            "too, or train without this start"
+            "too, or train without this start; a start of another corpus needs --model blend"
         )
 
 

@@ -5,10 +5,15 @@ from pathlib import Path
 import pytest
 
 
+@pytest.fixture(params=["6e7d112", "3e71372"])
+def commit(request):
+    return request.param
+
+
 @pytest.fixture
-def released(tmp_path):
-    """Unpack what commit 6e7d112 wrote into the test's folder, and return that commit's answers."""
-    with tarfile.open(Path(__file__).with_name("released.tar.gz")) as archive:
+def released(commit, tmp_path):
+    """Unpack what a released commit wrote into the test's folder, and return its answers."""
+    with tarfile.open(Path(__file__).with_name(f"{commit}.tar.gz")) as archive:
         for member in archive:
             path = tmp_path / member.name
             path.parent.mkdir(parents=True, exist_ok=True)

@@ -1,8 +1,9 @@
-"""Today's code opens and uses what commit 6e7d112 wrote, and gives the answers that it gave."""
+"""Today's code opens and uses what the released commits wrote, and gives their answers."""
 
 import json
 import re
 import shutil
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +14,9 @@ from embeddings.recipes import best
 from tests.support import read_corpus, read_counts
 from zsl.datasets.prototypes import Prototypes
 from zsl.models import MODELS, kernel_ridge
+
+only_6e7d112 = pytest.mark.parametrize("commit", ["6e7d112"])
+only_3e71372 = pytest.mark.parametrize("commit", ["3e71372"])
 
 
 def assert_agrees(new, old, where=""):
@@ -44,8 +48,10 @@ def lowered_in_turn(spaces, accuracy):
 
 
 @pytest.fixture
-def first_best(monkeypatch):
+def first_best(commit, monkeypatch):
     """Fitting `best` anew gives other results by design. These values give those of 6e7d112."""
+    if commit != "6e7d112":
+        return
     monkeypatch.setitem(best.SHARES, 3, best.SHARES[1])
     monkeypatch.setattr(best, "choose_weights", lowered_in_turn)
     monkeypatch.setattr(kernel_ridge, "METRIC_POWER", 0)
@@ -62,7 +68,7 @@ def stored_stages():
 
 
 def without_new_imports(stages, before):
-    """Commit 6e7d112 misread some files, so imports run again. They must give the same files."""
+    """Imports have been revised, so they run again. They must give the same files."""
     old_files = [json.loads(content)["files"] for content in before.values()]
     others = {}
     for path, content in stages.items():
@@ -92,29 +98,30 @@ def without_calibrated_copies(stages, before):
     return others
 
 
-def test_a_config_reuses_all_but_imports_and_gives_the_same_results(released):
+def test_a_config_reuses_its_counts_and_trains_again(released):
+    """The trainers have been revised, so only the results' shape must stay."""
     before = stored_stages()
     results = pipeline.run("run.toml")
-    assert without_new_imports(stored_stages(), before) == before
-    imported, *others = results["stages"]
-    assert {stage["reused"] for stage in others} == {True}
-    old_import = released["run"]["stages"][0]
-    assert not imported["reused"]
-    for key in ("reused", "path", "seconds"):
-        del old_import[key]
-    assert_agrees(results, released["run"])
+    assert stored_stages().items() >= before.items()
+    reused = [stage["stage"] for stage in results["stages"] if stage["reused"]]
+    assert reused[:2] == ["words photos", "pairs photos"]
+    assert results["vectors"].keys() == released["run"]["vectors"].keys()
+    for new, old in zip(results["summary"], released["run"]["summary"], strict=True):
+        assert new.keys() >= old.keys()
+        assert (new["embedding"], new["model"]) == (old["embedding"], old["model"])
 
 
-def test_commands_with_their_defaults_reuse_all_but_imports(released, tagvec):
+def test_commands_that_neither_import_nor_train_reuse_their_stages(released, tagvec):
     before = stored_stages()
     for command in released["finished"]:
-        if is_revised(command):
+        if is_revised(command) or command.startswith(("run", "train", "publish")):
             continue
         tagvec(command)
         stages = without_calibrated_copies(stored_stages(), before)
         assert without_new_imports(stages, before) == before, command
 
 
+@only_6e7d112
 def test_revised_recipes_and_models_are_built_again(released, tagvec):
     commands = [each for each in released["finished"] if is_revised(each)]
     assert len(commands) == 7
@@ -143,6 +150,7 @@ def test_what_revision_2_of_best_learned_gives_the_same_scores():
         np.testing.assert_allclose(scorer(saved["features"]), saved["scores"], atol=1e-6)
 
 
+@only_6e7d112
 def test_a_classifier_has_no_confidence_until_it_is_fitted_again(released, tagvec):
     classify = "classify new-images.npz --model models/recipe-name --classes unseen.tsv --json"
     before = tagvec(classify).json()["images"][0]["labels"][0]
@@ -158,6 +166,9 @@ def test_a_classifier_has_no_confidence_until_it_is_fitted_again(released, tagve
 def test_classifiers_and_other_commands_print_the_same_json(released, tagvec, first_best):
     shutil.rmtree("tagvec-store")  # so that the scores are computed again
     for command, answer in released["printed"].items():
+        if "models/gmmm" in command:  # its confidence was not calibrated, and is gone
+            for image in answer["images"]:
+                image["labels"] = [label | {"confidence": None} for label in image["labels"]]
         assert_agrees(tagvec(command).json(), answer, command)
 
 
@@ -182,10 +193,12 @@ def test_pairs_give_the_same_vectors_in_a_new_store(released, tagvec):
     tagvec("train pairs --model svd --dim 8 --alpha 0.75 --store new --threads 1 --out again")
     old, new = pipeline.load_vectors("svd"), pipeline.load_vectors("again")
     assert list(new.words) == list(old.words)
-    # An axis may point either way, so compare the products of the words.
-    np.testing.assert_allclose(new.matrix @ new.matrix.T, old.matrix @ old.matrix.T, atol=1e-3)
+    # The random start has been revised, and an axis may point either way.
+    products = [(each.matrix @ each.matrix.T).ravel() for each in (old, new)]
+    assert np.corrcoef(products)[0, 1] > 0.98
 
 
+@only_6e7d112
 def test_old_vectors_lack_users_until_they_are_trained_in_a_new_store(released, tagvec):
     export = "--format word2vec-text --out words.txt --users users.csv"
     assert "with a new --store" in tagvec.error("export svd", export)
@@ -265,3 +278,27 @@ def test_a_series_goes_on_rolls_back_and_withdraws(released, tagvec):
     tagvec("withdraw releases/animals/v2 --reason mistake")
     with pytest.raises(ValueError, match="withdrawn"):
         pipeline.load_release("releases/unseen/v1")  # a quick release, with the vectors of v2
+
+
+@only_3e71372
+def test_an_old_rollback_is_in_force(released, tagvec):
+    publish = "publish out/vectors/photos/word2vec --classes classes.tsv --to rolled-back"
+    assert "not promoted: a rollback is in force" in tagvec(publish).err
+    tagvec("promote rolled-back/classes/v3")
+    assert pipeline.load_release("rolled-back/classes").version == 3
+
+
+@only_3e71372
+def test_a_plugins_classifier_and_a_blend_go_on_working(released, tagvec, monkeypatch):
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    classify = "classify new-images.npz --model plugin-model --classes unseen.tsv --json"
+    assert len(tagvec(classify, "--plugin old_plugin:Mine").json()["images"]) == 5
+    tagvec("train private-pairs --start-from blend --out again")
+    assert pipeline.load_vectors("again").dim == 10
+
+
+@only_3e71372
+def test_a_private_word_that_an_old_training_kept_is_dropped(released, tagvec):
+    assert "xyzzy" in pipeline.load_vectors("trained-on")
+    tagvec("train pairs --start-from trained-on --out again")
+    assert "xyzzy" not in pipeline.load_vectors("again")

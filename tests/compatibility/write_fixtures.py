@@ -1,6 +1,6 @@
-"""Writes released.tar.gz: files that commit 6e7d112 made from invented data, and its answers.
+"""Writes COMMIT.tar.gz: files that a released commit made from invented data, and its answers.
 
-    PYTHONPATH=CHECKOUT_OF_6e7d112 OMP_NUM_THREADS=1 python tests/compatibility/write_fixtures.py
+    PYTHONPATH=CHECKOUT OMP_NUM_THREADS=1 python tests/compatibility/write_fixtures.py COMMIT
 
 The archive stands for what users have on their disks. Never write it with later code.
 """
@@ -10,6 +10,7 @@ import io
 import json
 import os
 import shutil
+import sys
 import tarfile
 import tempfile
 from pathlib import Path
@@ -23,7 +24,8 @@ from tests.flickr_server import FlickrServer, generated
 from tests.support import ANIMALS, COLOURS, write_jsonl
 from zsl.models import MODELS
 
-ARCHIVE = Path(__file__).resolve().with_name("released.tar.gz")
+COMMIT = sys.argv[1]
+ARCHIVE = Path(__file__).resolve().with_name(f"{COMMIT}.tar.gz")
 HOME = b"<home>"  # stands for the folder that the archive is unpacked in
 
 # Every trainer's settings are spelled out, so that its defaults are free to change.
@@ -80,6 +82,19 @@ RECIPES = {
     "name+attention": SVD,
     "best": BOTH,
 }
+PLUGIN = """\
+import numpy as np
+
+
+class Mine:
+    def fit(self, features, labels, prototypes):
+        self.weights = np.linalg.lstsq(prototypes[labels], features, rcond=0.01)[0]
+
+    def scores(self, features, prototypes):
+        return features @ (prototypes @ self.weights).T
+"""
+# Their weights would take megabytes. The others cover each way of saving a model.
+LEFT_OUT = ("f-clswgan", "se-gzsl", "gcnz", "adgpm")
 
 
 def tagvec(command):
@@ -168,7 +183,7 @@ def write_stages():
     later.append(f"prototypes classes.tsv {SVD} --out default.npz")
     later.append("evaluate --features features.npz --classes classes.tsv --prototypes name.npz")
     for model in MODELS:
-        if not MODELS[model].ATTRIBUTES_ONLY:
+        if not MODELS[model].ATTRIBUTES_ONLY and model not in LEFT_OUT:
             later.append(
                 f"fit features.npz --classes few.tsv {SVD} --model {model} --out models/{model}"
             )
@@ -184,6 +199,23 @@ def write_releases():
     for command in commands:
         tagvec(command)
     return commands
+
+
+def write_later_features():
+    """What 6e7d112 could not make: a plug-in's classifier, a blend, a warm start, a rollback."""
+    Path("old_plugin.py").write_text(PLUGIN)
+    tagvec(f"fit features.npz --classes few.tsv {SVD} --model old_plugin:Mine --out plugin-model")
+    tagvec("train pairs --start-from exports/word2vec-text --model blend --tag-dim 2 --out blend")
+
+    write_jsonl(Path("private.jsonl"), [{"id": "p", "owner": "user5", "tags": ["tiger", "xyzzy"]}])
+    tagvec("import photos.jsonl private.jsonl --out private-corpus")
+    tagvec("pairs private-corpus --min-users 1 --out private-pairs")
+    tagvec("train private-pairs --model svd --dim 8 --out private")
+    tagvec("train pairs --start-from private --out trained-on")
+
+    for vectors in ("svd", "out/vectors/photos/glove"):
+        tagvec(f"publish {vectors} --classes classes.tsv --rows none --to rolled-back")
+    tagvec("rollback rolled-back/classes")
 
 
 def json_answers():
@@ -244,8 +276,12 @@ def write_archive():
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
         home = Path.cwd()
         os.environ["XDG_CACHE_HOME"] = str(home / "cache")
+        os.environ["TAGVEC_ROWS"] = "none"
+        sys.dont_write_bytecode = True
         write_inputs()
         answers = {"collect": write_state(), "finished": write_stages() + write_releases()}
+        if COMMIT != "6e7d112":
+            write_later_features()
         answers["printed"] = json_answers()
         answers["vectors"] = vector_answers()
         answers["releases"] = release_answers()

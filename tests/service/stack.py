@@ -81,6 +81,7 @@ class Stack:
                 "PATH": os.pathsep.join(map(str, path)),
                 "TAGVEC_STORE": "s3://tagvec/store",
                 "TAGVEC_BUCKET": "tagvec",
+                "TAGVEC_RELEASES_BUCKET": "releases",
                 "AIRFLOW__API__PORT": str(self.api_port),
                 "AIRFLOW__CORE__EXECUTOR": "CeleryExecutor",
                 "AIRFLOW__DATABASE__SQL_ALCHEMY_CONN": database,

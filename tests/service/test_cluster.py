@@ -21,7 +21,7 @@ from tests.support import ANIMALS, COLOURS, read_counts
 pytestmark = [pytest.mark.service, pytest.mark.slow, pytest.mark.xdist_group("cluster")]
 KEY = "5ec7e7c0ffee0123456789abcdef0123"
 STORE = "s3://tagvec/store"
-RELEASES = "s3://tagvec/releases"
+RELEASES = "s3://releases"
 WATCH = "s3://tagvec/lists"
 
 

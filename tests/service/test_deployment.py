@@ -86,7 +86,7 @@ def test_workers_and_the_api_server_share_a_log_volume_that_their_user_owns():
 @pytest.mark.parametrize("key", ["", "a-key"])
 def test_the_owner_key_reaches_workers_and_an_empty_one_is_none(key, monkeypatch):
     stores_key = owner_key(open_store("store"))
-    worker = services_with(settings=f"TAGVEC_OWNER_KEY={key}" if key else "")["worker"]
+    worker = services_with(settings=f"TAGVEC_OWNER_KEY={key}")["worker"]
     monkeypatch.setenv("TAGVEC_OWNER_KEY", worker["environment"]["TAGVEC_OWNER_KEY"])
     expected = OwnerKey(key.encode()) if key else stores_key
     assert owner_key(open_store("store")).id == expected.id
@@ -113,3 +113,10 @@ def test_queues_pools_and_timeouts(tmp_path, device):
     in_pool = {name for name, task in tasks.items() if task["pool"] == "flickr"}
     assert in_pool == {"collect.queries", "embeddings.visualness"}
     assert max(tasks[name]["hours"] for name in [*in_pool, "collect.files"]) <= 2
+
+
+def test_a_new_install_keeps_its_owner_key_and_its_releases_out_of_the_store():
+    environment = services_with()["worker"]["environment"]
+    assert len(environment["TAGVEC_OWNER_KEY"]) == 64
+    assert environment["TAGVEC_STORE"].startswith(f"s3://{environment['TAGVEC_BUCKET']}/")
+    assert environment["TAGVEC_RELEASES_BUCKET"] not in ("", environment["TAGVEC_BUCKET"])

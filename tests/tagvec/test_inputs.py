@@ -198,7 +198,7 @@ BAD_ARGUMENTS = {
     "`prototypes` should be rows of numbers of one length": lambda a: {
         "prototypes": a["prototypes"] | {"red_tiger": [1.0]}
     },
-    "`prototypes`: the prototypes of 'red_tiger' hold NaN": lambda a: {
+    "`prototypes`: the prototypes hold NaN or infinity, first for 'red_tiger'": lambda a: {
         "prototypes": a["prototypes"] | {"red_tiger": with_nan(np.ones(16))}
     },
     "`prototypes` has 3 rows for 25 classes": lambda a: {

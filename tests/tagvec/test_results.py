@@ -52,7 +52,7 @@ def test_a_warning_reaches_the_caller_once_and_again_on_reuse(words, progress, c
     assert "no prototype" not in capsys.readouterr().err
 
 
-def test_vectors_of_a_forgotten_owner_warn_when_loaded(world, command):
+def test_a_forgotten_owners_vectors_warn_and_their_release_is_refused(world, command):
     pairs = tagvec.count_pairs(tagvec.import_corpus("photos.jsonl"), min_users=2)
     vectors = tagvec.train(pairs, model="svd", dim=8, out="vectors")
     published = tagvec.publish(vectors, classes="classes.tsv", to="out")
@@ -60,7 +60,7 @@ def test_vectors_of_a_forgotten_owner_warn_when_loaded(world, command):
     command("forget user1")
     with pytest.warns(UserWarning, match="forgotten owner"):
         tagvec.load_vectors("vectors")
-    with pytest.warns(UserWarning, match="forgotten owner"):
+    with pytest.raises(ValueError, match="forgotten owner"):
         tagvec.load_release(published)
 
 

@@ -190,7 +190,7 @@ def test_corpora_with_different_owner_keys_are_refused(tagvec, world):
 )
 def test_nothing_to_count_is_an_error(tagvec, titles, cause):
     write_jsonl(Path("t.jsonl"), [{"title": title} for title in titles])
-    tagvec("import t.jsonl --out corpus")
+    tagvec("import t.jsonl --no-owners --out corpus")
     assert cause in tagvec.error("pairs corpus --out pairs")
     assert not Path("pairs").exists()
 

@@ -1,15 +1,12 @@
-"""Plug-ins that are handed over as objects: their names, their checksums and their contract."""
-
-import subprocess
-import sys
+"""Plug-ins that are handed over as objects: their names, their runs and their contract."""
 
 import numpy as np
 import pytest
-from pipeline.plugins.source import source_checksum
 
 import tagvec
 from pipeline.plugins.given import name_of
-from pipeline.plugins.models import checked_model_name, model_class, model_settings
+from pipeline.plugins.models import checked_model_name, model_class
+from pipeline.plugins.runs import start_run
 from tagvec.testing import check_model
 from tests.pipeline.plugins.conftest import GUIDES_CODE
 from zsl.models import MODELS
@@ -17,13 +14,10 @@ from zsl.models import MODELS
 CELL = f"""{GUIDES_CODE}
 SCALE = 2
 TABLE = np.ones(3)
-UNUSED = 5
-CALLS = []
 NearestMean.table = None
 def helper(x): return x + 1
 class Mine(NearestMean):
     def scores(self, *arrays):
-        CALLS.append(1)
         return [helper(row) * SCALE * TABLE[0] for row in super().scores(*arrays)]
 """
 
@@ -35,40 +29,18 @@ def in_a_notebook(cell, name="Mine"):
     return variables[name]
 
 
-@pytest.mark.parametrize(
-    ("old", "new", "matters"),
-    [
-        ("SCALE = 2", "SCALE = 3", True),
-        ("np.ones(3)", "np.zeros(3)", True),
-        ("x + 1", "x - 1", True),
-        ("/ 2", "/ 3", True),
-        ("[0.01, 0.1, 1.0]", "[0.01]", True),
-        ("UNUSED = 5", "UNUSED = 6\n\n# more", False),
-    ],
-)
-def test_a_class_without_a_file_is_known_by_all_that_it_reads(old, new, matters):
-    before, after = in_a_notebook(CELL), in_a_notebook(CELL.replace(old, new))
-    assert (source_checksum(before) != source_checksum(after)) == matters
-
-
-def test_another_process_gets_the_same_checksum():
-    script = f"{CELL}\nfrom pipeline.plugins.source import *\nprint(source_checksum(Mine))"
-    printed = subprocess.check_output([sys.executable, "-c", script], text=True)
-    assert printed.strip() == source_checksum(in_a_notebook(CELL))
-
-
-def test_what_a_model_changes_by_running_keeps_its_fingerprint():
+def test_each_call_runs_a_notebooks_class_as_it_now_is(inputs):
     model = in_a_notebook(CELL)
+    data = {"features": "features.npz", "classes": "classes.tsv", "prototypes": "prototypes.npz"}
+    assert tagvec.evaluate(model=model, **data).top1 > 50
+    model.scores.__globals__["SCALE"] = -2
+    assert tagvec.evaluate(model=model, **data).top1 < 50
 
-    def fingerprint():
-        return model_settings(checked_model_name(name_of(model)))
 
-    before = fingerprint()
-    check_model(model)
-    assert model.scores.__globals__["CALLS"]
-    assert fingerprint() == before
-    model.scores.__globals__["SCALE"] = 3
-    assert fingerprint() != before
+def test_classes_of_one_name_are_told_apart_within_a_run():
+    first, second = in_a_notebook(CELL), in_a_notebook(CELL)
+    start_run()
+    assert name_of(first) == name_of(first) != name_of(second)
 
 
 def test_instances_that_differ_have_different_names_and_keep_their_settings():

@@ -87,24 +87,75 @@ def test_a_model_that_overwrites_its_arrays_spoils_nothing(tagvec, inputs, write
     assert careless["per_class_top1"] == careful["per_class_top1"]
 
 
-@pytest.mark.parametrize("where", ["", "        "], ids=["import at the top", "import in a method"])
-def test_scores_are_reused_until_the_code_or_its_helper_changes(tagvec, inputs, write_code, where):
-    top, inner = ("", "        import my_helpers\n") if where else ("import my_helpers\n", "")
-    code = (
-        f"{top}class Helped(NearestMean):\n    def scores(self, *arrays):\n{inner}"
-        "        return my_helpers.SIGN * super().scores(*arrays)"
+HELPER = """
+from dataclasses import dataclass
+from typing import NamedTuple
+
+def sign(): return SIGN
+class Signs:
+    def sign(self): return SIGN
+class Pair(NamedTuple):
+    def sign(self): return SIGN
+@dataclass(slots=True)
+class Slots:
+    def sign(self): return SIGN
+"""
+WAYS_TO_A_HELPER = [
+    "__import__('my_helpers').sign()",
+    "bound()",
+    "pair.sign()",
+    "slots.sign()",
+    "int(open('sign.txt').read())",
+]
+
+
+def write_helped(write_code, way, sign):
+    Path("my_helpers.py").write_text(f"{HELPER}SIGN = {sign}")
+    Path("sign.txt").write_text(str(sign))
+    write_code(
+        "from my_helpers import Pair, Signs, Slots\n"
+        "bound, pair, slots = Signs().sign, Pair(), Slots()\n"
+        "class Helped(NearestMean):\n"
+        f"    def scores(self, *arrays): return {way} * super().scores(*arrays)\n"
+        "class Signed(tagvec.Recipe):\n"
+        f"    def transform(self, classes): return {way} * classes.name_vectors"
     )
 
-    def run(code, sign):
-        Path("my_helpers.py").write_text(f"SIGN = {sign}")
-        write_code(code)
-        finished = tagvec("evaluate", inputs, "--model my_code:Helped --json")
-        return "reused" in finished.err, finished.json()["top1"] > 50
 
-    assert run(code, 1) == (False, True)
-    assert run(code, 1) == (True, True)
-    assert run(code, -1) == (False, False)
-    assert run(code.replace("return", "return -"), -1) == (False, True)
+@pytest.mark.parametrize("way", WAYS_TO_A_HELPER)
+def test_scores_follow_whatever_a_plugin_reads(tagvec, inputs, write_code, way):
+    for sign in (1, -1):
+        write_helped(write_code, way, sign)
+        top1 = tagvec("evaluate", inputs, "--model my_code:Helped --json").json()["top1"]
+        assert (top1 > 50) == (sign == 1)
+        tagvec("prototypes classes.tsv --vectors words.txt --recipe my_code:Signed --out p.npz")
+        assert np.sign(np.load("p.npz")["vectors"].sum()) == sign
+
+
+@pytest.mark.parametrize("flag", ["--model my_code:Helped", "--recipe my_code:Signed"])
+def test_a_classifier_refuses_a_plugin_whose_helper_has_changed(tagvec, inputs, write_code, flag):
+    write_helped(write_code, "bound()", 1)
+    tagvec("fit features.npz --classes classes.tsv --vectors words.txt --out fitted", flag)
+    classify = (
+        f"classify features.npz --classes classes.tsv --model fitted --plugin {flag.split()[1]}"
+    )
+    tagvec(classify)
+    write_helped(write_code, "bound()", -1)
+    assert "has changed since the classifier was fitted" in tagvec.error(classify)
+
+
+def test_a_config_with_a_plugin_can_be_cleaned_and_publishes_nothing_twice(
+    tagvec, inputs, write_code
+):
+    Path("own.toml").write_text(
+        "models = ['my_code:NearestMean']\nrecipes = ['my_code:Signed']\n"
+        "[embeddings.mine]\nfile = 'words.txt'\n[publish]\nto = 'out'\n"
+        "[datasets.animals]\nclasses = 'classes.tsv'\nfeatures = 'features.npz'\n"
+    )
+    write_helped(write_code, "bound()", 1)
+    tagvec("publish own.toml")
+    assert "nothing new" in tagvec("publish own.toml").err
+    assert "artifacts/scores" in tagvec("clean own.toml --older-than 0").out
 
 
 @pytest.mark.parametrize("body", BROKEN)
@@ -241,14 +292,14 @@ def test_a_classifier_imports_only_the_plugins_that_the_user_names(tagvec, input
     assert np.mean(np.load("features.npz")["labels"] == ids) > 0.9
 
 
-def test_a_classifier_warns_when_its_plugin_has_changed(tagvec, inputs, write_code):
+def test_a_classifier_refuses_a_plugin_whose_file_has_changed(tagvec, inputs, write_code):
     fit = "fit features.npz --classes classes.tsv --vectors words.txt --out fitted"
     tagvec(fit, "--model my_code:NearestMean")
     classify = "classify features.npz --classes classes.tsv --model fitted"
     write_code()
     assert "has changed" not in tagvec(classify, "--plugin my_code:NearestMean").err
     write_code("NearestMean.more = 1")
-    assert "has changed" in tagvec(classify, "--plugin my_code:NearestMean").err
+    assert "has changed" in tagvec.error(classify, "--plugin my_code:NearestMean")
 
 
 @pytest.mark.parametrize("result", ["rows - rows.mean(axis=0)", "rows @ rows.T"])

@@ -118,6 +118,8 @@ def test_another_space_is_named_on_publishing_and_loading(tagvec, publish, flags
     publish(0)
     tagvec(FIT, "out/animals/v1")
     assert reason in publish(1, flags, **vectors)
+    assert pipeline.load_release("out/animals").version == 1
+    tagvec("promote out/animals/v2")
     with pytest.warns(UserWarning, match=reason):
         pipeline.load_release("out/animals")
     assert reason in tagvec("neighbours out/animals tiger").err
@@ -133,8 +135,10 @@ def test_another_space_is_named_on_publishing_and_loading(tagvec, publish, flags
 def test_the_parent_is_latest_and_a_damaged_one_stops_the_release(tagvec, publish):
     publish(0)
     publish(1, "--no-align")
+    tagvec("promote out/animals/v2")
     tagvec("rollback out/animals")
     publish(2)
+    tagvec("promote out/animals/v3")
     assert about(3)["parent"]["version"] == 1
 
     Path("out/animals/v3/vectors/vectors.npy").write_text("damage")
@@ -142,7 +146,7 @@ def test_the_parent_is_latest_and_a_damaged_one_stops_the_release(tagvec, publis
     assert "cannot align with the previous release" in tagvec.error(PUBLISH)
     tagvec("withdraw out/animals/v3 --reason damaged")
     publish(3)
-    assert mean_cosine(2, 4) > 0.99
+    assert mean_cosine(1, 4) > 0.99
 
 
 def test_an_index_without_origins_gives_a_parent(publish):

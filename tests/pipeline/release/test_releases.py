@@ -11,11 +11,11 @@ import pytest
 from gensim.models import KeyedVectors
 
 import pipeline
-from pipeline.release.index import Index, Validation
+from pipeline.release.index import Index, Origin, Validation
+from pipeline.release.promotion import Gate
 from pipeline.release.series import Series
 from pipeline.release.targets import open_target
 from pipeline.store import open_store
-from tests.hub_server import HubServer
 from tests.support import ANIMALS, COLOURS, read_corpus
 
 PUBLISH = "publish run.toml --to out"
@@ -36,20 +36,13 @@ def listed(tagvec, target="out", name="animals"):
     return tagvec("releases --json", target).json()["lists"][name]
 
 
-@pytest.fixture(params=["folder", "s3", "hub"])
-def target(request, monkeypatch):
-    if request.param == "hub":
-        with HubServer() as server:
-            monkeypatch.setattr("huggingface_hub.constants.ENDPOINT", server.url)
-            files = server.url + "/{repo_id}/resolve/{revision}/{filename}"
-            monkeypatch.setattr("huggingface_hub.constants.HUGGINGFACE_CO_URL_TEMPLATE", files)
-            monkeypatch.setenv("HF_TOKEN", "hf_test")
-            yield "hf://a/b"
-    elif request.param == "s3":
-        request.getfixturevalue("bucket")
-        yield "s3://bucket/out"
-    else:
-        yield "out"
+def store_package(target, package):
+    """The steps of publishing that touch the target."""
+    series = Series(open_target(target), "animals")
+    version = series.reserve(package, Origin()).version
+    series.upload(package, version)
+    series.judge(version, None, 1, Gate(compare=False))
+    return version
 
 
 def test_a_config_becomes_a_whole_release_without_owners(tagvec, world):
@@ -99,8 +92,11 @@ def test_the_life_of_a_series(tagvec, world, target):
     assert tagvec("rollback", f"{target}/animals").out.endswith("animals/v1\n")
     assert "nothing new" in publish(seed=1)
     assert listed(tagvec, target)["latest"] == 1
-    tagvec("rollback", f"{target}/animals/v3")
-    assert "animals/v1" in tagvec("withdraw", f"{target}/animals/v3", "--reason asked").out
+    tagvec("promote", f"{target}/animals/v3")
+    withdrawal = tagvec.run(["withdraw", f"{target}/animals/v3", "--reason asked"])
+    assert "animals/v1" in withdrawal.out
+    stays_in_history = target.startswith("hf://")
+    assert (withdrawal.code, "history" in withdrawal.err) == (stays_in_history, stays_in_history)
     assert "withdrawn: asked" in tagvec.error("verify", f"{target}/animals/v3")
     assert open_target(target).read("animals/v3/vectors.bin") is None
     assert "animals/v1 is whole" in tagvec("verify", f"{target}/animals").out
@@ -115,11 +111,8 @@ def test_publishes_at_once_each_get_a_whole_version(tagvec, world, target):
         tagvec("publish", write_vectors("v.txt", seed=seed), PUBLISH_FLAGS, "--to rehearsal")
     packages = list(open_store(None).all("package"))
 
-    def publish(package):
-        return Series(open_target(target), "animals").publish(package, None, 1)[0].version
-
     with ThreadPoolExecutor(6) as pool:
-        versions = list(pool.map(publish, packages * 2))
+        versions = list(pool.map(store_package, [target] * 6, packages * 2))
     assert versions[:3] == versions[3:]
     assert sorted(versions[:3]) == [1, 2, 3]
     assert listed(tagvec, target)["latest"] == 3
@@ -132,12 +125,17 @@ KILLED_AT_EACH_STEP = """
 import itertools, os, pathlib, shutil, signal, sys
 import pipeline
 from pipeline.release.loading import locate
+from pipeline.release.index import Origin
+from pipeline.release.promotion import Gate
 from pipeline.release.series import Series
 from pipeline.release.targets import open_target
 from pipeline.store import open_store
 
 def publish():
-    Series(open_target("copy"), "animals").publish(package, None, 1)
+    series = Series(open_target("copy"), "animals")
+    version = series.reserve(package, Origin(space=series.index().releases[0].space)).version
+    series.upload(package, version)
+    series.judge(version, None, 1, Gate(compare=False))
 
 package = next(p for p in open_store("second").all("package"))
 for step in itertools.count():
@@ -217,7 +215,7 @@ def test_other_lists_have_their_own_latest(tagvec, world):
     tagvec(PUBLISH)
     Path("My pets.txt").write_text("red tiger\nblue whale\n")
     said = tagvec(PUBLISH, "--quick --classes", Path("My pets.txt")).err
-    assert "now latest: not scored: no images" in said
+    assert "now latest: first release" in said
     pets = pipeline.load_release("out/My-pets")
     animals = pipeline.load_release("out/animals")
     assert pets.ids == ["red tiger", "blue whale"]
@@ -243,8 +241,9 @@ def test_losing_words_does_not_raise_the_score(tagvec, world):
 def test_the_margin_is_to_the_best_release_so_small_losses_do_not_add_up():
     index = Index()
     for top1 in (50, 49.2, 48.4, 51):
-        entry = index.reserve(str(top1), Validation(top1=top1, task=""), base=None)
-        index.finish(entry.version, margin=1)
+        entry = index.reserve(str(top1), Origin())
+        entry.validation = Validation(top1=top1, task="")
+        Gate(margin=1).apply(index, entry)
     assert [entry.promoted for entry in index.releases] == [True, True, False, True]
 
 

@@ -84,7 +84,7 @@ def test_a_quoted_cell_may_span_lines(imported):
 
 def test_half_an_emoji_is_no_fault(imported):
     Path("t.jsonl").write_text('{"title": "fox \\ud83d", "tags": [2011, null, ""]}')
-    [row] = imported("t.jsonl")
+    [row] = imported("t.jsonl --no-owners")
     assert row["title"] == "fox ?"
     assert row["tags"] == ["2011"]
 
@@ -106,11 +106,28 @@ def test_owners_and_the_key_are_stored_nowhere(tagvec, monkeypatch):
     assert OwnerKey(b"one").hash("ann") != OwnerKey(b"two").hash("ann")
 
 
-def test_missing_owners_and_cells_are_pointed_out(tagvec):
-    Path("t.csv").write_text("title,tags\nfox,red\ngull\n")
+def test_empty_owners_and_missing_cells_are_pointed_out(tagvec):
+    Path("t.csv").write_text("title,tags,owner\nfox,red,\ngull\n")
     stderr = tagvec("import t.csv --out corpus").err
     assert "no record has an owner" in stderr
     assert "line 3" in stderr
+
+
+@pytest.mark.parametrize("name", ["t.csv", "t.jsonl", "t.json", "t.parquet"])
+def test_a_table_without_an_owner_column_is_refused_unless_that_is_declared(tagvec, name):
+    rows = [{"member": "ann", "title": f"fox secret {word}"} for word in ("a", "red", "old")]
+    write_jsonl(Path("t.jsonl"), rows)
+    Path("t.json").write_text(json.dumps({"data": rows}))
+    Path("t.csv").write_text("member,title\n" + "".join(f"ann,{row['title']}\n" for row in rows))
+    pq.write_table(pa.Table.from_pylist(rows), "t.parquet")
+    error = tagvec.error("import", name, "--out corpus")
+    assert "has no owner column" in error and "'member'" in error and "--no-owners" in error
+    assert not Path("corpus").exists()
+    for flags, owned in (("--column owner=member", 3), ("--no-owners", 0)):
+        tagvec("import", name, flags, "--out corpus")
+        assert read_manifest()["facts"]["records with an owner"] == owned
+    assert "has no owner column" in tagvec.error("import", name, "--out corpus")
+    assert "have no owner: 3 records of" in tagvec("forget ann").out
 
 
 @pytest.mark.parametrize(
@@ -139,7 +156,7 @@ def test_missing_owners_and_cells_are_pointed_out(tagvec):
 )
 def test_bad_tables_name_the_cause(tagvec, content, cause):
     Path("table").write_bytes(content)
-    assert cause in tagvec.error("import table --out corpus")
+    assert cause in tagvec.error("import table --no-owners --out corpus")
     assert not Path("corpus").exists()
 
 
@@ -151,7 +168,7 @@ def test_a_cut_archive_is_an_error(tagvec):
 
 def test_bad_rows_can_be_skipped_and_are_counted(imported):
     Path("t.jsonl").write_text('{"title": "fox"}\nnonsense\n[]\n{"tags": [["a"]]}\n')
-    assert [row["title"] for row in imported("t.jsonl --skip-bad-rows")] == ["fox"]
+    assert [row["title"] for row in imported("t.jsonl --skip-bad-rows --no-owners")] == ["fox"]
     dropped = read_manifest()["dropped"]
     assert dropped == {"not a JSON object": 2, "a value is not text": 1}
 

@@ -139,10 +139,10 @@ def test_classes_keep_the_records_that_mention_one(tagvec):
     ]
     write_jsonl(Path("p.jsonl"), photos)
     Path("c.csv").write_text("\ufeffName;Split\r\nivory gull;\r\ntiger, Panthera tigris;\r\ncafé;")
-    tagvec("import p.jsonl --classes c.csv --out corpus")
+    tagvec("import p.jsonl --no-owners --classes c.csv --out corpus")
     queries = [record["query"] for record in read_corpus()]
     assert queries == ["ivory gull"] * 3 + ["Panthera tigris", "café"]
     assert read_manifest()["dropped"] == {"records that mention no class": 2}
     Path("c.csv").write_text("unicorn")
-    error = tagvec.error("import p.jsonl --classes c.csv --out x")
+    error = tagvec.error("import p.jsonl --no-owners --classes c.csv --out x")
     assert "7 records that mention no class" in error

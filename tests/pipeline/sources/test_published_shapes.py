@@ -61,7 +61,7 @@ TAG_ROW_FILES = {
 
 
 def imported_tags(tagvec, arguments):
-    tagvec("import", arguments, "--threads 1 --out corpus")
+    tagvec("import", arguments, "--no-owners --threads 1 --out corpus")
     return sorted(record["tags"] for record in read_corpus())
 
 
@@ -69,7 +69,14 @@ def imported_tags(tagvec, arguments):
 def test_a_caption_file_gives_its_captions_alone(tagvec, name):
     content = CAPTION_FILES[name]
     Path(name).write_text(content if isinstance(content, str) else json.dumps(content))
-    tagvec("import", name, "--out corpus")
+    is_table = name in (
+        "kaggle.txt",
+        "results.csv",
+        "printed.csv",
+        "by_file.json",
+        "metadata.jsonl",
+    )
+    tagvec("import", name, "--no-owners" if is_table else "", "--out corpus")
     assert sorted(record["title"] for record in read_corpus()) == [GULL, FOX]
 
 
@@ -95,13 +102,15 @@ def test_the_rows_of_a_photo_are_joined_and_counted(tagvec, name):
 
 def test_unclear_rows_of_tags_name_the_flags_that_settle_them(tagvec):
     Path("a.csv").write_text("shot,tag\n1,fox\n1,snow\n")
-    stderr = " ".join(tagvec("import a.csv --out corpus").err.split())
+    stderr = " ".join(tagvec("import a.csv --no-owners --out corpus").err.split())
     assert "--column id=NAME names" in stderr
     assert "none of the first records has two words" in stderr
     assert imported_tags(tagvec, "a.csv --column id=shot") == [["fox", "snow"]]
 
     Path("b.csv").write_text("id,tags\n1,red deer\n1,old oak\n")
-    assert "were kept apart" in " ".join(tagvec("import b.csv --out corpus").err.split())
+    assert "were kept apart" in " ".join(
+        tagvec("import b.csv --no-owners --out corpus").err.split()
+    )
     assert imported_tags(tagvec, "b.csv --column tag=tags") == [["old oak", "red deer"]]
 
 

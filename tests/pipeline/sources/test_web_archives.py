@@ -17,6 +17,7 @@ from warcio import ArchiveIterator
 from pipeline.files import locations
 from pipeline.sources.web.markup import image_texts
 from pipeline.sources.web.warc import WarcReader
+from pipeline.store import open_store
 from tests.archives import page, response, warc_record, wat_record
 from tests.support import read_corpus, read_counts, read_manifest
 
@@ -245,16 +246,28 @@ def test_what_is_no_archive_is_refused(tagvec):
     assert "a.warc.gz" in tagvec.error("import a.warc.gz --out corpus")
 
 
-def test_hosts_can_be_owners(tagvec, imported):
+def test_a_site_counts_as_one_user_except_in_the_thesis(tagvec, imported):
     records = [
         warc_record(response(page(alt)), fields=[f"WARC-Target-URI: http://{host}/x".encode()])
         for host in ("a.example", "WWW.A.example:80", "b.example")
         for alt in ("red fox", "the red fox", "fox, red")
     ]
-    for flags, count in (("", 3), ("--host-as-owner", 2)):
+    for flags, count in (("", 2), ("--preset thesis", 3), ("--preset thesis --host-as-owner", 2)):
         imported(*records, flags=flags)
         tagvec("pairs corpus --out pairs --min-users 1")
         assert read_counts(Path("pairs"))[0] == {("fox", "red"): count}
+
+
+@pytest.mark.parametrize(("preset", "users"), [("default", 1), ("thesis", 3)])
+def test_a_config_counts_sites_by_its_preset(tagvec, preset, users):
+    pages = [warc_record(response(page(alt))) for alt in ("red fox", "the red fox", "fox, red")]
+    Path("a.warc").write_bytes(b"".join(pages))
+    Path("c.toml").write_text(
+        f"preset = '{preset}'\n[corpora.web]\nfiles = 'a.warc'\nmin_users = 1\n"
+    )
+    tagvec("run c.toml")
+    (pairs,) = open_store(None).all("pairs")
+    assert pairs.manifest.facts["users"] == users
 
 
 @pytest.mark.slow

@@ -40,7 +40,7 @@ FILE_COMMANDS = {
     "classify": "classify mine --model model --classes classes.tsv --format csv",
     "wiki-queries": "wiki-queries mine",
 }
-TESTED_APART = {"demo", "download", "publish", "withdraw", "rollback", "clean", "forget"}
+TESTED_APART = {"demo", "download", "publish", "withdraw", "promote", "rollback", "clean", "forget"}
 READ_ONLY = {"coverage", "diff", "neighbours", "evaluate", "releases", "verify"}
 SMALL_CONFIG = """
 [corpora.photos]
@@ -229,6 +229,7 @@ def test_publishing_adopts_no_folder_and_withdrawing_takes_only_the_release(tagv
     tagvec(PUBLISH)
     seed("releases/classes/v1/vectors/notes.txt")
     tagvec("rollback releases/classes/v1")
+    tagvec("promote releases/classes/v1")
     tagvec("withdraw releases/classes/v1 --reason test")
     seed("releases/classes/v1/README.md")
     tagvec("withdraw releases/classes/v1 --reason again")

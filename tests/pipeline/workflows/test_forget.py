@@ -79,7 +79,8 @@ def test_an_owner_leaves_corpora_and_intermediates(tagvec, built):
     assert f"corpus: {len(PHOTOS) - len(kept)}" in printed
     assert "stale: 1 pairs, 1 vectors" in printed
     assert "their records: release-of-vectors" in printed
-    assert {path.name for path in traces()} == {"vocab.parquet"}  # of the stale counts
+    assert traces() == {Path("pairs/vocab.parquet")}  # the user's own copy of the stale counts
+    assert {path.parts[2] for path in Path("tagvec-store").glob("artifacts/*/*")} == {"corpus"}
     assert [record["id"] for record in read_corpus()] == kept
     assert read_manifest()["facts"]["records"] == len(kept)
     assert not any(OWNER in str(path) for path in Path().rglob("*"))
@@ -112,6 +113,7 @@ def test_a_release_is_named_again_and_for_the_next_owner(tagvec, built):
 def test_vectors_rest_on_all_that_their_start_rested_on_even_after_clean(tagvec, built):
     """Only the first corpus has the owner, and `clean` removes it with all that came of it."""
     shutil.rmtree("corpus")
+    shutil.rmtree("tagvec-store/state/copies")
     runner = Runner(open_store(None), Resources(1, 10**9))
     chain = [open_artifact(Path("vectors"), "vectors")]
     for _ in range(2):
@@ -185,7 +187,7 @@ def test_an_interrupted_forget_is_finished_by_the_next(tagvec, built, monkeypatc
 
     with monkeypatch.context() as broken:
         broken.setattr(forgetting, "write_artifact", fail)
-        tagvec.error("forget", OWNER)
+        assert tagvec.run(["forget", OWNER]).code == 1
     assert "release-of-vectors" in tagvec("forget", OWNER).out
     assert not traces("corpus")
 
@@ -196,3 +198,70 @@ def test_what_cannot_be_searched_is_an_error(tagvec, built, monkeypatch):
     finished = tagvec.run(["forget", OWNER])
     assert finished.code == 1
     assert "has another owner key" in finished.err
+
+
+@pytest.mark.parametrize("noted", [True, False], ids=["forgotten by 0.2", "by 0.1"])
+def test_another_key_cannot_let_them_back_in(tagvec, built, monkeypatch, noted):
+    tagvec("forget", OWNER)
+    if not noted:
+        shutil.rmtree("tagvec-store/state/forgotten-keys")
+    with monkeypatch.context() as changed:
+        changed.setenv("TAGVEC_OWNER_KEY", "another")
+        for command in ("import photos.jsonl --out again", f"forget {OTHER}"):
+            assert "another owner key" in tagvec.error(command)
+    tagvec("import photos.jsonl --out again")
+    assert not traces("again")
+
+
+def test_what_is_derived_from_a_stale_export_is_stale(tagvec, built):
+    Path("classes.txt").write_text("tiger")
+    tagvec("export vectors --format word2vec-text --out v.txt")
+    tagvec("export v.txt --format word2vec-binary --out before.bin")
+    tagvec("forget", OWNER)
+    tagvec("export v.txt --format parquet --out after.parquet")
+    tagvec("export after.parquet --format safetensors --out last.safetensors")
+    for file in ("v.txt", "before.bin", "after.parquet", "last.safetensors"):
+        assert "forgotten owner" in tagvec.error("publish", file, "--classes classes.txt --to out")
+        assert "forgotten owner" in tagvec.error("train pairs --out again --start-from", file)
+
+
+def has_owner(folder):
+    return any(record["id"] == "secret" for record in read_corpus(folder))
+
+
+@pytest.mark.parametrize("old_note", [False, True])
+@pytest.mark.parametrize("relocate", [shutil.move, shutil.copytree])
+def test_a_moved_project_cleans_the_corpus_beside_its_store(tagvec, relocate, old_note):
+    write_jsonl(Path("photos.jsonl"), PHOTOS)
+    tagvec("import photos.jsonl --store first/store --out first/data/corpus")
+    if old_note:
+        (note,) = Path("first/store/state/copies").iterdir()
+        note.write_bytes(bytes(Path("first/data/corpus").resolve()))
+    relocate("first", "second")
+    tagvec("forget", OWNER, "--store second/store")
+    assert not has_owner("second/data/corpus")
+    assert not Path("first").exists() or has_owner("first/data/corpus")
+
+
+def test_a_missing_corpus_is_named_until_it_is_found(tagvec, built):
+    shutil.move("corpus", "elsewhere")
+    tagvec("forget nobody")
+    for _ in range(2):
+        finished = tagvec.run(["forget", OWNER])
+        assert finished.code == 1
+        assert f"{Path('corpus').resolve()} is missing" in finished.err
+    tagvec("forget", OWNER, "elsewhere")
+    assert not has_owner("elsewhere")
+    assert "elsewhere" in tagvec("forget", OTHER).out
+
+
+@pytest.mark.parametrize("damaged", ["first", "tagvec-store/artifacts/vectors/*"])
+def test_one_damaged_manifest_is_named_and_the_rest_is_cleaned(tagvec, built, damaged):
+    tagvec("import photos.jsonl --out first")
+    (manifest,) = Path().glob(f"{damaged}/manifest.json")
+    manifest.write_text("{")
+    finished = tagvec.run(["forget", OWNER])
+    assert finished.code == 1
+    assert f"{manifest} is damaged" in finished.err
+    assert not has_owner("corpus")
+    assert not traces("tagvec-store")

@@ -3,6 +3,7 @@
 import io
 import json
 import sys
+import tracemalloc
 import zipfile
 from dataclasses import replace
 from pathlib import Path
@@ -14,6 +15,7 @@ import pytest
 from pipeline.classes import imagenet, wordnet
 from pipeline.files.downloads.catalogue import CATALOGUE
 from pipeline.workflows import from_names
+from zsl.from_names import scoring
 
 CLASSIFY = "classify photos.npz --classes names.txt --vectors v.txt --backbone made-up"
 DALMATIAN = "n02110341"
@@ -112,11 +114,35 @@ def test_photos_that_fit_no_class_are_doubted(tagvec):
     assert "photos that fit no class" in found.err
 
 
-def test_without_together_a_photos_labels_are_its_own(tagvec):
+def test_a_photos_labels_are_its_own_unless_together_is_asked_for(tagvec):
     names = "zebra\nzorse\notter\n"
-    alone = classify(tagvec, names, ["zorse", ZEBRA, ZEBRA], "--no-together")
-    others = classify(tagvec, names, ["zorse", OTTER, "zorse"], "--no-together")
-    assert alone.confidences[0] == pytest.approx(others.confidences[0], abs=1e-3)
+    for flags in ("", "--no-together", "--together"):
+        alone = classify(tagvec, names, ["zorse", ZEBRA, ZEBRA], flags)
+        others = classify(tagvec, names, ["zorse", OTTER, "zorse"], flags)
+        is_same = alone.confidences[0] == pytest.approx(others.confidences[0], abs=1e-3)
+        assert is_same == (flags != "--together")
+
+
+def test_blocks_of_photos_give_the_labels_of_all_at_once(tagvec, monkeypatch):
+    shown = [CRANE_BIRD, OTTER, "zorse", BEAGLE] * 3
+    whole = classify(tagvec, "crane\notter\nzorse\n", shown, "--together")
+    monkeypatch.setattr(scoring, "IMAGES_PER_BLOCK", 5)
+    monkeypatch.setattr(scoring, "COSINES_AT_ONCE", 60)
+    in_blocks = classify(tagvec, "crane\notter\nzorse\n", shown, "--together")
+    assert in_blocks.ids == whole.ids
+    assert in_blocks.confidences == pytest.approx(whole.confidences, abs=1e-3)
+
+
+def test_finding_neighbours_takes_memory_in_proportion_to_the_photos():
+    def peak(photos):
+        features = np.random.default_rng(0).normal(size=(photos, 4)).astype(np.float32)
+        tracemalloc.start()
+        scoring.find_neighbours(features)
+        _, size = tracemalloc.get_traced_memory()
+        tracemalloc.stop()
+        return size
+
+    assert peak(12_000) < 2.2 * peak(6000)
 
 
 def test_examples_teach_what_a_name_does_not_say(tagvec):
@@ -127,6 +153,7 @@ def test_examples_teach_what_a_name_does_not_say(tagvec):
     after = classify(tagvec, names, shown, "--examples examples.npz")
     assert after.ids == ["zorse", "otter", "dog"]
     assert before.ids[0] != "zorse"
+    assert before.confidences[0] < 0.5 < after.confidences[0]
     assert "unknown names, which WordNet lacks (1): 'zorse'" in before.err
     assert "so zero-shot" not in after.err
     assert after.notes["zorse"] == "learned from its name and examples"

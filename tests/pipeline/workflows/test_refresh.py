@@ -170,11 +170,16 @@ def test_an_unfinished_forget_lets_nobody_back_in(files):
     assert pairs.facts["users"] == 33
 
 
-def test_rows_of_tags_are_joined_across_old_and_new_files(tagvec):
+def test_rows_of_tags_are_joined_across_files_only_if_the_user_says_so(tagvec):
     Path("a.csv").write_text("id,owner,tag\n1,ann,cat\n1,ann,dog\n2,bo,cat\n2,bo,fox\n")
     Path("b.csv").write_text("id,owner,tag\n1,ann,snow\n1,ann,tree\n")
-    tagvec("import a.csv --out corpus")
-    tagvec("import a.csv b.csv --out corpus")
+    Path("c.csv").write_text("id,owner,tag\n1,ann,dog\n1,ann,cat\n2,cy,sea\n2,cy,gull\n")
+    tagvec("import a.csv c.csv --out corpus")  # they agree on the photo that both have
+    assert len(read_corpus()) == 3
+    error = tagvec.error("import a.csv b.csv --out corpus")
+    assert "a.csv and b.csv give different tags for the photo '1'" in error
+    tagvec("import a.csv --join-files --out corpus")
+    tagvec("import a.csv b.csv --join-files --out corpus")
     assert read_corpus()[0]["tags"] == ["cat", "dog", "snow", "tree"]
 
 

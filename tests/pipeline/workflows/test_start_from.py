@@ -5,6 +5,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from embeddings.vectors.formats import WRITERS
+from embeddings.vectors.subwords import Subwords
+from embeddings.vectors.table import WordVectors
 from pipeline import load_vectors
 from tests.support import ANIMALS, COLOURS, read_manifest, write_jsonl
 
@@ -33,9 +36,9 @@ def add_photos(name):
     return write_jsonl(Path(f"photos-{name}.jsonl"), photos)
 
 
-def count(tagvec, name, *files):
+def count(tagvec, name, *files, min_users=2):
     tagvec("import", *files, f"--out corpus-{name}")
-    tagvec(f"pairs corpus-{name} --min-users 2 --shards 1 --threads 1 --out {name}")
+    tagvec(f"pairs corpus-{name} --min-users {min_users} --shards 1 --threads 1 --out {name}")
 
 
 def released(version):
@@ -45,7 +48,7 @@ def released(version):
 @pytest.fixture
 def first(world, tagvec):
     count(tagvec, "old", "photos.jsonl")
-    count(tagvec, "new", add_photos("zoo"))
+    count(tagvec, "new", "photos.jsonl", add_photos("zoo"))
     tagvec("train old --model svd --dim 8 --alpha 0.5 --out first")
 
 
@@ -55,7 +58,7 @@ def test_a_start_decides_the_model_and_refuses_what_conflicts(first, tagvec):
     assert manifest["settings"].items() >= {"model": "svd", "dim": 8, "alpha": 0.5}.items()
     assert manifest["facts"]["start"]["name"] == "first"
     assert "first start" not in manifest["facts"]
-    assert np.array_equal(load_vectors("second")["whale"], load_vectors("first")["whale"])
+    assert set(load_vectors("second").words) == {*load_vectors("first").words, "zoo"}
 
     tagvec(f"train new --start-from {read_manifest('first')['fingerprint']} --out stored")
     assert read_manifest("stored")["files"] == manifest["files"]
@@ -66,7 +69,7 @@ def test_a_start_decides_the_model_and_refuses_what_conflicts(first, tagvec):
     assert read_manifest("first")["files"] == manifest["files"]
 
     tagvec("export second --format word2vec-text --out second.txt --users users.csv")
-    assert {"word,users", "zoo,4", "whale,0"} <= set(Path("users.csv").read_text().splitlines())
+    assert {"word,users", "zoo,4"} <= set(Path("users.csv").read_text().splitlines())
 
     for flags, message in {
         "--start-from second --dim 9": "dim is 9, but that of second is 8",
@@ -117,8 +120,9 @@ def test_general_vectors_are_blended_published_and_blended_again(first, tagvec):
 
 def test_forgetting_reaches_through_starts_and_their_exports(first, tagvec):
     tagvec("export first --format parquet --out first.parquet")
-    tagvec("train new --start-from first --out second")
-    tagvec("train new --start-from first.parquet --out third")
+    count(tagvec, "new", "photos-zoo.jsonl")
+    tagvec("train new --start-from first --model blend --out second")
+    tagvec("train new --start-from first.parquet --model blend --out third")
     tagvec("forget user1")  # who is not in the new pairs
     for start in ("first", "first.parquet", "second", "third"):
         assert "forgotten owner" in tagvec.error(f"train new --start-from {start} --out refused")
@@ -175,16 +179,74 @@ def test_added_dimensions_leave_the_space_of_the_start(blend, tagvec):
         assert "another space" in tagvec.error(classify, vectors)
 
 
-def test_starts_that_would_spoil_words_are_warned_of(blend, tagvec):
+def test_starts_that_would_spoil_words_are_refused(blend, tagvec):
     count(tagvec, "new", add_photos("zoo"))
     count(tagvec, "all", "photos.jsonl", "photos-zoo.jsonl")
     for model in ("blend", "svd"):
-        err = tagvec(f"train new --start-from blend --model {model} --out next").err
-        assert "count 4 records, and blend was trained on 600" in err
-    err = tagvec("train all --start-from blend --out next").err
-    assert "older records" not in err and "moved twice" not in err
+        error = tagvec.error(f"train new --start-from blend --model {model} --out next")
+        assert "at most 1% of the records that blend was trained on" in error
+    others = [{"owner": f"u{n % 50}", "tags": ["zoo", f"cage{n % 7}x"]} for n in range(700)]
+    count(tagvec, "others", write_jsonl(Path("others.jsonl"), others))
+    assert "older records" in tagvec.error("train others --start-from blend --out next")
+
+    tagvec("train all --start-from blend --out next")
     tagvec("export blend --format word2vec-text --out blend.vec")
-    assert "moved twice" in tagvec("train all --start-from blend.vec --out next").err
+    assert "would move twice" in tagvec.error("train all --start-from blend.vec --out next")
+
+
+def add_private_word():
+    photo = {"id": "p", "owner": "user1", "tags": ["tiger", "red", "xyzzy", "sofa"]}
+    return write_jsonl(Path("photos-private.jsonl"), [photo])
+
+
+@pytest.mark.parametrize("model", ["svd", "word2vec", "fasttext", "glove"])
+def test_a_refresh_drops_the_words_that_fail_todays_threshold(world, tagvec, model):
+    add_private_word()
+    for version, min_users in ((1, 1), (2, 5)):
+        config = CONFIG.format(dim=8).replace("min_users = 2", f"min_users = {min_users}")
+        Path("refresh.toml").write_text(config.replace("svd", model))
+        tagvec("publish refresh.toml")
+        vectors = load_vectors(f"releases/animals/v{version}/vectors")
+        assert ("xyzzy" in vectors) == (min_users == 1)
+        assert vectors.users.min() >= min_users
+    assert released(2)["start"]["name"] == "animals/v1"
+    assert "xyzzy" not in Path("releases/animals/v2/vectors.txt").read_text()
+
+
+@pytest.mark.parametrize("general", ["general.txt", "subwords.bin"])
+def test_a_blend_keeps_general_words_and_drops_private_ones(world, tagvec, general):
+    words = [*COLOURS, *ANIMALS, "sofa", "lamp"]
+    rng = np.random.default_rng(0)
+    rows = rng.normal(size=(len(words), 6)).astype(np.float32)
+    subwords = Subwords(rng.normal(size=(50, 6)).astype(np.float32), 3, 4)
+    WRITERS["word2vec-text"](WordVectors(words, rows), Path("general.txt"))
+    WRITERS["fasttext-bin"](WordVectors(words, rows, subwords), Path("subwords.bin"))
+    for min_users in (1, 5):
+        count(tagvec, f"p{min_users}", "photos.jsonl", add_private_word(), min_users=min_users)
+    tagvec("train p1 --start-from", general, "--out first")
+    tagvec("train p5 --start-from first --out second")
+    assert "xyzzy" in load_vectors("first")
+    assert set(load_vectors("first").words) - set(load_vectors("second").words) == {"xyzzy"}
+
+
+def test_a_series_keeps_its_dimension_as_a_blends_corpus_grows(blend, tagvec, monkeypatch):
+    start = 'tags]\nstart_from = "general.txt"'
+    Path("blend.toml").write_text(CONFIG.replace('svd]\ndim = {dim}\nstart_from = "latest"', start))
+    tagvec("publish blend.toml")
+    monkeypatch.setattr("embeddings.trainers.blend.MIN_PAIRS_FOR_TAG_DIM", 1)
+    monkeypatch.setattr("embeddings.trainers.blend.DEFAULT_TAG_DIM", 4)
+    add_photos("zoo")
+    assert "now latest" in tagvec("publish blend.toml").err
+    assert released(2)["dimensions"] == 6
+    tagvec("publish blend.toml --name other")
+    assert load_vectors("releases/other/v1/vectors").dim == 10
+
+
+@pytest.mark.parametrize(("scale", "cause"), [(1e30, "over 1e+15"), (1e-30, "under 1e-15")])
+@pytest.mark.parametrize("model", ["blend", "svd", "word2vec"])
+def test_a_start_of_an_absurd_size_is_refused(first, tagvec, model, scale, cause):
+    Path("general.txt").write_text(f"tiger {scale} 0\nreda 0 {scale}\n")
+    assert cause in tagvec.error(f"train old --start-from general.txt --model {model} --out x")
 
 
 def test_tag_dimensions_ask_for_a_start(tagvec):
@@ -219,6 +281,7 @@ def test_releases_that_rest_on_a_forgotten_owner_are_marked(blend, tagvec):
     assert [line.split()[0] for line in marked] == ["classes/v1"]
     listed = tagvec("releases releases --json").json()["lists"]["classes"]["releases"]
     assert [entry["stale"] for entry in listed] == [True, False]
-    assert "v1 is stale" in tagvec("rollback releases/classes").err
-    assert "stale" not in tagvec("rollback releases/classes/v2").err
-    assert "v1 is stale" in tagvec("withdraw releases/classes/v2 --reason test").err
+    for command in ("rollback", "promote"):
+        assert "forgotten owner" in tagvec.error(command, "releases/classes/v1")
+    assert "no earlier release" in tagvec.error("rollback releases/classes")
+    assert "no latest" in tagvec("withdraw releases/classes/v2 --reason test").out

@@ -75,13 +75,16 @@ def test_seen_classes_are_included_on_request(tagvec):
     assert accuracy(tagvec(CLASSIFY, "--json --include-seen").json(), ["red horse"]) == 100
 
 
-def test_a_seen_class_that_loses_its_id_to_another_name_is_named(tagvec):
+def test_a_list_cannot_give_a_seen_classs_id_to_another_name(tagvec):
     tagvec(FIT)
     first, second = Classifier.load(Path("model")).seen[:2]
-    rows = ["id,name", f"{first.id},{UNSEEN[0]}", f"{second.id},{second.synonyms[0].upper()}"]
-    Path("new.txt").write_text("\n".join(rows))
-    assert f"change those ids (1): {first.label!r}" in tagvec(CLASSIFY, "--include-seen").err
-    assert "change those ids" not in tagvec(CLASSIFY).err
+    same = f"{second.id},{second.synonyms[0].upper()}"
+    Path("new.txt").write_text(f"id,name\n{first.id},{UNSEEN[0]}\n{same}")
+    error = tagvec.error(CLASSIFY, "--include-seen")
+    assert f"the id {first.id!r} is that of the seen class {first.synonyms[0]!r}" in error
+    tagvec(CLASSIFY)
+    Path("new.txt").write_text(f"id,name\nnew,{UNSEEN[0]}\n{same}")
+    tagvec(CLASSIFY, "--include-seen")
 
 
 def test_a_generative_model_classifies_on_the_named_device(tagvec, short_grids):

@@ -98,3 +98,22 @@ def test_a_collapse_takes_many_photos_and_many_classes():
     assert not doubt_warnings(labelled(spread), 100, 0)
     assert not doubt_warnings(labelled(["gull"] * 5), 100, 0)
     assert not doubt_warnings(labelled(["gull"] * 100), 3, 0)
+
+
+def best_confidence(tagvec, *arguments):
+    return tagvec(*arguments, "--json").json()["images"][0]["labels"][0]["confidence"]
+
+
+def test_a_list_with_seen_classes_has_no_confidence(fitted, tagvec):
+    assert best_confidence(tagvec, CLASSIFY) is not None
+    for command in (f"{CLASSIFY} --include-seen", CLASSIFY.replace("new.txt", "classes.tsv")):
+        assert best_confidence(tagvec, command) is None
+        assert "only for new classes" in tagvec.error(command, "--min-confidence 0.5")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("model", ["f-clswgan", "se-gzsl", "gmmm"])
+def test_a_generative_network_has_no_confidence(fitted, tagvec, short_grids, model):
+    tagvec(FIT, "--model", model)
+    assert best_confidence(tagvec, CLASSIFY) is None
+    assert "cannot be calibrated" in tagvec.error(CLASSIFY, "--min-confidence 0.5")
