@@ -82,6 +82,10 @@ class Index(BaseModel):
             return "rolled back"
         return "published" if entry.promoted else "not promoted"
 
+    def awaits_judgement(self, entry: Entry) -> bool:
+        """Whether publishing it may move `latest`: it never was that, or the place is empty."""
+        return entry.state != "withdrawn" and (not entry.promoted or self.latest is None)
+
     def possible_parents(self) -> list[Entry]:
         """The stored releases: `latest`, then those that once were, then the rest; newest first."""
         newest_first = self._published[::-1]

@@ -26,6 +26,7 @@ class Gate:
         entry.promoted, entry.note = self._decide(index, entry)
         if not entry.promoted:
             return
+        entry.rolled_back = False
         index.latest = entry.version
         best = index.get(index.best)
         if not best or not _is_comparable(best, entry) or _top1(best) < _top1(entry):

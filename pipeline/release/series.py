@@ -125,7 +125,7 @@ class Series:
 
         def judge(index: Index) -> Entry:
             entry = index.releases[version - 1]
-            if entry.state != "withdrawn" and not entry.promoted:
+            if index.awaits_judgement(entry):
                 entry.state = "published"
                 entry.validation = validation or entry.validation
                 entry.coverage = coverage

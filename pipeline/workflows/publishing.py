@@ -139,7 +139,7 @@ def publish(grid: Grid, base: StoredRelease | None = None, repair: bool = False)
     if validation and not draft.published_as(index):
         draft = _draft(grid, results, series, base, chosen, validation)
     entry, is_new = _store_draft(draft, index, repair)
-    if entry.promoted or entry.state == "withdrawn":
+    if not series.index().awaits_judgement(entry):
         return Published(series, entry, is_new=False)
 
     # A release that was held back is judged again, since what held it back may be gone.

@@ -40,7 +40,7 @@ def export_vectors(
         if vectors.users is None:
             raise InputError(
                 f"{location} does not hold its words' numbers of users, since another tool or an "
-                "earlier tagvec made it; for those, train it again with a new --store"
+                "earlier tagvec made it; for those, train it again"
             )
         rows = zip(vectors.words, map(str, vectors.users.tolist()), strict=True)
         users_output.write_text(csv_text([("word", "users"), *rows]))

@@ -199,10 +199,10 @@ def test_pairs_give_the_same_vectors_in_a_new_store(released, tagvec):
 
 
 @only_6e7d112
-def test_old_vectors_lack_users_until_they_are_trained_in_a_new_store(released, tagvec):
+def test_old_vectors_lack_users_until_they_are_trained_again(released, tagvec):
     export = "--format word2vec-text --out words.txt --users users.csv"
-    assert "with a new --store" in tagvec.error("export svd", export)
-    tagvec("train pairs --model svd --dim 8 --store new --threads 1 --out again")
+    assert "train it again" in tagvec.error("export svd", export)
+    tagvec("train pairs --model svd --dim 8 --threads 1 --out again")
     tagvec("export again", export)
     assert len(Path("users.csv").read_text().splitlines()) == 1 + len(pipeline.load_vectors("svd"))
 
@@ -259,7 +259,8 @@ def test_forgetting_finds_stored_queries_copies_and_releases(released, tagvec):
 def test_cleaning_keeps_what_the_releases_were_built_from(released, tagvec):
     tagvec("clean --older-than 0")
     kept = {name for name, folder in released["run"]["vectors"].items() if Path(folder).exists()}
-    assert kept == {"photos/fasttext", "photos/svd"}
+    rolled_back = {"photos/glove"} if Path("rolled-back").exists() else set()
+    assert kept == {"photos/fasttext", "photos/svd"} | rolled_back
 
 
 def test_releases_open_and_verify(released, tagvec):

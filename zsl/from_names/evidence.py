@@ -27,6 +27,7 @@ class ClassRows(NamedTuple):
 class Evidence:
     """Each array has the shape (images, classes), except `is_matched`, which is (classes,)."""
 
+    rows: int  # how many the backbone has
     is_matched: NDArray[np.bool_]
     own: Floats  # the probability of the class's own rows
     broader: Floats  # the probability of its broader class's rows
@@ -43,6 +44,7 @@ def gather_evidence(
     shares += [np.ones(len(each.broader), np.float32) for each in rows]
     own, broader = np.hsplit(head.probability_of(features, groups, shares), 2)
     return Evidence(
+        rows=len(head.weights),
         is_matched=np.array([len(each.own) > 0 for each in rows]),
         own=own,
         broader=broader,

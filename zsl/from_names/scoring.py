@@ -14,6 +14,7 @@ from zsl.from_names.head import softmax
 
 IMAGES_PER_BLOCK = 4096
 NEIGHBOURS = 8
+ROWS_OF_WEIGHTS = 21_841  # of the backbone that the weights were fitted for
 COSINES_AT_ONCE = 1 << 24
 BALANCING_STEPS = 15
 RARE_CLASS = 0.2  # of the mean number of images; a class with fewer is raised little further
@@ -52,7 +53,9 @@ def blocks(features: Floats) -> list[Floats]:
 
 def class_logits(evidence: Evidence, weights: Weights) -> Floats:
     """Score each image on its own. A class wins by its own rows, or by what its name suggests."""
-    by_own_rows = weights.own_offset + weights.own * np.log(evidence.own + 1e-20)
+    # With fewer rows, each gets more probability by chance, so the same probability says less.
+    own = evidence.own * (evidence.rows / ROWS_OF_WEIGHTS)
+    by_own_rows = weights.own_offset + weights.own * np.log(own + 1e-20)
     by_own_rows = np.where(evidence.is_matched, by_own_rows, -np.inf)
     by_name = (
         weights.predicted * evidence.predicted

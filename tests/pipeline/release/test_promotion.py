@@ -11,19 +11,13 @@ from pipeline.release.series import Series
 from pipeline.workflows import publishing
 from tests.pipeline.release.test_alignment import write_vectors as write_rotated
 from tests.pipeline.release.test_releases import PUBLISH, PUBLISH_FLAGS, listed, write_vectors
-from tests.support import ANIMALS, write_jsonl
+from tests.support import ANIMALS
 
 pytestmark = pytest.mark.usefixtures("world")
 
 
 def publish(tagvec, *flags, **vectors):
     return tagvec("publish", write_vectors("v.txt", **vectors), PUBLISH_FLAGS, "--to out", *flags)
-
-
-def add_records():
-    photos = [{"owner": f"new{n}", "tags": ["tiger", "tigera", "zoo"]} for n in range(9)]
-    more = write_jsonl(Path("more.jsonl"), photos).read_text()
-    Path("photos.jsonl").write_text(Path("photos.jsonl").read_text() + more)
 
 
 def test_a_new_task_scores_latest_again(tagvec):
@@ -146,3 +140,12 @@ def test_an_index_that_marks_releases_is_too_new_for_format_1(tagvec):
     publish(tagvec)
     series, _ = Series.at("out/animals")
     assert json.loads(Path(str(series), "index.json").read_text())["format_version"] == 2
+
+
+def test_an_earlier_latest_returns_when_it_is_published_into_an_empty_place(tagvec):
+    publish(tagvec)
+    publish(tagvec, "--no-align", seed=1)
+    tagvec("promote out/animals/v2")
+    assert "no latest" in tagvec("withdraw out/animals/v2 --reason asked").out
+    assert "now latest" in publish(tagvec).err
+    assert listed(tagvec)["latest"] == 1

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from hypothesis import settings
+from hypothesis import Phase, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import (
     RuleBasedStateMachine,
@@ -75,7 +75,7 @@ class Operator(RuleBasedStateMachine):
         finished = self.tagvec.run([command])
         if finished.code:
             assert "was withdrawn" in finished.err or "forgotten owner" in finished.err
-            return
+            return None
         version = int(finished.out.rpartition("/v")[2])
         self.count = max(self.count, version)
         self.owners_in.setdefault(version, set(owners))
@@ -92,18 +92,19 @@ class Operator(RuleBasedStateMachine):
         else:
             assert before or not may_move  # a fit release never leaves the series without one
         self.latest = after
+        return version
 
     @rule(min_users=st.sampled_from([1, 3]))
     def publish_the_corpus(self, min_users):
         self.additions += 1
         owner = f"person{self.additions}"
         self.owners.append(owner)
-        photo = {"owner": owner, "tags": ["tiger", "red", f"secret{owner}x"]}
+        photo = {"owner": owner, "tags": ["tiger", "tigera", f"secret{owner}x"]}
         write_jsonl(Path(f"photos-{owner}.jsonl"), [photo])
         Path("run.toml").write_text(CONFIG.format(min_users=min_users))
-        self.publish("publish run.toml", self.owners)
-        if min_users > 1:
-            assert "secret" not in Path(f"out/animals/v{self.count}/vectors.txt").read_text()
+        version = self.publish("publish run.toml", self.owners)
+        if version and min_users > 1:
+            assert "secret" not in Path(f"out/animals/v{version}/vectors.txt").read_text()
 
     @rule(seed=st.integers(0, 2), kind=st.sampled_from(["good", "bad", "narrow", "few words"]))
     def publish_other_vectors(self, seed, kind):
@@ -170,6 +171,6 @@ class Operator(RuleBasedStateMachine):
 
 @pytest.mark.slow
 def test_the_rule_holds_after_every_step(tagvec):
-    run_state_machine_as_test(
-        lambda: Operator(tagvec), settings=settings(max_examples=20, stateful_step_count=15)
-    )
+    # Shrinking would take minutes, and a failing sequence is short as it is.
+    limits = settings(max_examples=20, stateful_step_count=15, phases=[Phase.generate])
+    run_state_machine_as_test(lambda: Operator(tagvec), settings=limits)

@@ -152,27 +152,34 @@ def test_vectors_that_know_none_of_the_fixed_classes_score_nothing(tagvec, class
 
 
 @pytest.mark.slow
-def test_scores_on_other_rows_are_not_compared(tagvec, classifier):
+def test_latest_is_scored_again_on_other_rows(tagvec, classifier):
     write_classes(WITH_ROWS[:60])
     tagvec("publish", write_vectors("good.txt"), PUBLISH)
     said = tagvec("publish", write_vectors("bad.txt", noise=3), PUBLISH, "--rows other").err
-    assert "now latest: first release on these rows" in said
+    assert "not promoted: more than 1 below" in said
 
 
 @pytest.mark.slow
-def test_without_the_weights_a_release_is_promoted_unchecked(tagvec, classifier, monkeypatch):
+def test_a_release_that_cannot_be_scored_waits_until_it_can(tagvec, classifier, monkeypatch):
     monkeypatch.delenv("TAGVEC_ROWS")
     write_classes(WITH_ROWS[:60])
+    flags = "--classes classes.csv --to out"
+    tagvec("publish", write_vectors("first.txt", 0.3), flags)
+    assert about(1)["validation"]["backbone"] == DEFAULT_BACKBONE
+
     classifier.error = WeightsError("no network")
-    said = tagvec("publish", write_vectors("good.txt"), "--classes classes.csv --to out").err
-    assert "not checked on a classifier's rows: no network" in said
-    assert "now latest: not scored" in said
+    for name, noise in (("junk.txt", 9), ("good.txt", 0)):
+        said = tagvec("publish", write_vectors(name, noise), flags, "--store empty").err
+        assert "cannot be scored on a classifier's rows: no network" in said
+        assert "not promoted: it could not be scored" in said
+    assert pipeline.load_release("out/classes").version == 1
 
     classifier.error = DatasetError("timm has no such backbone")
-    assert "no such backbone" in tagvec.error("publish", write_vectors("b.txt", 1), PUBLISH)
+    assert "no such backbone" in tagvec.error("publish good.txt", PUBLISH)
     classifier.error = None
-    tagvec("publish b.txt --classes classes.csv --to out")
-    assert about(2)["validation"]["backbone"] == DEFAULT_BACKBONE
+    assert "not promoted: more than 1 below" in tagvec("publish junk.txt", flags).err
+    assert "now latest" in tagvec("publish good.txt", flags).err
+    assert pipeline.load_release("out/classes").version == 3
 
 
 def test_files_that_were_published_unchecked_are_nothing_new(tagvec, classifier):
