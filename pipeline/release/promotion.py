@@ -6,7 +6,7 @@ from pipeline.errors import InputError
 from pipeline.release.index import FORGOTTEN_NOTE, Entry, Index
 
 DEFAULT_MARGIN = 1.0
-DEFAULT_MIN_COVERAGE = 0.75
+DEFAULT_MIN_COVERAGE = 0.65
 # A rotation always succeeds. Below this mean cosine, it has not brought the words into the space.
 MIN_COSINE = 0.5
 

@@ -21,7 +21,7 @@ import pipeline
 from tests.support import ANIMALS, COLOURS, write_jsonl, write_world
 
 MARGIN = 1
-MIN_COVERAGE = 0.75
+MIN_COVERAGE = 0.65
 CONFIG = """
 threads = 1
 [corpora.photos]
