@@ -102,6 +102,7 @@ def test_a_named_pipe_among_the_photos_is_skipped_and_counted():
 
 
 @pytest.mark.slow
+@pytest.mark.downloads_model
 def test_an_encoder_that_changed_on_the_hub_is_not_taken_for_the_old_one(world, monkeypatch):
     encoder = "hf:sentence-transformers/all-MiniLM-L6-v2"
     first = tagvec.prototypes(["tiger", "horse"], vectors=encoder)
