@@ -90,7 +90,10 @@ def test_an_endless_article_is_dropped():
 def test_a_small_parquet_file_of_long_rows():
     titles = pa.DictionaryArray.from_arrays([0] * 2500 + [1], ["a" * 10**6, "kept"])
     pq.write_table(pa.table({"title": titles}), "a.parquet", store_schema=False)
-    assert "2,500 records with over 64 KiB" in capped("import a.parquet --out corpus").stderr
+    assert (
+        "2,500 records with over 64 KiB"
+        in capped("import a.parquet --no-owners --out corpus").stderr
+    )
 
 
 @pytest.mark.slow

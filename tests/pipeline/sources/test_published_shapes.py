@@ -183,6 +183,6 @@ def test_wide_and_long_tables_give_the_same_pairs(tagvec, monkeypatch):
 
     words = [(photo["owner"], set(" ".join(photo["tags"]).split())) for photo in photos]
     for files in ("wide.jsonl", "long.*"):
-        tagvec("import", files, "--threads 1 --out corpus")
+        tagvec("import", files, "--join-files --threads 1 --out corpus")
         tagvec("pairs corpus --min-users 1 --no-user-filter --threads 1 --out pairs")
         assert read_counts(Path("pairs")) == brute_force(words, user_filter=False)
