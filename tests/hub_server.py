@@ -13,7 +13,8 @@ class HubServer(ThreadingHTTPServer):
     def __init__(self):
         super().__init__(("127.0.0.1", 0), Handler)
         self.url = f"http://127.0.0.1:{self.server_port}"
-        self.commits = [{}]
+        self.commits = []  # as for a new user, there is no repository yet
+        self.is_private = False
         self.turn = threading.Lock()
 
     def __enter__(self):
@@ -32,6 +33,8 @@ class HubServer(ThreadingHTTPServer):
 class Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         server, path = self.server, unquote(urlsplit(self.path).path)
+        if not server.commits or (server.is_private and not self.headers["Authorization"]):
+            return self.not_found()
         if not (found := re.search(r"/resolve/(\w+)/(.*)", path)):
             files = [{"rfilename": name} for name in server.commits[-1]]
             return self.reply({"id": "a/b", "sha": server.head, "siblings": files})
@@ -45,13 +48,30 @@ class Handler(BaseHTTPRequestHandler):
 
     def do_POST(self):
         body = self.rfile.read(int(self.headers["Content-Length"]))
+        if self.path == "/api/repos/create":
+            with self.server.turn:
+                return self.create(json.loads(body))
+        if "/validate-yaml" in self.path:
+            return self.reply({})
+        if not self.server.commits:
+            return self.not_found()
         if "/preupload/" in self.path:
             mode = {"uploadMode": "regular", "shouldIgnore": False}
             return self.reply({"files": [file | mode for file in json.loads(body)["files"]]})
-        if "/commit/" not in self.path:
-            return self.reply({"url": f"{self.server.url}/a/b"})
         with self.server.turn:
             return self.commit(*map(json.loads, body.splitlines()))
+
+    def create(self, settings):
+        server = self.server
+        if server.commits:
+            return self.reply({"url": f"{server.url}/a/b"}, 409)
+        server.commits.append({".gitattributes": b""})
+        server.is_private = settings.get("private") or settings.get("visibility") == "private"
+        return self.reply({"url": f"{server.url}/a/b"})
+
+    def not_found(self):
+        status = 404 if self.headers["Authorization"] else 401
+        return self.reply({}, status, {"X-Error-Code": "RepoNotFound"})
 
     def commit(self, header, *operations):
         server = self.server

@@ -7,8 +7,8 @@ from http import HTTPStatus
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from huggingface_hub import CommitOperationAdd, CommitOperationDelete, HfApi
-from huggingface_hub.errors import HfHubHTTPError, RemoteEntryNotFoundError
+from huggingface_hub import CommitOperationAdd, CommitOperationDelete, HfApi, ModelInfo, get_token
+from huggingface_hub.errors import HfHubHTTPError, RemoteEntryNotFoundError, RepositoryNotFoundError
 
 from pipeline.errors import InputError
 from pipeline.release.base import Change, Target
@@ -35,7 +35,8 @@ class Hub(Target):
             raise InputError(f"a place on the Hub is hf://OWNER/REPOSITORY, not {location}")
 
     def fetch(self, name: str, path: Path) -> bool:
-        return self._fetch(name, path, self._head())
+        state = self._state()
+        return state is not None and self._fetch(name, path, state.sha)
 
     def update(self, name: str, change: Change) -> None:
         with self._errors_reported():
@@ -71,13 +72,14 @@ class Hub(Target):
         return sorted({name.split("/")[0] for name in self._all_files() if "/" in name})
 
     def _all_files(self) -> list[str]:
-        with self._errors_reported():
-            return [
-                each.rfilename for each in self._api.model_info(self._repository).siblings or []
-            ]
+        state = self._state()
+        return [each.rfilename for each in state.siblings or []] if state else []
 
     def _try_update(self, name: str, change: Change) -> bool:
-        head = self._head()
+        state = self._state()
+        if state is None:
+            return False  # the Hub may not show a new repository at once
+        head = state.sha
         with TemporaryDirectory() as folder:
             path = Path(folder, "file")
             old = path.read_bytes() if self._fetch(name, path, head) else None
@@ -101,9 +103,16 @@ class Hub(Target):
                 raise
         return True
 
-    def _head(self) -> str | None:
+    def _state(self) -> ModelInfo | None:
+        """The repository's last commit and its files, or None if it does not exist yet."""
         with self._errors_reported():
-            return self._api.model_info(self._repository).sha
+            try:
+                return self._api.model_info(self._repository)
+            except RepositoryNotFoundError as error:
+                # To someone without a token, the Hub says this of a private repository too.
+                if error.response.status_code == HTTPStatus.NOT_FOUND or get_token():
+                    return None
+                raise
 
     def _fetch(self, name: str, path: Path, commit: str | None) -> bool:
         with (

@@ -324,3 +324,14 @@ def test_the_card_names_the_model_and_a_backbone_that_knew_the_classes(tagvec, w
     card = Path("out/classes/v1/README.md").read_text()
     assert "top-1 of `eszsl`" in card
     assert r"from resnet50.a1\_in1k. It was probably trained on 1 of the unseen classes" in card
+
+
+@pytest.mark.parametrize("target", ["hub"], indirect=True)
+def test_the_first_publish_creates_a_private_hub_repository(tagvec, world, target, monkeypatch):
+    for version in (1, 2):
+        vectors = write_vectors("v.txt", seed=version)
+        published = tagvec("publish", vectors, PUBLISH_FLAGS, "--to", target)
+        assert published.out == f"{target}/animals/v{version}\n"
+    assert len(listed(tagvec, target)["releases"]) == 2
+    monkeypatch.delenv("HF_TOKEN")
+    assert "401" in tagvec.error("releases", target)
