@@ -8,6 +8,7 @@ x-environment: &environment
   TAGVEC_RELEASES_BUCKET: releases # apart from the store, so that readers never see its hashes
   TAGVEC_ADMIN_PASSWORD: ${TAGVEC_ADMIN_PASSWORD:?run docker/secrets first}
   TAGVEC_ALERT_URL: ${TAGVEC_ALERT_URL:-}
+  TAGVEC_CONTACT: ${TAGVEC_CONTACT:-}
   TAGVEC_OWNER_KEY: ${TAGVEC_OWNER_KEY:-}
   FLICKR_API_KEY: ${FLICKR_API_KEY:-}
   FLICKR_API_SECRET: ${FLICKR_API_SECRET:-}
@@ -28,7 +29,7 @@ x-environment: &environment
 
 x-tagvec: &tagvec
   image: tagvec
-  build: { context: ., dockerfile: docker/Dockerfile }
+  pull_policy: never # init builds the image; builds of one name at once can fail
   environment: *environment
   volumes:
     - ${TAGVEC_CONFIG_FOLDER:-./service}:/config:ro
@@ -41,6 +42,8 @@ x-often: &often { interval: 30s, timeout: 30s, retries: 5, start_period: 60s }
 
 x-worker: &worker
   <<: *tagvec
+  depends_on: # a task reports to the API server, and fails if that does not answer yet
+    api-server: { condition: service_healthy }
   command: [worker]
   healthcheck: { <<: *often, test: [CMD, docker/start, health, worker] }
 
@@ -66,17 +69,24 @@ services:
   s3:
     image: chrislusf/seaweedfs:4.18
     user: "1000:1000"
-    entrypoint: [sh, /start-s3, /data, -s3.ip.bind=0.0.0.0]
+    # Only the S3 port asks for a key, so the others stay on loopback.
+    entrypoint: >-
+      weed server -ip=127.0.0.1 -ip.bind=127.0.0.1 -master.telemetry=false
+      -master.volumeSizeLimitMB=1024 -volume.max=0 -volume.preStopSeconds=0
+      -s3 -s3.port.iceberg=0
+    command: [-dir=/data, -s3.ip.bind=0.0.0.0]
     environment:
-      AWS_ACCESS_KEY_ID: ${S3_ACCESS_KEY}
-      AWS_SECRET_ACCESS_KEY: ${S3_SECRET_KEY}
-    volumes: ["s3:/data", "./docker/start-s3:/start-s3:ro"]
+      AWS_ACCESS_KEY_ID: ${S3_ACCESS_KEY:?run docker/secrets first}
+      AWS_SECRET_ACCESS_KEY: ${S3_SECRET_KEY:?run docker/secrets first}
+    volumes: ["s3:/data"]
     ports: ["127.0.0.1:8333:8333"]
     restart: unless-stopped
     healthcheck: { <<: *often, test: [CMD, wget, -qO/dev/null, "http://127.0.0.1:8333/healthz"] }
 
   init:
     <<: *tagvec
+    build: { context: ., dockerfile: docker/Dockerfile }
+    pull_policy: build
     command: [init]
     restart: "no"
     depends_on:

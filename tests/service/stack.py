@@ -13,6 +13,7 @@ from tempfile import mkdtemp
 
 import psutil
 import requests
+import yaml
 
 from tests.support import ROOT, unavailable
 
@@ -234,7 +235,8 @@ class Stack:
             flags.append(f"-{server}.port={next(self.ports)}")
         for server in ("master", "volume", "filer", "s3"):
             flags.append(f"-{server}.port.grpc={next(self.ports)}")
-        self.spawn("s3", ROOT / "docker/start-s3", self.folder / "s3", *flags)
+        service = yaml.safe_load((ROOT / "docker-compose.yml").read_text())["services"]["s3"]
+        self.spawn("s3", *service["entrypoint"].split(), f"-dir={self.folder / 's3'}", *flags)
         eventually(lambda: requests.get(f"{self.aws['AWS_ENDPOINT_URL']}/healthz").ok, "S3")
 
     def _log_in(self):

@@ -47,7 +47,10 @@ def test_compose_accepts_the_file_only_with_secrets():
     assert "run docker/secrets" in compose("--env-file", "empty").stderr
     services = services_with("--profile", "gpu", "--profile", "cpu")
     assert Path(".env").stat().st_mode & 0o077 == 0
-    ours = {name: each["command"] for name, each in services.items() if "build" in each}
+    ours = {name: each["command"] for name, each in services.items() if each["image"] == "tagvec"}
+    policies = {name: (services[name]["pull_policy"], "build" in services[name]) for name in ours}
+    assert policies.pop("init") == ("build", True)
+    assert set(policies.values()) == {("never", False)}
     assert ours == {name: [name.removeprefix("gpu-").removeprefix("fallback-")] for name in ours}
     assert len(ours) == 7
     for name, service in services.items():
@@ -120,3 +123,17 @@ def test_a_new_install_keeps_its_owner_key_and_its_releases_out_of_the_store():
     assert len(environment["TAGVEC_OWNER_KEY"]) == 64
     assert environment["TAGVEC_STORE"].startswith(f"s3://{environment['TAGVEC_BUCKET']}/")
     assert environment["TAGVEC_RELEASES_BUCKET"] not in ("", environment["TAGVEC_BUCKET"])
+
+
+def test_no_container_depends_on_the_modes_of_the_clone(tmp_path):
+    volumes = [each for service in services_with().values() for each in service.get("volumes", [])]
+    assert {each["target"] for each in volumes if each["type"] == "bind"} == {"/config"}
+
+    script = tmp_path / "clone/docker/start"
+    script.parent.mkdir(mode=0o700, parents=True)
+    script.touch(0o600)
+    [line] = [
+        line for line in (ROOT / "docker/Dockerfile").read_text().splitlines() if "chmod" in line
+    ]
+    subprocess.run(["sh", "-c", line.removeprefix("RUN ")], cwd=tmp_path / "clone", check=True)
+    assert {path.stat().st_mode & 0o777 for path in (script, script.parent)} == {0o755}

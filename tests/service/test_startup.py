@@ -71,3 +71,19 @@ def test_the_health_check_loads_no_large_library():
     code = "import sys, pipeline.service.startup; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert not {"numpy", "pyarrow", "pydantic", "fsspec"} & set(loaded)
+
+
+def test_standalone_starts_no_scheduler_before_the_api_server_answers(start, world, web, tmp_path):
+    airflow = tmp_path / "bin/airflow"
+    airflow.write_text('#!/bin/sh\ntouch "$1"\n[ "$1" != api-server ] || exec sleep 60\n')
+    web.files["/api/v2/monitor/health"] = b"{}"
+    web.statuses = [503, 503]
+    was_early = []
+    web.before = lambda path: was_early.append(Path("scheduler").exists())
+    start("standalone", AIRFLOW__API__PORT=str(web.server_port))
+    assert was_early == [False] * 3
+    assert Path("scheduler").exists() or Path("dag-processor").exists()
+
+    airflow.write_text('#!/bin/sh\n[ "$1" != api-server ]\n')
+    web.files.clear()
+    assert "did not start" in start("standalone", AIRFLOW__API__PORT=str(web.server_port)).stderr
