@@ -78,8 +78,11 @@ class Call:
     def runner(self) -> Runner:
         """Runs stages in the store that was asked for."""
         store = open_store(self.machine.store)
-        class_format = self.options(ClassListOptions).class_format
-        return Runner(store, self.machine.resources(), self.reporter, class_format=class_format)
+        lists = self.options(ClassListOptions)
+        runner = Runner(store, self.machine.resources(), self.reporter)
+        runner.class_format = lists.class_format
+        runner.class_key = lists.class_key
+        return runner
 
     def config(self, given: Location | Mapping[str, Any]) -> Path | Config:
         """A config's file, or a dict as a checked config."""

@@ -53,12 +53,14 @@ class MemoryKeywords(ThreadKeywords, total=False):
 class ImportKeywords(ThreadKeywords, total=False):
     format: str | None
     columns: Mapping[str, str]
+    sheet: str | None
     skip_bad_rows: bool
     no_owners: bool
     join_files: bool
     host_as_owner: bool
     preset: str
     class_format: str
+    class_key: str | None
 
 
 class PairKeywords(MemoryKeywords, total=False):
@@ -98,6 +100,7 @@ class PrototypeKeywords(StoreKeywords, total=False):
     visualness: Location | None
     seed: int
     class_format: str
+    class_key: str | None
 
 
 class FeatureKeywords(ThreadKeywords, total=False):
@@ -115,6 +118,7 @@ class EvaluateKeywords(StoreKeywords, total=False):
     device: str
     preset: str
     class_format: str
+    class_key: str | None
 
 
 class FitKeywords(PrototypeKeywords, FeatureKeywords, total=False):
@@ -131,6 +135,7 @@ class ClassifyKeywords(ThreadKeywords, total=False):
     together: bool
     device: str
     class_format: str
+    class_key: str | None
 
 
 class PublishKeywords(ThreadKeywords, total=False):
@@ -143,3 +148,4 @@ class PublishKeywords(ThreadKeywords, total=False):
     rows: str | None
     license: str
     class_format: str
+    class_key: str | None

@@ -13,6 +13,8 @@ class FileServer(ThreadingHTTPServer):
         self.files = {}
         self.starts = []  # where each reply began
         self.statuses = []  # to answer with first
+        self.retry_after = None  # sent with those
+        self.agents = set()
         self.cut_after = None  # bytes per reply
         self.has_ranges = True
         self.refuses_ranges = False
@@ -37,6 +39,7 @@ class Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         self.server.before(self.path)
         server, content = self.server, self.server.files.get(self.path)
+        server.agents.add(self.headers["User-Agent"])
         if server.statuses or content is None:
             return self.send_error(server.statuses.pop(0) if server.statuses else 404)
         if server.refuses_ranges and self.headers["Range"]:
@@ -54,6 +57,11 @@ class Handler(BaseHTTPRequestHandler):
         with suppress(ConnectionError):  # the client only wanted the headers
             self.wfile.write(content[start:][: server.cut_after])
         return None
+
+    def end_headers(self):
+        if self.server.retry_after:
+            self.send_header("Retry-After", self.server.retry_after)
+        super().end_headers()
 
     def log_message(self, *arguments):
         pass

@@ -90,7 +90,13 @@ class EncoderLexicon(Lexicon):
         new = [phrase for phrase in phrases if (phrase.text, phrase.words) not in self._cache]
         if new:
             texts = list(dict.fromkeys(phrase.text for phrase in new))
-            outputs = dict(zip(texts, self._model.encode(texts, output_value=None), strict=True))
+            # A model's default prompt would shift the tokens, so only whole texts get it.
+            encoded = self._model.encode(texts, prompt="", output_value=None)
+            if self._model.default_prompt_name:
+                wholes = self._model.encode(texts, convert_to_tensor=True)
+                for output, whole in zip(encoded, wholes, strict=True):
+                    output["sentence_embedding"] = whole
+            outputs = dict(zip(texts, encoded, strict=True))
             for phrase in new:
                 sentence = self._sentence(phrase, outputs[phrase.text])
                 self._cache[phrase.text, phrase.words] = sentence

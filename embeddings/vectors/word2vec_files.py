@@ -19,6 +19,9 @@ ROWS_PER_WRITE = 1000
 BOM = b"\xef\xbb\xbf"
 HEADER = re.compile(rb"\s*(\d+)\s+(\d+)\s*")
 CONTROL_OR_NON_ASCII = re.compile(rb"[^\t\r\n -~]")
+NEXT_WORD = re.compile(rb"[^\0- ]{1,40} ")
+DECIMAL = re.compile(r"[-+]?\d*\.\d+(?:[eE][-+]?\d+)?")
+USUAL_SIZES = (1e-12, 1e4)  # of the values in a vector; text read as floats lies far outside
 
 # Every entry's word, with its vector if the caller wants it.
 Entries = Iterator[tuple[str, Floats | None]]
@@ -61,7 +64,8 @@ def read(stream: io.BufferedReader, path: Path, keep: WordFilter) -> WordVectors
     else:
         announced = None
         dim = _count_trailing_numbers(line)
-        lines = chain([(number, line)], lines)  # the first line is already an entry
+        if not _numbers_its_columns(line, dim):
+            lines = chain([(number, line)], lines)  # the first line is already an entry
     if not 0 < dim <= MAX_DIM:
         raise EmbeddingError(
             f"{path} is not a word2vec, GloVe or fastText file: it should start with "
@@ -72,9 +76,11 @@ def read(stream: io.BufferedReader, path: Path, keep: WordFilter) -> WordVectors
     else:
         entries = _text_entries(path, lines, dim, keep)
     total = 0
+    decimals = 0  # words that are a row's first number
     words, rows = [], []
     for word, vector in entries:
         total += 1
+        decimals += bool(DECIMAL.fullmatch(word))
         if vector is not None:
             words.append(word)
             rows.append(vector)
@@ -82,6 +88,11 @@ def read(stream: io.BufferedReader, path: Path, keep: WordFilter) -> WordVectors
         raise EmbeddingError(f"{path} announces {announced:,} words but holds {total:,}")
     if not total:
         raise EmbeddingError(f"{path} holds no vectors")
+    if 2 * decimals > total:
+        raise EmbeddingError(
+            f"{path} holds only numbers, and no words; put each word before its numbers, "
+            "as `paste metadata.tsv tensor.tsv > vectors.txt` does"
+        )
     return WordVectors(words, np.array(rows, np.float32).reshape(len(rows), dim))
 
 
@@ -128,6 +139,12 @@ def _count_trailing_numbers(line: bytes) -> int:
     return numbers
 
 
+def _numbers_its_columns(line: bytes, dim: int) -> bool:
+    """Whether a line is a table's header such as `word 0 1 2 ...`, and too long to be chance."""
+    counting = [str(number).encode() for number in range(dim + 1)]
+    return dim >= 10 and line.split()[-dim:] in (counting[:-1], counting[1:])
+
+
 def _is_binary(start: bytes, dim: int) -> bool:
     """Whether the bytes that follow the header hold raw floats, and not decimal numbers."""
     first_line = start.lstrip().partition(b"\n")[0]
@@ -164,9 +181,19 @@ def _binary_entries(path: Path, stream: io.BufferedReader, dim: int, keep: WordF
             byte = stream.read(1)
         if not byte and not name.strip():
             return
-        word = _decode(bytes(name.lstrip(b"\n")))
         numbers = stream.read(4 * dim)
+        # gensim writes keys such as `sea lion` as they are, so a space need not end the word.
+        while (more := NEXT_WORD.match(numbers)) and _are_nonsense(numbers):
+            name += b" " + more[0].rstrip()
+            numbers = numbers[more.end() :] + stream.read(more.end())
+        word = _decode(bytes(name.lstrip(b"\n")))
         if byte != b" " or len(numbers) < 4 * dim:
             raise EmbeddingError(f"{path} is cut short or damaged at the word {word[:40]!r}")
         vector = np.frombuffer(numbers, "<f4") if keep(word) else None
         yield word, vector
+
+
+def _are_nonsense(numbers: bytes) -> bool:
+    sizes = np.abs(np.frombuffer(numbers, "<f4", len(numbers) // 4))
+    smallest, largest = USUAL_SIZES
+    return not np.all((sizes == 0) | ((smallest < sizes) & (sizes < largest)))

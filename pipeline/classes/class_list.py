@@ -7,9 +7,19 @@ from pathlib import Path
 from pipeline.classes import imagenet
 from pipeline.classes.camel_case import is_camel_case, joined_names, split_camel_case
 from pipeline.classes.formats.detection import Guess, guess_format
-from pipeline.classes.formats.registry import AS_WRITTEN, AUTO, CAMEL_CASE, FORMATS
-from pipeline.classes.formats.rows import FLAG, Row
+from pipeline.classes.formats.registry import (
+    AS_WRITTEN,
+    AUTO,
+    CAMEL_CASE,
+    FORMATS,
+    KEY_READERS,
+    LINE_READERS,
+)
+from pipeline.classes.formats.rows import FLAG, KEY_FLAG, Row
+from pipeline.classes.formats.table import CODE
+from pipeline.classes.places import keep_places
 from pipeline.errors import InputError
+from pipeline.files.workbooks import is_workbook, read_sheets, sheet_as_tsv
 
 MAX_CLASSES = 200_000
 MAX_DEFINITION_LENGTH = 5000
@@ -23,6 +33,7 @@ SPLITS = {
 }
 SYNONYM = re.compile(r"(?:\([^()]*\)|\[[^\[\]]*\]|[^,;|])+")  # ends at a separator outside brackets
 FOLDER_NUMBER = re.compile(r"^\d{3}\.(?=\D)")  # as in CUB's 009.Brewer_Blackbird
+PATH_STEP = re.compile(r"\s*(?:-?>+|[›»→])\s*(?![\s\d=])")  # but not in "age > 60"
 
 
 @dataclass(frozen=True)
@@ -34,12 +45,13 @@ class ClassEntry:
     split: str | None = None
     definition: str | None = None
     parent: str | None = None  # a name, a WordNet id, or the id of a class in the same list
-    wordnet: str | None = None
+    wordnet: str | None = None  # an id, or a name such as bat.n.01, which only WordNet can resolve
 
     @property
     def synset(self) -> str | None:
         """The class's WordNet id, if it has one."""
-        return self.wordnet or (self.id if imagenet.WORDNET_ID.fullmatch(self.id) else None)
+        stated = self.wordnet or self.id
+        return stated if imagenet.WORDNET_ID.fullmatch(stated) else None
 
     @property
     def label(self) -> str:
@@ -57,6 +69,7 @@ class ClassList:
     classes: list[ClassEntry]
     format: str
     doubts: tuple[str, ...] = ()
+    warnings: tuple[str, ...] = ()  # of repeated names and placeholders
 
 
 def read_class_list(path: Path, class_format: str = AUTO) -> list[ClassEntry]:
@@ -64,10 +77,22 @@ def read_class_list(path: Path, class_format: str = AUTO) -> list[ClassEntry]:
     return parse_class_list(path, class_format).classes
 
 
-def parse_class_list(path: Path, class_format: str = AUTO) -> ClassList:
-    """Read a file in the named format, or else in the one that it looks like."""
-    guess = Guess(class_format) if class_format in FORMATS else guess_format(path)
-    classes = _entries(FORMATS[guess.format](path), path)
+def parse_class_list(path: Path, class_format: str = AUTO, key: str | None = None) -> ClassList:
+    """Read a file in the named format, or else in the one that it looks like.
+
+    `key` picks one of several sheets, lists or columns.
+    """
+    if is_workbook(path):
+        sheets = read_sheets(path)
+        with sheet_as_tsv(path, sheets, key, KEY_FLAG) as table:
+            return parse_class_list(table, class_format, None if key in sheets else key)
+    guess = Guess(class_format) if class_format in FORMATS else guess_format(path, key)
+    if guess.format in KEY_READERS:
+        rows = KEY_READERS[guess.format](path, key)
+    else:
+        rows = LINE_READERS[guess.format](path)
+    rows, warnings = keep_places(rows)
+    classes = _entries(rows, path)
     read_as = guess.format
     doubts = [guess.doubt] if guess.doubt else []
     names = [entry.synonyms[0] for entry in classes]
@@ -80,7 +105,7 @@ def parse_class_list(path: Path, class_format: str = AUTO) -> ClassList:
             f"ambiguous: {joined[0]!r} was kept as one word; give {FLAG} {CAMEL_CASE} "
             f"to split such names, or {FLAG} {AS_WRITTEN} to keep them"
         )
-    return ClassList(classes, read_as, tuple(doubts))
+    return ClassList(classes, read_as, tuple(doubts), tuple(warnings))
 
 
 def with_words_apart(entry: ClassEntry) -> ClassEntry:
@@ -130,11 +155,16 @@ def _entries(rows: list[Row], path: Path) -> list[ClassEntry]:
 def _entry(row: dict[str, str]) -> ClassEntry:
     name = row.get("name", "")
     class_id = row.get("id") or name
-    synset = row.get("wordnet", "").lower()
-    if synset and not imagenet.WORDNET_ID.fullmatch(synset):
-        if row["wordnet"] != class_id:
-            raise InputError(f"{synset!r} is not a WordNet id, such as n01440764")
-        synset = ""  # a column such as 'synset' holds the list's own ids
+    stated = row.get("wordnet", "")
+    synset = imagenet.stated_sense(stated) or ""
+    if stated and not synset and stated != class_id:  # a column 'synset' may hold the list's ids
+        raise InputError(f"{stated!r} is not a WordNet id or sense, such as n01440764 or bat.n.01")
+    parent = row.get("parent")
+    if sense := imagenet.NAMED_SENSE.fullmatch(name or class_id):
+        name, synset = sense["lemma"], synset or sense[0].lower()
+    elif steps := _path_steps(name):
+        name = steps.pop()
+        parent = parent or (steps[-1] if steps else None)
     if imagenet.WORDNET_ID.fullmatch(name or class_id):
         synset = name or class_id
         if synset not in imagenet.lemmas():
@@ -150,9 +180,20 @@ def _entry(row: dict[str, str]) -> ClassEntry:
     return replace(
         class_from_name(class_id, f"{name},{row.get('synonyms', '')}", SPLITS.get(split)),
         definition=row.get("definition") or None,
-        parent=row.get("parent") or None,
-        wordnet=synset if synset not in ("", class_id) else None,
+        parent=parent or None,
+        wordnet=synset if synset and not _is_own_id(synset, class_id) else None,
     )
+
+
+def _is_own_id(synset: str, class_id: str) -> bool:
+    return synset == class_id and bool(imagenet.WORDNET_ID.fullmatch(synset))
+
+
+def _path_steps(name: str) -> list[str]:
+    """The parts of a path such as "Garden > Tools" or "/Garden/Tools"."""
+    steps = name.split("/") if name.startswith("/") else PATH_STEP.split(name)
+    is_path = "<" not in name and not CODE.fullmatch(name)
+    return [step.strip() for step in steps if step.strip()] if is_path else [name]
 
 
 def _duplicate_message(entry: ClassEntry, first: ClassEntry, first_place: str) -> str:

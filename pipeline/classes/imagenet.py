@@ -6,6 +6,8 @@ from importlib.metadata import distribution
 from pathlib import Path
 
 WORDNET_ID = re.compile(r"n\d{8}")
+NAMED_SENSE = re.compile(r"(?P<lemma>\S+)\.(?P<part>[nvasr])\.(?P<rank>\d\d?)")  # as in bat.n.01
+OFFSET_FIRST = re.compile(r"(\d{8})[-_.]?n")  # as in 01440764-n
 
 
 @cache
@@ -47,3 +49,11 @@ def trained_on(backbone: str) -> set[str]:
         else:
             synsets.update(imagenet_ids())
     return synsets
+
+
+def stated_sense(text: str) -> str | None:
+    """Return the WordNet id or the name such as bat.n.01 that a text is, or else None."""
+    text = text.lower()
+    if offset := OFFSET_FIRST.fullmatch(text):
+        return f"n{offset[1]}"
+    return text if WORDNET_ID.fullmatch(text) or NAMED_SENSE.fullmatch(text) else None

@@ -24,16 +24,19 @@ class ClassListOptions(Options):
     class_format: Annotated[ClassFormat, Flag(("--class-format",), metavar="NAME")] = Field(
         default=AUTO, description=f"How to read class lists: {', '.join(CHOICES)}."
     )
+    class_key: Annotated[str | None, Flag(("--class-key",), metavar="NAME")] = Field(
+        default=None, description="Which list, sheet or column of a file holds the classes' names."
+    )
 
 
 def read_classes(path: Path, runner: Runner) -> list[ClassEntry]:
     """Read classes in the run's format, and report how they were understood."""
-    class_list = open_class_list(path, runner.store, runner.class_format)
+    class_list = open_class_list(path, runner.store, runner.class_format, runner.class_key)
     show_class_list(class_list, path, runner.reporter)
     return class_list.classes
 
 
-def open_class_list(path: Path, store: Store, class_format: str) -> ClassList:
+def open_class_list(path: Path, store: Store, class_format: str, key: str | None) -> ClassList:
     """Read a class list, a benchmark's folder, or `imagenet-500`, downloaded if need be."""
     if path.name == imagenet500.NAME and not path.exists():
         from pipeline.files.downloads.catalogue import CATALOGUE
@@ -42,7 +45,7 @@ def open_class_list(path: Path, store: Store, class_format: str) -> ClassList:
         path = store.local_state(imagenet500.NAME)
         fetch_missing(CATALOGUE[imagenet500.NAME], path)
     if not path.is_dir():
-        return parse_class_list(store.input_file(path).path, class_format)
+        return parse_class_list(store.input_file(path).path, class_format, key)
     if (path / imagenet500.UNSEEN).is_file():
         return ClassList(imagenet500.read_protocol(path), imagenet500.NAME)
     if (path / xlsa17.SPLITS).is_file():

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pipeline.classes.class_list import ClassEntry
 from pipeline.classes.sense_features import Hints, sense_features
 from pipeline.classes.sense_model import Candidate, SenseModel
-from pipeline.classes.spellings import match_ending, match_synonyms
+from pipeline.classes.spellings import match_ending, match_synonyms, names_in_brackets
 from pipeline.classes.wordnet import Synset, WordNet
 
 # A choice is doubtful if the runner-up has at least this share of the winner's probability.
@@ -49,13 +49,18 @@ def _rank(classes: Sequence[ClassEntry], wordnet: WordNet) -> list[tuple[list[Se
     endings = set()
     corrected = set()
     for number, entry in enumerate(classes):
-        if entry.synset:
-            names.append([(wordnet[entry.synset], {})])
+        stated = wordnet[entry.synset] if entry.synset else wordnet.named(entry.wordnet or "")
+        if stated:
+            names.append([(stated, {})])
             continue
-        matches = match_synonyms(entry.synonyms, wordnet)
+        synonyms = entry.synonyms
+        matches = match_synonyms(synonyms, wordnet)
+        if not matches and (in_brackets := names_in_brackets(synonyms, wordnet)):
+            synonyms = (*in_brackets, *synonyms)
+            matches = match_synonyms(synonyms, wordnet)
         if not matches:
             # Endings show the list's subject too, so all are ranked together.
-            matches = match_ending(entry.synonyms, wordnet)
+            matches = match_ending(synonyms, wordnet)
             endings.add(number)
         elif matches[0].is_corrected:
             corrected.add(number)

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from pipeline.classes.wordnet import SEPARATORS, Synset, WordNet
 
 QUALIFIER = re.compile(r"[(\[]([^()\[\]]*)[)\]]")
+LATIN_NAME = re.compile(r"[A-Z][a-z]+(?: [a-z-]+){1,2}")
 WORD_BREAK = re.compile(r"[\s_\-\u2010-\u2015]+")
 APOSTROPHE = re.compile("['`\u2018\u2019]")
 PLURALS = (("s", ""), ("es", ""), ("ies", "y"), ("ves", "f"), ("ves", "fe"), ("men", "man"))
@@ -63,6 +64,20 @@ def match_ending(synonyms: Sequence[str], wordnet: WordNet) -> list[Match]:
             if matches:
                 return matches
     return []
+
+
+def names_in_brackets(synonyms: Sequence[str], wordnet: WordNet) -> list[str]:
+    """Return what a species is also called, as in "Parus major (Great Tit)" or the reverse."""
+    names = []
+    for name in synonyms:
+        outside = QUALIFIER.sub("", name).strip().replace("_", " ")
+        for inside in QUALIFIER.findall(name):
+            if not LATIN_NAME.fullmatch(outside) and not LATIN_NAME.fullmatch(inside):
+                continue
+            # In "Moon orchid (plant)", the brackets hold a kind and not a name.
+            if len(words_of(inside)) > 1 or not match_ending([outside], wordnet):
+                names.append(inside)
+    return names
 
 
 def match_name(name: str, wordnet: WordNet) -> list[Match]:

@@ -28,6 +28,8 @@ def show_class_list(class_list: ClassList, path: Path, reporter: Reporter) -> No
     reporter.info(f"{path.name}: {count}, read as {class_list.format}: {'; '.join(shown)}")
     for doubt in class_list.doubts:
         reporter.warn(f"{path.name} is {doubt} (in a config, set class_format)")
+    for warning in class_list.warnings:
+        reporter.warn(f"{path.name} {warning}")
     if len(classes) == 1:
         reporter.warn(f"{path.name} holds a single class; each class takes a line of its own")
     for kind, pattern in UNLIKELY_NAMES.items():

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from functools import cache, cached_property
 from pathlib import Path
 
+from pipeline.classes.imagenet import NAMED_SENSE
 from pipeline.errors import InputError
 
 VARIABLE = "TAGVEC_WORDNET"
@@ -103,6 +104,15 @@ class WordNet:
     def senses_of(self, lemma: str) -> list[str]:
         """Return the ids of the synsets of one of the index's lemmas, the commonest first."""
         return [f"n{number}" for number in re.findall(r"\b\d{8}\b", self._index[lemma])]
+
+    def named(self, name: str) -> Synset | None:
+        """Return the synset with a name such as bat.n.01, or None if there is no such noun."""
+        match = NAMED_SENSE.fullmatch(name)
+        if not match or match["part"] != "n" or match["lemma"] not in self._index:
+            return None
+        senses = self.senses_of(match["lemma"])
+        rank = int(match["rank"])
+        return self[senses[rank - 1]] if 0 < rank <= len(senses) else None
 
     def tag_count(self, lemma: str, rank: int) -> int:
         """Return how often a lemma's sense, counted from 1, occurs in WordNet's tagged texts."""

@@ -46,6 +46,7 @@ def console_runner(
     runner = Runner(open_store(machine.store), machine.resources(), reporter)
     if lists:
         runner.class_format = lists.class_format
+        runner.class_key = lists.class_key
     return runner
 
 

@@ -32,6 +32,7 @@ class Runner:
     reporter: Reporter = field(default_factory=Reporter)
     steps: dict[str, Step] = field(default_factory=dict)  # by fingerprint
     class_format: str = "auto"  # how this run's class lists are read
+    class_key: str | None = None
 
     def run(self, stage: Stage, label: str) -> Artifact:
         """The stage's artifact: from the store if it is there, and otherwise built now."""

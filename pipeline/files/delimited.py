@@ -1,9 +1,11 @@
 """CSV and TSV files as people save them: any usual separator, with blank rows and titles."""
 
 import csv
+import re
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
-from itertools import islice
+from itertools import islice, tee
 from pathlib import Path
 
 from pipeline.errors import InputError
@@ -12,6 +14,7 @@ from pipeline.files.text import MAX_LINE_LENGTH, read_lines
 
 SEPARATORS = "\t,;|"
 HEADER_WITHIN_LINES = 30
+NUMBER = re.compile(r"[-+]?[\d.,]*\d%?")
 
 
 @dataclass(frozen=True)
@@ -28,21 +31,43 @@ def find_header(path: Path, columns: Columns) -> Header | None:
 
     Below the first line one name is not enough, since a value can be spelled like a column.
     """
-    csv.field_size_limit(MAX_LINE_LENGTH)
     candidates = []
     for number, line in islice(_filled_lines(path), HEADER_WITHIN_LINES):
         for separator in SEPARATORS:
-            cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
-            candidates.append(Header(_trimmed(cells), separator, number))
+            candidates.append(Header(_trimmed(_cells(line, separator)), separator, number))
 
     def score(header: Header) -> tuple[int, int, int]:
         """More known columns are better, then an earlier line, then more cells."""
-        known_columns = len(columns.locate(header.cells))
+        known_columns = len(set(columns.locate(header.cells).values()))
         if known_columns == 1 and header.line != candidates[0].line:
             known_columns = 0
         return known_columns, -header.line, len(header.cells)
 
     return max(candidates, key=score, default=None)
+
+
+def any_header(path: Path) -> Header | None:
+    """The header of a file whose lines have as many cells each, whatever it calls its columns.
+
+    Lines such as "otter, Lutra" are regular too, so something more has to speak for a table.
+    """
+    lines = dict(islice(_filled_lines(path), HEADER_WITHIN_LINES))
+    for separator in SEPARATORS:
+        rows = {number: _cells(line, separator) for number, line in lines.items()}
+        start = next((number for number in rows if len(_trimmed(rows[number])) > 1), 0)
+        table = [cells for number, cells in rows.items() if number >= start > 0]
+        if len(table) < max(2, len(rows) / 2) or len(set(map(len, table))) > 1:
+            continue
+        names, *body = table
+        columns = list(zip(*body, strict=True))
+        if any(NUMBER.fullmatch(name) or name in columns[at] for at, name in enumerate(names)):
+            continue
+        has_numbers = any(all(map(NUMBER.fullmatch, column)) for column in columns)
+        has_repeats = any(len(set(column)) < len(column) for column in columns[1:])
+        is_exported = len(names) > 2 or {".csv", ".tsv"} & set(map(str.lower, path.suffixes))
+        if has_numbers or (f"{separator} " not in lines[start] and (has_repeats or is_exported)):
+            return Header(_trimmed(names), separator, start)
+    return None
 
 
 def _filled_lines(path: Path) -> Iterator[tuple[int, str]]:
@@ -52,51 +77,53 @@ def _filled_lines(path: Path) -> Iterator[tuple[int, str]]:
             yield number, line
 
 
+def _cells(line: str, separator: str) -> list[str]:
+    csv.field_size_limit(MAX_LINE_LENGTH)
+    return next(csv.reader([line], delimiter=separator, skipinitialspace=True))
+
+
 def read_rows(path: Path, separator: str, after_line: int = 0) -> Iterator[tuple[int, list[str]]]:
     """Each row that is not blank, with the number of its first line."""
-    # Files with tabs or bars are often written without quoting; then a quote is only a character.
-    quoted = separator not in "\t|" or _parses_with_quotes(path, separator, after_line)
-    return _parse(path, separator, after_line, quoted)
+    csv.field_size_limit(MAX_LINE_LENGTH)
+    lines: Iterator[str] = islice(read_lines(path), after_line, None)
+    number = after_line + 1
+    while True:
+        lines, ahead = tee(lines)  # a quoted cell may go on in later lines
+        line = next(lines, None)
+        if line is None:
+            return
+        try:
+            row, count = _quoted_row(ahead, separator) if '"' in line else ([], 1)
+        except csv.Error as error:
+            raise InputError(
+                f"{path}, line {number}: a quoted cell is not closed properly ({error}); "
+                "put quotes around the whole cell, and double those within it"
+            ) from None
+        cells = [cell.strip() for cell in row or line.split(separator)]
+        if any(cells):
+            yield number, cells
+        for _ in range(count - 1):
+            next(lines)
+        number += count
 
 
-def _parses_with_quotes(path: Path, separator: str, after_line: int) -> bool:
-    try:
-        for _ in _parse(path, separator, after_line, quoted=True):
-            pass
-    except InputError:
-        return False
-    return True
-
-
-def _parse(
-    path: Path, separator: str, after_line: int, quoted: bool
-) -> Iterator[tuple[int, list[str]]]:
-    reader = csv.reader(
-        islice(read_lines(path), after_line, None),
-        delimiter=separator,
-        quoting=csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE,
-        skipinitialspace=True,
-        strict=True,
-    )
-    line = after_line + 1
-    try:
-        for row in reader:
-            cells = [cell.strip() for cell in row]
-            if any(cells):
-                yield line, cells
-            line = after_line + reader.line_num + 1
-    except csv.Error as error:
-        raise InputError(
-            f"{path}, line {line}: a quoted cell is not closed properly ({error}); "
-            "put quotes around the whole cell, and double those within it"
-        ) from None
+def _quoted_row(lines: Iterator[str], separator: str) -> tuple[list[str], int]:
+    """The first row's cells and its number of lines; no cells if its quotes are only text."""
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
+    if separator in ",;":
+        return next(reader), reader.line_num
+    # Files with tabs or bars are often written without quoting, so a quote may never be closed,
+    # or may seem to be closed in a later row.
+    with suppress(csv.Error):
+        cells = next(reader)
+        if not any(separator in cell and cell.splitlines() != [cell] for cell in cells):
+            return cells, reader.line_num
+    return [], 1
 
 
 def _trimmed(cells: list[str]) -> list[str]:
-    cells = [cell.strip() for cell in cells]
-    while cells and not cells[-1]:
-        cells.pop()
-    return cells
+    last = max((at for at, cell in enumerate(cells) if cell.strip()), default=-1)
+    return [cell.strip() for cell in cells[: last + 1]]
 
 
 def extra_cells_message(header: Header, cells: list[str]) -> str | None:

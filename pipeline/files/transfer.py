@@ -2,14 +2,18 @@
 
 import glob
 import hashlib
+import logging
+import os
 import shutil
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from importlib.metadata import version
 from pathlib import Path
 
 import requests
 from filelock import FileLock
+from requests.adapters import HTTPAdapter, Retry
 from tenacity import retry, retry_if_exception_type, stop_after_attempt, wait_exponential
 from urllib3.exceptions import HTTPError as TransportError
 
@@ -18,19 +22,29 @@ from pipeline.store.manifest import digest
 
 TIMEOUT = 60
 ATTEMPTS = 5  # in a row without a new byte
+BUSY_STATUSES = (429, 503)
+BUSY_ATTEMPTS = 35  # Common Crawl is busy for long spells, so these last half an hour
 CHUNK = 1 << 16
 VERSION_ID_LENGTH = 8
 
 
 class TransientError(InputError):
-    """A failure that may not happen again, such as a broken connection or a busy server."""
+    """A failure that may not happen again, such as a broken connection."""
 
 
 class MissingError(InputError):
     """The server has no such file."""
 
 
-# Common Crawl asks for a second between tries.
+class _WhileBusy(Retry):
+    """Waits as long as `Retry-After` says, or else from a second up to a minute."""
+
+    def get_backoff_time(self) -> float:
+        seconds = min(2 ** (len(self.history) - 1), 60)
+        logging.getLogger("tagvec").warning("the server is busy; asking again in %d s", seconds)
+        return seconds
+
+
 _with_retries = retry(
     retry=retry_if_exception_type(TransientError),
     stop=stop_after_attempt(ATTEMPTS),
@@ -48,6 +62,12 @@ class Remote:
     version: str  # changes when the file does; empty if the server does not say
 
 
+def user_agent() -> str:
+    """Who is asking. Wikimedia refuses agents that say too little, and wants a contact."""
+    contact = ascii(os.environ.get("TAGVEC_CONTACT") or "word vectors from picture tags")[1:-1]
+    return f"tagvec/{version('tagvec')} ({contact}) {requests.utils.default_user_agent()}"
+
+
 @_with_retries
 def describe(url: str) -> Remote:
     """Ask the server for a file's size and version, without downloading it."""
@@ -56,10 +76,10 @@ def describe(url: str) -> Remote:
     if headers.get("Content-Type", "").startswith("text/html"):
         raise InputError(f"{url} is a web page, not a file of data")
     size = headers.get("Content-Length", "")
-    version = headers.get("ETag", "")
-    if not version.startswith('"'):  # missing, or a weak tag, which If-Range does not accept
-        version = headers.get("Last-Modified", "")
-    return Remote(url, int(size) if size.isdecimal() else None, version)
+    tag = headers.get("ETag", "")
+    if not tag.startswith('"'):  # missing, or a weak tag, which If-Range does not accept
+        tag = headers.get("Last-Modified", "")
+    return Remote(url, int(size) if size.isdecimal() else None, tag)
 
 
 def download(
@@ -143,10 +163,22 @@ def _resume(remote: Remote, part: Path, progress: Callable[[float], None]) -> bo
 @contextmanager
 def _get(url: str, headers: dict[str, str] | None = None) -> Iterator[requests.Response]:
     """A streaming GET request, whose failures are raised as this module's errors."""
-    headers = (headers or {}) | {"Accept-Encoding": "identity", "User-Agent": "tagvec"}
+    headers = (headers or {}) | {"Accept-Encoding": "identity", "User-Agent": user_agent()}
+    retries = _WhileBusy(
+        BUSY_ATTEMPTS,
+        connect=0,
+        read=0,
+        other=0,
+        status_forcelist=BUSY_STATUSES,
+        raise_on_status=False,
+    )
+    session = requests.Session()
+    for scheme in ("http://", "https://"):
+        session.mount(scheme, HTTPAdapter(max_retries=retries))
     try:
-        with requests.get(url, headers=headers, stream=True, timeout=TIMEOUT) as response:
-            _check_status(url, response)
+        with session, session.get(url, headers=headers, stream=True, timeout=TIMEOUT) as response:
+            if not response.ok:
+                raise _error_of(url, response)
             yield response
     except (requests.RequestException, TransportError) as error:
         message = f"cannot fetch {url} ({type(error).__name__})"
@@ -155,15 +187,11 @@ def _get(url: str, headers: dict[str, str] | None = None) -> Iterator[requests.R
         raise TransientError(message) from None
 
 
-def _check_status(url: str, response: requests.Response) -> None:
-    if response.ok:
-        return
+def _error_of(url: str, response: requests.Response) -> InputError:
     status = response.status_code
     message = f"{url} answered HTTP {status} {response.reason}"
-    if status in (requests.codes.request_timeout, requests.codes.too_many_requests):
-        raise TransientError(message)
-    if status >= requests.codes.internal_server_error:
-        raise TransientError(message)
-    if status == requests.codes.not_found:
-        raise MissingError(message)
-    raise InputError(message)
+    if status == requests.codes.forbidden:
+        return InputError(f"{message}; some hosts want your e-mail address in TAGVEC_CONTACT")
+    if status == requests.codes.request_timeout or (status >= 500 and status not in BUSY_STATUSES):
+        return TransientError(message)
+    return MissingError(message) if status == requests.codes.not_found else InputError(message)

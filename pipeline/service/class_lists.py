@@ -15,7 +15,7 @@ from pipeline.service.jobs import Job, Session, config_path, log
 from pipeline.store.manifest import digest
 
 ACCEPTED = "state/lists"  # by name, the checksum of the last list that became a job
-SUFFIXES = (".txt", ".csv", ".tsv", ".names", ".labels", *detection.SUFFIXES)
+SUFFIXES = (".txt", ".csv", ".tsv", ".names", ".labels", ".xlsx", ".ods", *detection.SUFFIXES)
 MAX_LIST_BYTES = 100 << 20
 SETTLED_SECONDS = 10  # a newer file may still be being written
 

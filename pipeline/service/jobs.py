@@ -106,7 +106,11 @@ class Session:
         config = load_config(config_path())
         local = runner_for(config, os.environ.get("TAGVEC_STORE"), None)
         runner = SharingRunner(
-            local.store, local.resources, LogReporter(), class_format=local.class_format
+            local.store,
+            local.resources,
+            LogReporter(),
+            class_format=local.class_format,
+            class_key=local.class_key,
         )
         path = path or f"{JOBS}/{secrets.token_hex(8)}"
         start_run(path)

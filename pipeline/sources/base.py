@@ -3,17 +3,22 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import pyarrow as pa
 
 from pipeline.corpus.schema import TAG_SETS
 from pipeline.engine.stage import Outcome
 from pipeline.errors import InputError
-from pipeline.files.columns import Columns
+from pipeline.files.columns import Columns, listed
+from pipeline.sources.fields import PHOTO_COLUMNS
 
 # The limit on one web page or Wikipedia article. Common Crawl cuts pages at 5 MiB.
 MAX_PAGE_BYTES = 8 << 20
 PAGE_TOO_LARGE = f"pages over {MAX_PAGE_BYTES >> 20} MiB"
+ROWS_SAMPLED = 500
+
+Rows = Iterator[tuple[str, dict[str, Any]]]  # where a row is, and its raw values
 
 
 @dataclass
@@ -24,11 +29,13 @@ class Reading:
     outcome: Outcome
     progress: Callable[[float], None] = lambda share: None
     id_prefix: str = ""  # for records that have no id of their own
-    columns: Columns = Columns({})  # noqa: RUF009
+    columns: Columns = PHOTO_COLUMNS
     skip_bad_rows: bool = False
     host_as_owner: bool = True
     no_owners: bool = False  # whether the file is known not to name them
-    one_tag_per_row: bool = False  # a reader sets it before it returns its tables
+    # A reader sets the rest before it returns its tables.
+    one_tag_per_row: bool = False
+    is_yfcc: bool = False  # whether a table has the columns of YFCC100M
 
     def reject(self, place: str, reason: str, detail: str) -> None:
         """Stop at a bad row, or drop it if asked to. `reason` is the same for all such rows."""
@@ -43,11 +50,10 @@ class Reading:
         """Refuse a table without an owner column, since each of its texts would count as a user."""
         if self.no_owners or "owner" in self.columns.locate(header):
             return
-        shown = ", ".join(repr(cell[:40]) for cell in header[:20] if cell)
         raise InputError(
             f"{self.path} has no owner column, so one person's private words could be published; "
-            f"it has {shown}; name it with --column owner=NAME, or give --no-owners if there is "
-            "none (in a config, columns.owner or no_owners)"
+            f"it has {listed(header)}; name it with --column owner=NAME, or give --no-owners if "
+            "there is none (in a config, columns.owner or no_owners)"
         )
 
     def drop(self, reason: str, count: int = 1) -> None:

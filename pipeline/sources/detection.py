@@ -3,9 +3,9 @@
 import codecs
 import re
 
-from pipeline.errors import InputError
 from pipeline.files.archives import first_bytes
-from pipeline.files.delimited import find_header
+from pipeline.files.delimited import any_header, find_header
+from pipeline.files.text import BINARY_KINDS
 from pipeline.sources.base import Reading
 from pipeline.sources.formats.lines import ID_THEN_TAGS, names_a_picture
 from pipeline.sources.formats.yfcc import SQLITE_MAGIC, layout_of
@@ -13,24 +13,34 @@ from pipeline.sources.web.warc import RECORD_START
 
 LINES_SAMPLED = 20
 SAMPLED_LINE_BYTES = 4096
-ZIP_MAGIC = b"PK\x03\x04"  # also .xlsx and .ods
-XLS_MAGIC = b"\xd0\xcf\x11\xe0"
+TAR_START = re.compile(BINARY_KINDS["a tar archive"], re.DOTALL)
 PARQUET_MAGIC = b"PAR1"
 JSON_START = re.compile(rb'\{\s*["}]|\[\s*[{\]]|jsonFlickrApi\(')
 WIKIPEDIA_ROOT = re.compile(rb"<mediawiki\s")
 FLICKR_XML_START = re.compile(rb"(<\?xml[^>]*>\s*)?<rsp\s")
 
 
-def detect_format(reading: Reading) -> str:
+def detect_format(reading: Reading, asked: str | None = None) -> str:
     """Return the name of the file's format, which is a key of `registry.FORMATS`."""
+    if asked == "yfcc100m":
+        # The data set is also handed on as tables with a header, whose readers decode it too.
+        found = _format_of(reading)
+        is_table = found in ("parquet", "jsonl", "json") or (
+            found == "csv" and _has_header(reading)
+        )
+        return found if is_table else asked
+    return asked or _format_of(reading)
+
+
+def _format_of(reading: Reading) -> str:
     path = reading.path
     suffixes = {suffix.lower() for suffix in path.suffixes}
     start = first_bytes(path).removeprefix(codecs.BOM_UTF8).lstrip()
     lines = [line for line in start.splitlines() if line.strip()]
     first_line = lines[0] if lines else b""
 
-    if start.startswith((ZIP_MAGIC, XLS_MAGIC)):
-        raise InputError(f"{path} is a workbook or zip archive; save the table as 'CSV UTF-8'")
+    if TAR_START.match(start):
+        return "webdataset"
     if start.startswith(PARQUET_MAGIC):
         return "parquet"
     if RECORD_START.match(start) or ".warc" in suffixes or ".wat" in suffixes:
@@ -55,7 +65,7 @@ def detect_format(reading: Reading) -> str:
     if all(map(ID_THEN_TAGS.fullmatch, sample)) and not all(map(str.isdigit, sample)):
         return "id-tags"
     # Spreadsheets save tables as .txt too.
-    if ".txt" in suffixes and lines and b"\t" not in first_line.strip():
+    if ".txt" in suffixes and lines and b"\t" not in first_line.strip() and not any_header(path):
         reading.notice("text files with no header, read as one caption per line")
         return "captions"
     return "csv"

@@ -1,119 +1,54 @@
 """The columns in which tables keep the fields of a record."""
 
-from collections.abc import Sequence
+from itertools import product
 
 from pipeline.files.columns import Columns
 
+FIELDS = ("id", "owner", "title", "tags", "tag", "query", "source")  # what `--column` takes
+TEXT_FIELDS = ("title", "tags", "tag", "description")
 SINGLE_TAG_NAMES = ("tag", "keyword", "hashtag", "tag name", "tag text")
+ROLES = ("owner", "user", "author", "photographer", "uploader", "creator", "artist", "account")
+ACCOUNT_KEYS = ("id", "username", "login", "name")
 
-# The headers under which each field of a record is looked for.
-USUAL_COLUMNS = {
-    "id": ("id", "photo id", "image id", "flickr id"),
-    "owner": (
-        "owner",
-        "owner id",
-        "user id",
-        "uid",
-        "nsid",
-        "owner nsid",
-        "user nsid",
-        "user",
-        "username",
-        "owner name",
-        "author",
-        "photographer",
-        "uploader",
-        "creator",
-    ),
-    "title": ("title", "photo title", "image title", "caption", "alt text", "alt", "text"),
-    "tags": (
-        "tags",
-        "user tags",
-        "photo tags",
-        "image tags",
-        "tag",
-        "keywords",
-        "hashtags",
-        *SINGLE_TAG_NAMES,
-    ),
-    "tag": (),  # `--column tag=NAME` says that the table has one tag per row
-    "query": ("query", "search term"),
-    "source": ("source",),
-}
-TEXT_FIELDS = ("title", "tags")
-
-# Beside a title or tags these may hold anything, so they are read only where there is neither.
-CAPTION_NAMES = (
-    "captions",
-    "caption str",
-    "caption text",
-    "sentences",
-    "sentences raw",
-    "sentence",
-    "comment",
-    "raw",
-    "description",
-    "photo description",
-    "image description",
+PHOTO_COLUMNS = Columns(
+    {
+        "id": ("id",),
+        "owner": (
+            *("owner", "owner id", "user id", "uid", "nsid", "owner nsid", "user nsid", "user"),
+            *("username", "owner name", "author", "photographer", "uploader", "creator"),
+            *(f"{role} {key}" for key, role in product(ACCOUNT_KEYS, ROLES)),
+            *("artist", "by line", "created by", "uploaded by", "posted by", "screen name"),
+            "photopage",  # the address of a photo's page on Flickr, which holds its owner
+        ),
+        "title": (
+            *("title", "caption", "alt text", "alt", "text"),
+            *("object name", "headline", "caption abstract"),  # IPTC's
+        ),
+        "tags": (
+            *("tags", "user tags", "tag", "keywords", "hashtags", "tag names"),
+            *(*SINGLE_TAG_NAMES, "subject"),
+        ),
+        "tag": (),  # `--column tag=NAME` says that the table has one tag per row
+        "query": ("query", "search term"),
+        "source": ("source",),
+        # Beside tags, a name is a title.
+        "name": ("name",),
+        # Beside a title or tags these may hold anything, so they stand in only for both.
+        "description": (
+            *("captions", "sentences", "sentence", "comment", "raw", "description"),
+            *(f"caption {kind} description" for kind in ("reference", "alt text", "attribution")),
+        ),
+        # What tells the photo of a row with one tag. There, `id` often numbers the rows instead.
+        "photo": (
+            *("photo id", "image id", "flickr id", "picture id", "pic id", "img id", "media id"),
+            *("asset id", "file id", "item id", "object id", "resource id", "post id", "movie id"),
+        ),
+        "file": (
+            *("photo", "image", "picture", "img", "item", "image path", "file path", "path"),
+            *("photo url", "image url", "url", "image name", "file name", "file"),
+        ),
+        "marker": ("marker",),  # YFCC100M marks its videos
+    },
+    advice="; add a header, or use --column title=NAME, --column tags=NAME or --format",
+    groups=("photo", "image", "flickr", "picture", "img", "media", "post", "metadata", "xp"),
 )
-
-# What tells the photo of a row with one tag. There, `id` often numbers the rows instead.
-PHOTO_ID_NAMES = (
-    "photo id",
-    "image id",
-    "flickr id",
-    "picture id",
-    "pic id",
-    "img id",
-    "media id",
-    "asset id",
-    "file id",
-    "item id",
-    "object id",
-    "resource id",
-    "post id",
-    "movie id",
-)
-FILE_NAMES = (
-    "photo",
-    "image",
-    "picture",
-    "img",
-    "item",
-    "image path",
-    "file path",
-    "path",
-    "photo url",
-    "image url",
-    "url",
-    "image name",
-    "file name",
-    "file",
-)
-
-
-class PhotoColumns(Columns):
-    """Finds a record's fields in a header."""
-
-    def locate(self, header: Sequence[str]) -> dict[str, int]:
-        found = super().locate(header)
-        if "tag" in found:
-            found["tags"] = found["tag"]
-        if "title" not in found and "tags" not in found and "title" not in self.chosen:
-            found |= Columns({"title": CAPTION_NAMES}).locate(header)
-        return found
-
-
-def locate_fields(columns: Columns, header: Sequence[str]) -> dict[str, int]:
-    """The position of each field, and of `tag`, `photo` and `file`, which `tag_rows` reads."""
-    found = columns.locate(header)
-    if "tags" not in found:
-        return found
-    if Columns({"tag": SINGLE_TAG_NAMES}).locate([header[found["tags"]]]):
-        found["tag"] = found["tags"]
-    if "id" not in columns.chosen:
-        others = Columns({"photo": PHOTO_ID_NAMES, "file": FILE_NAMES}).locate(header)
-        for field, position in others.items():
-            if position not in (found["tags"], found.get("owner")):
-                found[field] = position
-    return found

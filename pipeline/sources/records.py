@@ -17,6 +17,8 @@ TAG_KEYS = (
     *("raw", "_content", "name", "tag", "title", "text", "keyword", "label"),
     *("tag_name", "value", "description"),
 )
+OWNER_KEYS = (*WRAPPER_KEYS, "id", "username", "login", "name")
+IMAGE_SUFFIX = r"\.(?i:jpe?g|png|gif|webp|bmp|tiff?|heic|avif)"
 CAPTION_KEYS = ("raw", "caption", "text")
 PRINTED_OBJECT = re.compile(r"""\[?\s*\{\s*u?(['"])[^'"]*\1\s*:""")
 BETWEEN_OBJECTS = re.compile(r"\}\s+\{")
@@ -49,6 +51,10 @@ def is_printed(cell: str) -> bool:
 
 def to_record(values: dict[str, Any], default_id: str) -> Record:
     """Make a record from a row's values by field. Its owner is not hashed yet."""
+    owner = values.get("owner")
+    if isinstance(owner, list | dict):  # XMP lists a photo's creators
+        first = owner[0] if isinstance(owner, list) and owner else owner or None
+        values = values | {"owner": _unwrapped(first, OWNER_KEYS)}
     return Record(
         id=_cell(values, "id") or default_id,
         owner=_cell(values, "owner"),
@@ -121,6 +127,8 @@ def _tags_in_object(tags: dict[str, Any]) -> Any:
         return list(tags)  # each tag with its score
     if "tag" in tags:  # as flickr.photos.getInfo has them
         return tags["tag"] if isinstance(tags["tag"], list) else [tags["tag"]]
+    if all(isinstance(group, list) for group in tags.values()):
+        return [tag for group in tags.values() for tag in group]  # by category
     return _unwrapped(tags, TAG_KEYS)
 
 

@@ -2,16 +2,11 @@
 
 import hashlib
 from collections import defaultdict
-from collections.abc import Iterator
 from itertools import chain, islice
 from typing import Any
 
-from pipeline.sources.base import Reading
+from pipeline.sources.base import ROWS_SAMPLED, Reading, Rows
 from pipeline.sources.records import TAG_SEPARATOR, is_printed
-
-ROWS_SAMPLED = 500
-
-Rows = Iterator[tuple[str, dict[str, Any]]]  # where a row is, and its raw values by field
 
 
 def prepare_tag_rows(rows: Rows, reading: Reading) -> Rows:

@@ -2,7 +2,8 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any, Self
@@ -21,9 +22,10 @@ from pipeline.engine.options import Flag, Options, choice
 from pipeline.engine.stage import Outcome, Stage, Workspace
 from pipeline.errors import InputError
 from pipeline.files.locations import SourceFile, checksums, file_name, worth_processes
+from pipeline.files.workbooks import is_workbook, read_sheets, sheet_as_tsv
 from pipeline.sources.base import Reading
 from pipeline.sources.detection import detect_format
-from pipeline.sources.fields import USUAL_COLUMNS, PhotoColumns
+from pipeline.sources.fields import FIELDS, PHOTO_COLUMNS
 from pipeline.sources.registry import FORMATS
 from pipeline.stages.dropped import describe_dropped
 from pipeline.store.artifact import Artifact
@@ -38,7 +40,6 @@ TAG_ROWS = "tag-rows-"  # starts the names of scratch files whose rows `merge` j
 
 FILES_REUSED = "files reused"
 FILES_NAMED_IN_ERROR = 5
-COLUMN_ADVICE = "; add a header, or use --column title=NAME, --column tags=NAME or --format"
 
 
 def _parse_columns(given: Any) -> Any:
@@ -55,7 +56,7 @@ def _parse_columns(given: Any) -> Any:
 
 
 ColumnNames = Annotated[
-    dict[Annotated[str, choice(USUAL_COLUMNS, "field")], str],
+    dict[Annotated[str, choice(FIELDS, "field")], str],
     BeforeValidator(_parse_columns),
     Flag(("--column",), takes=list[str], metavar="FIELD=NAME"),
 ]
@@ -70,6 +71,7 @@ class ImportOptions(Options):
     columns: ColumnNames = Field(
         default={}, description="Name a field's column, as in owner=photographer. Repeatable."
     )
+    sheet: str | None = Field(default=None, description="Which of a workbook's sheets to read.")
     skip_bad_rows: bool = Field(
         default=False, description="Drop and count bad rows instead of stopping."
     )
@@ -96,7 +98,7 @@ class ImportStage(Stage):
     """Reads files of any known format into one corpus, with the owners hashed."""
 
     KIND = "corpus"
-    REVISION = 3
+    REVISION = 4
     DISTRIBUTED = True
 
     files: Sequence[SourceFile]
@@ -136,8 +138,12 @@ class ImportStage(Stage):
 
     def run_part(self, part: str, work: Workspace, outcome: Outcome) -> None:
         file = self.files[int(part)]
-        columns = PhotoColumns(USUAL_COLUMNS, self.options.columns, COLUMN_ADVICE)
-        with file.on_disk(work.scratch) as path:
+        columns = replace(PHOTO_COLUMNS, chosen=self.options.columns)
+        with ExitStack() as stack:
+            path = stack.enter_context(file.on_disk(work.scratch))
+            if is_workbook(path):
+                sheet = sheet_as_tsv(path, read_sheets(path), self.options.sheet, "--sheet")
+                path = stack.enter_context(sheet)
             reading = Reading(
                 path,
                 outcome,
@@ -148,11 +154,11 @@ class ImportStage(Stage):
                 host_as_owner=self.options.host_as_owner,
                 no_owners=self.options.no_owners,
             )
-            format_name = self.options.format or detect_format(reading)
+            format_name = detect_format(reading, self.options.format)
             source = FORMATS[format_name]
-            outcome.counted[f"{FORMAT_PREFIX}{format_name}"] += 1
-            outcome.counted[f"{TEXT_PREFIX}{source.text}"] += 1
             tables = source.read(reading)
+            outcome.counted[FORMAT_PREFIX + ("yfcc100m" if reading.is_yfcc else format_name)] += 1
+            outcome.counted[TEXT_PREFIX + source.text] += 1
             if reading.one_tag_per_row:
                 rows = Outcome()
                 hashed = (self._anonymous(table, outcome) for table in tables)
@@ -300,8 +306,6 @@ def _notice_empty_fields(reading: Reading, counted: Counter[str], has_owners: bo
         return
     if has_owners and not reading.no_owners and not counted["records with an owner"]:
         reading.notice("files where no record has an owner, so each distinct text counts once")
-    if has_owners and not counted["tags"]:
-        reading.notice("files without tags; --column tags=NAME names their column")
 
 
 def _pop_prefixed(counted: Counter[str], prefix: str) -> list[str]:

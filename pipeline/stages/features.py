@@ -105,13 +105,14 @@ class FeaturesStage(Stage):
 
     shards: Sequence[Artifact]
     unlisted: dict[str, int]  # what was dropped before any shard
+    by_folder: bool = True  # whether folders are meant as classes, and so are worth warnings
 
     def settings(self) -> dict[str, Any]:
         return self.shards[0].manifest.settings
 
     def inputs(self) -> dict[str, str]:
         shards = [shard.manifest.fingerprint for shard in self.shards]
-        return {"shards": digest([shards, self.unlisted])}
+        return {"shards": digest([shards, self.unlisted, self.by_folder])}
 
     def run_part(self, part: str, work: Workspace, outcome: Outcome) -> None:
         outcome.dropped.update(self.unlisted)
@@ -140,7 +141,7 @@ class FeaturesStage(Stage):
         write_features(work.out / FEATURES, blocks, (len(paths), dimensions), arrays)
 
         outcome.facts |= {"images": len(paths), "dimensions": dimensions}
-        classes = set(labels) - {""}
+        classes = set(labels) - {""} if self.by_folder else set()
         if classes:
             outcome.facts["classes"] = len(classes)
             _notice_layout(dict(zip(paths, labels, strict=True)), outcome)

@@ -164,7 +164,7 @@ def _label_with_model(
     extraction = FeatureOptions.from_flags(
         backbone=backbone, crops=classifier.crops, device=options.device
     )
-    features = features_of(runner, images, extraction).path
+    features = features_of(runner, images, extraction, by_folder=False).path
     prototypes = hierarchy.added_to(embedded.prototypes(classifier.recipe))
     labelled = list(label_images(classifier, features, texts.classes, prototypes, top, temperature))
     known = [entry for entry, has in zip(texts.classes, prototypes.known, strict=True) if has]

@@ -99,7 +99,12 @@ def unneeded(store: Store, configs: Mapping[Path, Config], days: float) -> Itera
 
 
 def _needed_by(path: Path, config: Config, store: Store) -> list[Manifest]:
-    runner = LookupRunner(store, Resources(1, config.memory), class_format=config.class_format)
+    runner = LookupRunner(
+        store,
+        Resources(1, config.memory),
+        class_format=config.class_format,
+        class_key=config.class_key,
+    )
     try:
         Grid(config.offline(), runner, tolerated=config.service.tolerated_failures).run()
     except InputError as error:

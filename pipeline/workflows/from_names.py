@@ -1,6 +1,6 @@
 """Labelling photos from class names alone, with no classifier fitted and no labelled photo."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -37,6 +37,7 @@ MAX_IMAGES = 200_000
 MAX_SCORES = 50_000_000  # images times classes
 WORDNET_COMPLETE = "complete"  # written once the whole archive is unpacked
 UNKNOWN = "names that neither WordNet nor the vectors know"
+WITHOUT_VECTOR = "names that WordNet knows, but that the vectors and the backbone's classes lack"
 
 
 def label_from_names(
@@ -63,7 +64,7 @@ def label_from_names(
         [class_text(each.synonyms) for each in classes], vectors_input
     )
 
-    path = features_of(runner, images, extraction).path
+    path = features_of(runner, images, extraction, by_folder=False).path
     file = open_features(path)
     _check_size(len(file.labels), len(classes), images)
     features = _raw_features(file, path, head, extraction.backbone)
@@ -150,16 +151,17 @@ def _usable(
 ) -> list[int]:
     """The numbers of the classes that have a row or a prototype."""
     usable = []
-    unknown = []
+    left_out: defaultdict[str, list[str]] = defaultdict(list)  # by cause
     for number, entry in enumerate(classes):
         if matches[number].is_matched or prototypes[number].any():
             usable.append(number)
         else:
-            unknown.append(entry.label)
+            left_out[WITHOUT_VECTOR if matches[number].senses else UNKNOWN].append(entry.label)
     if not usable:
-        raise InputError(f"the list holds only {UNKNOWN}: {quote_first_few(unknown)}")
-    if unknown:
-        reporter.warn(f"{UNKNOWN}, left out ({len(unknown):,}): {quote_first_few(unknown)}")
+        causes = [f"{cause}: {quote_first_few(names)}" for cause, names in left_out.items()]
+        raise InputError(f"the list holds only {'; and '.join(causes)}")
+    for cause, names in left_out.items():
+        reporter.warn(f"{cause}, left out ({len(names):,}): {quote_first_few(names)}")
     return usable
 
 

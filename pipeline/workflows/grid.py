@@ -68,6 +68,7 @@ def runner_for(
         machine.resources(),
         reporter or Reporter(),
         class_format=config.class_format,
+        class_key=config.class_key,
     )
 
 

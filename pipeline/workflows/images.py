@@ -26,7 +26,12 @@ def shard_stages(
 
 
 def extract_features(
-    runner: Runner, images: Path, options: FeatureOptions, label: str = "", out: Path | None = None
+    runner: Runner,
+    images: Path,
+    options: FeatureOptions,
+    label: str = "",
+    out: Path | None = None,
+    by_folder: bool = True,
 ) -> Input:
     """Run the backbone over a folder of images. Returns the features file."""
     output = OutputFile(out, runner.store, images) if out else None
@@ -34,17 +39,19 @@ def extract_features(
     shards = list_shards(images, dropped)
     stages = shard_stages(runner.store, shards, options)
     parts = runner.run_together(stages, len(shards), f"extracting {label}".strip())
-    features = runner.run(FeaturesStage(parts, dict(+dropped)), label).file(FEATURES)
+    features = runner.run(FeaturesStage(parts, dict(+dropped), by_folder), label).file(FEATURES)
     if output:
         output.copy_from(features.path)
     return features
 
 
-def features_of(runner: Runner, source: Path, options: FeatureOptions, label: str = "") -> Input:
+def features_of(
+    runner: Runner, source: Path, options: FeatureOptions, label: str = "", by_folder: bool = True
+) -> Input:
     """A features file as it is, a classifier's rows, or the features of images."""
     backbone = rows_backbone([source])
     if backbone:
         return classifier_rows(runner, backbone)
     if source.suffix.lower() in FEATURE_SUFFIXES:
         return runner.store.input_file(source)
-    return extract_features(runner, source, options, label)
+    return extract_features(runner, source, options, label, by_folder=by_folder)

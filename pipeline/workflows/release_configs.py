@@ -56,7 +56,7 @@ def for_release(config: Config, classes: Path | None = None, name: str | None = 
     datasets = config.datasets
     if classes:
         table = datasets[dataset] if dataset else DatasetConfig.model_construct()
-        changes = {"classes": [classes], "class_format": None, "partial": True}
+        changes = {"classes": [classes], "class_format": None, "class_key": None, "partial": True}
         datasets = {name: table.model_copy(update=changes)}
         dataset = name
     publish = config.publish.model_copy(update={"name": name, "dataset": dataset})

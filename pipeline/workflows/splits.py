@@ -57,8 +57,9 @@ def read_splits(config: Config, runner: Runner) -> list[Split]:
         for number, path in enumerate(paths, start=1):
             name = path.stem if stems.count(path.stem) == 1 else f"{path.stem}-{number}"
             class_format = table.class_format or config.class_format
-            class_list = open_class_list(path, runner.store, class_format)
-            if number == 1 or class_list.doubts:
+            key = table.class_key or config.class_key
+            class_list = open_class_list(path, runner.store, class_format, key)
+            if number == 1 or class_list.doubts or class_list.warnings:
                 show_class_list(class_list, path, runner.reporter)
             classes = class_list.classes
             if (table.features or table.images) and not table.partial:

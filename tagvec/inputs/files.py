@@ -182,7 +182,7 @@ class InputFiles:
 
     def _class_ids(self, classes: Path) -> list[str]:
         runner = self._runner()
-        class_list = open_class_list(classes, runner.store, runner.class_format)
+        class_list = open_class_list(classes, runner.store, runner.class_format, runner.class_key)
         return [entry.id for entry in class_list.classes]
 
     def _write(self, write: Callable[[Any, Path, str], Path], value: Any, argument: str) -> Path:

@@ -137,3 +137,25 @@ def test_compressed_files():
 def test_bad_files_name_the_cause(content, cause):
     with pytest.raises(EmbeddingError, match=cause):
         read(content)
+
+
+@pytest.mark.parametrize("dim", [3, 50])
+def test_binary_keys_may_hold_spaces(dim):
+    words = ["otter", "sea lion", "sea cow", "bird of prey", "café au lait", "zebra"]
+    words += [f"w{number}" for number in range(2000)]
+    written = KeyedVectors(dim)
+    written.add_vectors(words, np.random.default_rng(0).normal(size=(len(words), dim)))
+    written.save_word2vec_format("v.bin", binary=True)
+    found = read_vectors(Path("v.bin"))
+    assert list(found.words) == words
+    np.testing.assert_array_equal(found.matrix, written.vectors)
+    kept = read_vectors(Path("v.bin"), lambda word: word == "zebra")
+    np.testing.assert_array_equal(kept.matrix, [written["zebra"]])
+
+
+def test_numbers_are_not_taken_for_words_nor_a_header_for_a_vector():
+    Path("v.tsv").write_text("0.91\t0.1\t0.2\n0\t0.9\t0.3\n-1.5e-3\t0.2\t0.1\n")
+    with pytest.raises(EmbeddingError, match="only numbers, and no words"):
+        read_vectors(Path("v.tsv"))
+    Path("v.tsv").write_text("word\t" + "\t".join(map(str, range(12))) + "\nfox" + "\t0.5" * 12)
+    assert list(read_vectors(Path("v.tsv")).words) == ["fox"]

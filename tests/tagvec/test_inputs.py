@@ -234,7 +234,7 @@ BAD_CALLS = {
     ),
     "`classes` lists no classes": lambda: tagvec.prototypes([], vectors="v.txt"),
     "`classes`, entry 2: the class 'a' is already": lambda: tagvec.prototypes(
-        ["a", "a"], vectors="v.txt"
+        [{"id": "a", "name": "fox"}, {"id": "a", "name": "gull"}], vectors="v.txt"
     ),
     "`vectors` should be a path, .* not a ndarray": lambda: tagvec.prototypes(
         ["red", "blue"], vectors=np.eye(2)

@@ -31,6 +31,7 @@ class Backbone:
             reuse_freed_memory()
         self.crops = crops
         self.batch_size = max(CROPS_AT_ONCE[self.device.type] // crops, 1)
+        self._crops_at_once = self.batch_size * crops  # halved whenever the GPU's memory runs out
         model = load_model(name, num_classes=0)
         self.name = full_name(model, name)
         config = resolve_model_data_config(model)
@@ -48,18 +49,32 @@ class Backbone:
     @torch.inference_mode()
     def features(self, images: list[Tensor]) -> Floats:
         """One row per prepared image: the mean over its crops."""
+        crops = [crop for image in images for crop in image]
+        rows: list[Tensor] = []
+        while len(rows) < len(crops):
+            batch = crops[len(rows) : len(rows) + self._crops_at_once]
+            try:
+                rows.extend(self._forward(batch))
+            except RuntimeError as error:  # Apple's GPUs raise no `torch.OutOfMemoryError`
+                if "out of memory" not in str(error):
+                    raise
+                if len(batch) == 1:
+                    raise MemoryError(f"{self.name} does not fit; try --device cpu") from None
+                self._crops_at_once = len(batch) // 2
+        return torch.stack(rows).reshape(len(images), self.crops, -1).mean(dim=1).numpy()
+
+    def _forward(self, crops: list[Tensor]) -> Tensor:
         on_cuda = self.device.type == "cuda"
-        _, channels, height, width = images[0].shape
-        shape = len(images) * self.crops, channels, height, width
+        shape = len(crops), *crops[0].shape
         batch = torch.empty(shape, dtype=torch.uint8, pin_memory=on_cuda)
-        torch.cat(images, out=batch)
+        torch.stack(crops, out=batch)
         batch = batch.to(self.device, non_blocking=on_cuda, memory_format=torch.channels_last)
         batch = (batch - self._mean) / self._std
         with torch.autocast("cuda", torch.float16, enabled=on_cuda):
             rows = self._model(batch)
         if on_cuda and not rows.isfinite().all():  # past the range of half precision
             rows = self._model(batch)
-        return rows.float().reshape(len(images), self.crops, -1).mean(dim=1).cpu().numpy()
+        return rows.float().cpu()
 
 
 def load_model(name: str, **settings: Any) -> Any:

@@ -5,11 +5,12 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from pipeline.classes.formats.documents import first_bytes
 from pipeline.classes.formats.lines import PET_LINE, SCENE_LINE, WORDNET_LINE, class_lines
 from pipeline.classes.formats.numbered import ID_THEN_NAME, NAME_THEN_ID
-from pipeline.classes.formats.rows import FLAG
+from pipeline.classes.formats.rows import FLAG, KEY_FLAG
 from pipeline.classes.formats.table import table_header
+from pipeline.files.text import read_start
+from pipeline.files.workbooks import is_workbook
 
 HEAD_BYTES = 1 << 16
 MANY_LINES = 10  # so many names do not all start with different numbers
@@ -29,6 +30,11 @@ STARTS = {
     "yaml": re.compile(r"(.*\n)*?names *:\s*([\[{]|- |\d+ *:)"),
 }
 FOLDER_NAME = re.compile(r"(\d+\s+)?\d{3}\.[^\d\s].*")  # CUB's and Caltech-256's "001.ak47"
+TWO_CELLS = re.compile(r"[^,;]+[,;][^,;\s][^,;]*")
+TABLE_DOUBT = (
+    "ambiguous: every line has two cells, which were read as two names of one class; give "
+    f"{KEY_FLAG} COLUMN if the first line is a header, or {FLAG} plain if it is not"
+)
 
 
 class Guess(NamedTuple):
@@ -40,19 +46,21 @@ class Guess(NamedTuple):
 
 def document_format(path: Path) -> str | None:
     """Return the format of a file that is parsed as a whole, or None for a file of lines."""
+    if is_workbook(path):
+        return "table"
     if path.suffix.lower() in SUFFIXES:
         return SUFFIXES[path.suffix.lower()]
-    head = first_bytes(path, HEAD_BYTES).decode("utf-8-sig", errors="replace")
+    head = read_start(path, HEAD_BYTES).decode("utf-8-sig", errors="replace")
     head = COMMENT.sub("", head).lstrip()
     return next((name for name, start in STARTS.items() if start.match(head)), None)
 
 
-def guess_format(path: Path) -> Guess:
+def guess_format(path: Path, key: str | None) -> Guess:
     """Choose the format that most lines have. Its reader refuses those that differ."""
     document = document_format(path)
     if document:
         return Guess(document)
-    if table_header(path):
+    if table_header(path, key):
         return Guess("table")
     lines = list(class_lines(path).values())
     for name, pattern in (
@@ -75,6 +83,8 @@ def guess_format(path: Path) -> Guess:
         return Guess("id-name") if len(lines) >= MANY_LINES else _doubt("starts", "id-name")
     if _all_differ(trailing, lines):
         return _doubt("ends", "name-id")
+    if len(lines) > 1 and all(TWO_CELLS.fullmatch(line) for line in lines):
+        return Guess("plain", TABLE_DOUBT)
     return Guess("plain")
 
 
@@ -101,9 +111,10 @@ def _are_set_apart(found: list[re.Match[str]]) -> bool:
     for match in found:
         class_id, separator = match["id"], match["separator"]
         is_one_number = len(separator) == 1 and match["name"][0].isdigit()  # as in "10,000 lakes"
-        has_mark = separator.strip(" ") not in ("", "-", "_") and not is_one_number
+        is_mark = separator == " - " or separator.strip(" ") not in ("", "-", "_")
+        has_mark = is_mark and not is_one_number
         starts_with_zero = class_id.startswith("0") and not is_one_number
-        if class_id.startswith("/") or (class_id.isdecimal() and (has_mark or starts_with_zero)):
+        if "/" in class_id or (class_id.isdecimal() and (has_mark or starts_with_zero)):
             count += 1
     return _is_most(count, found)
 

@@ -3,55 +3,37 @@
 import ast
 import json
 import re
+from contextlib import suppress
+from itertools import islice
 from pathlib import Path
 from typing import Any
-
-import pyarrow as pa
 
 from pipeline.classes.formats.nested import rows_in, without_repeats
 from pipeline.classes.formats.rows import FLAG, Row
 from pipeline.errors import InputError
+from pipeline.files.text import as_text, json_values, open_text, read_start
 
 MAX_JSON_BYTES = 64 << 20
 MAX_TEXT_BYTES = 4 << 20  # for the slower parsers
 CATEGORIES = re.compile(rb'"categories"\s{0,20}:\s{0,20}(?=\[\s{0,100}\{)')
 OVERLAP_BYTES = 200  # more than CATEGORIES can match
-SPACE = re.compile(r"\s*")
-
-
-def first_bytes(path: Path, count: int) -> bytes:
-    """Return the start of a file, which may be compressed."""
-    try:
-        with pa.input_stream(path) as stream:
-            return stream.read(count)
-    except OSError as error:
-        raise InputError(f"{path} cannot be read: {error}") from None
 
 
 def whole_text(path: Path, limit: int = MAX_TEXT_BYTES) -> str:
     """Return a file's text, refusing more than `limit` bytes."""
-    content = first_bytes(path, limit + 1)
+    content = read_start(path, limit + 1)
     if len(content) > limit:
         raise InputError(f"{path} is over {limit >> 20} MiB; save its classes as a table")
-    try:
-        return content.decode("utf-8-sig")
-    except UnicodeDecodeError as error:
-        line = content.count(b"\n", 0, error.start) + 1
-        raise InputError(f"{path}, line {line}: not UTF-8 text; save the file as UTF-8") from None
+    return as_text(content, path)
 
 
-def read_json(path: Path) -> list[Row]:
+def read_json(path: Path, key: str | None) -> list[Row]:
     """Read JSON or JSON Lines. Of a large annotations file, only `categories` is parsed."""
     decoder = json.JSONDecoder(object_pairs_hook=without_repeats)
-    is_large = len(first_bytes(path, MAX_JSON_BYTES + 1)) > MAX_JSON_BYTES
+    is_large = len(read_start(path, MAX_JSON_BYTES + 1)) > MAX_JSON_BYTES
     text = _from_categories_on(path) if is_large else whole_text(path, MAX_JSON_BYTES)
-    values: list[Any] = []
     try:
-        position = _after_space(text, 0)
-        while position < len(text) and not (is_large and values):
-            value, end = decoder.raw_decode(text, position)
-            values.append(value)
-            position = _after_space(text, end)
+        values = list(islice(json_values(text, decoder), 1 if is_large else None))
     except json.JSONDecodeError as error:
         place = "in 'categories'" if is_large else f"line {error.lineno}"
         raise InputError(
@@ -60,10 +42,10 @@ def read_json(path: Path) -> list[Row]:
         ) from None
     except (ValueError, RecursionError) as error:
         raise InputError(f"{path}: {error}") from None
-    return rows_in(values[0] if len(values) == 1 else values, path)
+    return rows_in(values[0] if len(values) == 1 else values, path, key)
 
 
-def read_yaml(path: Path) -> list[Row]:
+def read_yaml(path: Path, key: str | None) -> list[Row]:
     """Read YAML, such as YOLO's data.yaml."""
     import yaml
 
@@ -76,36 +58,43 @@ def read_yaml(path: Path) -> list[Row]:
         if isinstance(root, yaml.MappingNode):
             for node in (root, *(value for _, value in root.value)):
                 if isinstance(node, yaml.MappingNode):
-                    without_repeats((key.value, value) for key, value in node.value)
+                    without_repeats((name.value, value) for name, value in node.value)
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         raise InputError(f"{path}, line {line}: not valid YAML ({error.problem})") from None
     except (yaml.YAMLError, ValueError, RecursionError) as error:
         raise InputError(f"{path}: {str(error).splitlines()[0]}") from None
-    rows = rows_in(content, path)
+    rows = rows_in(content, path, key)
     count = content.get("nc") if isinstance(content, dict) else None
     if isinstance(count, str) and count != str(len(rows)):
         raise InputError(f"{path} says 'nc: {count}', but names {len(rows):,} classes")
     return rows
 
 
-def read_python(path: Path) -> list[Row]:
-    """Read one list, tuple or dict, which may be assigned to a name. No code is run."""
+def read_python(path: Path, key: str | None) -> list[Row]:
+    """Read the lists, tuples and dicts of a module or of its classes. No code is run."""
     text = whole_text(path)
     try:
-        statements = ast.parse(text.lstrip(" \t")).body
+        module = ast.parse(text.lstrip(" \t"))
     except SyntaxError as error:
         raise InputError(f"{path}, line {error.lineno or 1}: not Python ({error.msg})") from None
     except (ValueError, RecursionError, MemoryError):
         raise InputError(f"{path} is not a Python list or dict") from None
-    literals = []
-    for statement in statements:
-        value = getattr(statement, "value", None)
+    literals = {}
+    for node in ast.walk(module):
+        value = getattr(node, "value", None)
         if isinstance(value, ast.List | ast.Tuple | ast.Dict):
-            literals.append(value)
-    if len(literals) != 1:
-        raise InputError(f"{path} should hold one Python list or dict, and holds {len(literals)}")
-    return rows_in(_value_of(literals[0], path), path)
+            target = getattr(node, "targets", [getattr(node, "target", node)])[0]
+            name = getattr(target, "id", None) or getattr(target, "arg", f"line {value.lineno}")
+            literals[name if name not in literals else f"{name} on line {value.lineno}"] = value
+    literals.pop("__all__", None)
+    if len(literals) == 1 and key not in literals:
+        return rows_in(_value_of(literals.popitem()[1], path), path, key)
+    values = {}
+    for name, literal in literals.items():
+        with suppress(InputError):  # such as a list of functions that make prompts
+            values[name] = _value_of(literal, path)
+    return rows_in(values, path, key)
 
 
 def _value_of(literal: ast.expr, path: Path) -> Any:
@@ -120,15 +109,10 @@ def _value_of(literal: ast.expr, path: Path) -> Any:
     return content
 
 
-def _after_space(text: str, position: int) -> int:
-    space = SPACE.match(text, position)
-    return space.end() if space else position
-
-
 def _from_categories_on(path: Path) -> str:
     """The text from the list `categories` on. Parsing all annotations would take gigabytes."""
     text = b""
-    with pa.input_stream(path) as stream:
+    with open_text(path) as stream:
         while block := stream.read(MAX_JSON_BYTES):
             text = text[-OVERLAP_BYTES:] + block
             match = CATEGORIES.search(text)

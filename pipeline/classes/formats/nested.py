@@ -6,53 +6,42 @@ from pathlib import Path
 from typing import Any
 
 from pipeline.classes import imagenet
-from pipeline.classes.formats.rows import FLAG, Row
-from pipeline.classes.formats.table import COLUMNS, OTHER_IDS, OTHER_NAMES
+from pipeline.classes.formats.rows import FLAG, KEY_FLAG, Row
+from pipeline.classes.formats.table import locate_fields
 from pipeline.errors import InputError
-from pipeline.files.columns import Columns
+from pipeline.files.columns import listed
+from pipeline.files.text import SURROGATE
 
-# The keys under which a file may keep its classes, best first.
+# The keys under which a file keeps its classes whatever else it lists, best first.
 CONTAINERS = (
     *("id2label", "names", "categories", "classes", "class_names", "labels", "label_names"),
     *("label_map", "label2id", "class_to_idx", "class_indices"),
     *("dataset_info", "features", "label"),  # the way into Hugging Face's dataset_info.json
 )
-HALF_CHARACTER = re.compile(r"[\ud800-\udfff]")
-OBJECT_KEYS = Columns(
-    {
-        **COLUMNS.names,
-        "id": ("id", "class id", *OTHER_IDS, "wnid"),
-        "name": ("display name", "name", "class name", *OTHER_NAMES, "title", "label", "class"),
-        "synonyms": ("synonyms", "synonym", "common name"),
-        "definition": (*COLUMNS.names["definition"], "def"),
-    }
-)
+MAX_DEPTH = 8
+MAX_KEYS = 100  # of the objects that stand for classes
+ID_KEY = re.compile(r"[-A-Za-z]?\d+|/.*")  # such as 7, n01440764 or /m/01g317
+NO_CLASS = re.compile(r"\{\w*\}|^[\d.]+$")  # a prompt or a number
 
 
-def rows_in(content: Any, path: Path) -> list[Row]:
-    """Return the classes of a parsed file. A list called `names` is numbered from 0, as in YOLO."""
-    key = None
-    while inner := _container_in(content):
-        key = inner
-        content = content[key]
-    if isinstance(content, dict):
-        pairs = _ids_and_values(content, path)
-    elif isinstance(content, list | tuple):
-        pairs = [(str(at) if key == "names" else "", value) for at, value in enumerate(content)]
-    else:
-        raise _no_classes(path)
-
-    rows = []
-    for number, (class_id, value) in enumerate(pairs, start=1):
-        fields = _fields(value)
-        if not fields.get("name") and not imagenet.WORDNET_ID.fullmatch(fields.get("id", "")):
-            raise InputError(f"{path}, entry {number}: expected a name, or an object with a 'name'")
-        if HALF_CHARACTER.search(class_id + "".join(fields.values())):
-            raise InputError(f"{path}, entry {number}: a \\u escape is only half of a character")
-        rows.append(Row(f"entry {number}", {"id": class_id} | fields))
-    # The order of a map means nothing.
-    if isinstance(content, dict) and all(_is_number(row.fields["id"]) for row in rows):
-        rows.sort(key=lambda row: int(row.fields["id"]))
+def rows_in(content: Any, path: Path, key: str | None) -> list[Row]:
+    """Return the classes of a parsed file. `key` picks one of several lists, or the names' key."""
+    lists = _lists_in(content, "", key)
+    if len(lists) > 1:
+        names = [place.removeprefix(".") for place in lists]
+        raise InputError(f"{path} holds the lists {listed(names)}; pick one with {KEY_FLAG} NAME")
+    if not lists:
+        wanted = f"under the key {key!r}" if key else "as names, objects with a 'name' or a map"
+        raise InputError(
+            f"{path} holds no list of classes {wanted}; give the right key as {KEY_FLAG} NAME, "
+            f"or {FLAG} plain if it has one name per line"
+        )
+    [rows] = lists.values()
+    for place, fields in rows:
+        if not _is_named(fields):
+            raise InputError(f"{path}, {place}: expected a name, or an object with a 'name'")
+        if SURROGATE.search("".join(fields.values())):
+            raise InputError(f"{path}, {place}: a \\u escape is only half of a character")
     return rows
 
 
@@ -66,42 +55,87 @@ def without_repeats(pairs: Iterable[tuple[Any, Any]]) -> dict[Any, Any]:
     return content
 
 
-def _container_in(content: Any) -> str | None:
-    if isinstance(content, dict):
-        for key in CONTAINERS:
-            if isinstance(content.get(key), dict | list | tuple):
-                return key
-    return None
+def _lists_in(content: Any, place: str, key: str | None) -> dict[str, list[Row]]:
+    """Every list of classes within `content`, by the keys that lead to it, as in `.data.names`."""
+    last = place.rpartition(".")[2]
+    if last == "features" and isinstance(content, list):  # as in a data set's card
+        content = {item.get("name"): item for item in content if isinstance(item, dict)}
+    inner = content if isinstance(content, dict) and place.count(".") < MAX_DEPTH else {}
+    is_picked = f".{key}." in f"{place}."
+    for name in CONTAINERS:
+        if name in inner and (lists := _lists_in(inner[name], f"{place}.{name}", key)):
+            return lists
+
+    rows = [] if last == "features" else _rows(content, last == "names", None if is_picked else key)
+    names = [row.fields.get("name", "") for row in rows if _is_named(row.fields)]
+    if not place or last in CONTAINERS:
+        is_list = bool(names) or content == []
+    else:  # under an unknown key, a list may hold anything
+        is_list = len(names) > 1 and not any(map(NO_CLASS.search, names[:2]))
+    if is_list:
+        return {place: rows}
+    lists = {}
+    for name, value in inner.items():
+        lists |= _lists_in(value, f"{place}.{name}", key)
+    return lists
 
 
-def _ids_and_values(content: dict[Any, Any], path: Path) -> list[tuple[str, Any]]:
+def _rows(content: Any, is_numbered: bool, key: str | None) -> list[Row]:
+    """Read a list or a map as classes. A list called `names` is numbered from 0, as in YOLO."""
+    if isinstance(content, list | tuple):
+        pairs = [(str(at) if is_numbered else "", value) for at, value in enumerate(content)]
+    else:
+        pairs = _ids_and_values(content) if isinstance(content, dict) else []
+    objects = [{"key": class_id} | value for class_id, value in pairs if isinstance(value, dict)]
+    header = list(dict.fromkeys(name for each in objects for name in each))[:MAX_KEYS]
+    # An object with a list of `names` holds classes, and is none itself.
+    header = [name for name in header if name not in ("names", "classes", "labels", "categories")]
+    if key and key not in header:
+        return []
+    table = [[_text(each.get(name)) for name in header] for each in objects]
+    positions = locate_fields(list(map(str, header)), table, key)
+
+    rows = []
+    cells = iter(table)
+    for number, (class_id, value) in enumerate(pairs, start=1):
+        fields = _fields(next(cells), positions) if isinstance(value, dict) else _pair(value)
+        rows.append(Row(f"entry {number}", {"id": class_id} | fields))
+    # The order of a map means nothing.
+    if isinstance(content, dict) and all(_is_number(row.fields["id"]) for row in rows):
+        rows.sort(key=lambda row: int(row.fields["id"]))
+    return rows
+
+
+def _ids_and_values(content: dict[Any, Any]) -> list[tuple[str, Any]]:
     """Tell a map from ids to names from one from names to ids."""
     values = content.values()
-    has_id_keys = all(_is_number(key) or _is_code(key) for key in content)
+    has_id_keys = all(ID_KEY.fullmatch(_text(key)) for key in content)
     has_id_values = all(_is_number(value) or _is_synset(value) for value in values)
     if all(type(value) is int for value in values) or (has_id_values and not has_id_keys):
         return [(_text(class_id), name) for name, class_id in content.items()]
     if has_id_keys or all(isinstance(value, dict) for value in values):
         return [(_text(class_id), value) for class_id, value in content.items()]
-    raise _no_classes(path)
+    return []
 
 
-def _fields(value: Any) -> dict[str, str]:
-    if isinstance(value, dict):
-        values = list(value.values())
-        positions = OBJECT_KEYS.locate([_text(key) for key in value])
-        fields = {field: _text(values[at]) for field, at in positions.items()}
-        if "id" not in fields and type(value.get("label")) is int:
-            fields["id"] = str(value["label"])
-        if not _is_synset(fields.get("wordnet")):
-            fields.pop("wordnet", None)  # LVIS writes "otter.n.01"
-        return {field: text for field, text in fields.items() if text}
+def _fields(cells: list[str], positions: dict[str, int]) -> dict[str, str]:
+    fields = {field: cells[at] for field, at in positions.items() if cells[at]}
+    if not imagenet.stated_sense(fields.get("wordnet", "")):
+        fields.pop("wordnet", None)  # other programs may keep anything under such a key
+    return fields
+
+
+def _pair(value: Any) -> dict[str, str]:
     is_pair = isinstance(value, list | tuple) and len(value) == 2
     if is_pair and (_is_synset(value[0]) or _is_number(value[0])):  # Keras: ["n01440764", "tench"]
         return {"id": _text(value[0]), "name": _text(value[1])}
     if is_pair and type(value[1]) is int:
         return {"id": _text(value[1]), "name": _text(value[0])}
-    return {"name": _text(value)}
+    return {"name": "n/a" if value in (None, "") else _text(value)}
+
+
+def _is_named(fields: dict[str, str]) -> bool:
+    return bool(fields.get("name")) or _is_synset(fields["id"])
 
 
 def _text(value: Any) -> str:
@@ -116,18 +150,5 @@ def _is_number(value: Any) -> bool:
     return digits.isdecimal() and len(digits) <= 18
 
 
-def _is_code(value: Any) -> bool:
-    """Whether it is like n01440764 or /m/01g317."""
-    text = _text(value)
-    return text.startswith("/") or (text[1:].isdecimal() and text[0].isalpha())
-
-
 def _is_synset(value: Any) -> bool:
     return isinstance(value, str) and bool(imagenet.WORDNET_ID.fullmatch(value))
-
-
-def _no_classes(path: Path) -> InputError:
-    return InputError(
-        f"{path} holds no list of classes, no map between numbers and names, and no key such as "
-        f"'names', 'categories' or 'id2label'; if it has one name per line, give {FLAG} plain"
-    )

@@ -7,9 +7,9 @@ from pipeline.classes.formats.lines import WORDNET_LINE, matches, refuse_columns
 from pipeline.classes.formats.rows import Row
 from pipeline.errors import InputError
 
-# An id is a number, a code such as Charades' c001, or Open Images' /m/01g317.
+# An id is a number, a code such as Charades' c001, Open Images' /m/01g317, or an address.
 ID_THEN_NAME = re.compile(
-    r"""["'\[(]?(?P<id>-?\d{1,18}|[A-Za-z]{1,3}\d{1,18}|/[A-Za-z]/\w++)["'\]]?
+    r"""["'\[(]?(?P<id>-?\d{1,18}|[A-Za-z]{1,3}\d{1,18}|/[A-Za-z]/\w++|\w+://\S++)["'\]]?
     (?P<separator>\ *+(?:[\t,;:|=)_-]|\.(?!\d))\s*+|\s++)(?P<name>.+)""",
     re.VERBOSE,
 )

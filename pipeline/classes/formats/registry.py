@@ -10,18 +10,22 @@ from pipeline.classes.formats.pbtxt import read_pbtxt
 from pipeline.classes.formats.rows import Row
 from pipeline.classes.formats.table import read_table
 
-FORMATS: dict[str, Callable[[Path], list[Row]]] = {
+LINE_READERS: dict[str, Callable[[Path], list[Row]]] = {
     "plain": read_plain,
-    "table": read_table,
     "id-name": read_id_name,
     "name-id": read_name_id,
     "scenes": read_scenes,
     "oxford-pets": read_oxford_pets,
+    "pbtxt": read_pbtxt,
+}
+# These also take the user's choice among several lists or columns.
+KEY_READERS: dict[str, Callable[[Path, str | None], list[Row]]] = {
+    "table": read_table,
     "json": read_json,
     "yaml": read_yaml,
     "python": read_python,
-    "pbtxt": read_pbtxt,
 }
+FORMATS = (*LINE_READERS, *KEY_READERS)
 # These leave the format to be guessed. The last two settle whether CamelCase is split.
 AUTO = "auto"
 CAMEL_CASE = "camel-case"

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 FLAG = "--class-format"
+KEY_FLAG = "--class-key"
 
 
 class Row(NamedTuple):

@@ -1,78 +1,107 @@
-"""A class list as a table with a header."""
+"""A class list as a table with a header, and the columns of any table or list of objects."""
 
+import re
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
-from pipeline.classes.formats.rows import Row
+from pipeline.classes import imagenet
+from pipeline.classes.formats.rows import FLAG, KEY_FLAG, Row
 from pipeline.errors import InputError
 from pipeline.files.columns import Columns
-from pipeline.files.delimited import Header, extra_cells_message, find_header, read_rows
+from pipeline.files.delimited import Header, any_header, extra_cells_message, find_header, read_rows
 
+# A line that holds one of these is a header, and not a class.
+HEADINGS = (
+    *("name", "class name", "class", "names", "label", "category", "classes", "labels"),
+    *("display name", "label name", "category name", "common name", "categories", "species"),
+)
 COLUMNS = Columns(
     {
-        "id": ("id", "class id", "wnid", "synset"),
-        "name": ("name", "class name", "class", "names", "label", "category"),
-        "synonyms": ("synonyms", "synonym"),
+        "id": ("id", "wnid", "synset"),
+        "name": (*HEADINGS, "title", "tag", "keyword", "concept", "* name", "* label"),
+        "synonyms": ("synonyms", "synonym", "common name", "scientific name"),
         "split": ("split",),
-        "definition": ("definition", "description", "gloss"),
-        "parent": ("parent", "parents", "hypernym", "superclass"),
+        "definition": ("definition", "description", "gloss", "def"),
+        "parent": ("parent", "parents", "hypernym", "superclass", "parent name"),
         "wordnet": ("wordnet", "wordnet id", "wnid", "synset"),
-    }
+        # Without an id, one of these is taken if it tells the classes apart.
+        "number": (
+            *("label id", "category id", "index", "idx", "mid", "key", "code", "number", "no"),
+            *("* id", "* idx", "* index", "* code"),
+        ),
+    },
+    advice=f"; name it with {KEY_FLAG} NAME, or give {FLAG} plain if each line is a class",
+    groups=("class",),
 )
-OTHER_NAMES = ("display name", "label name", "category name", "sign name", "common name")
-OTHER_IDS = ("label id", "category id", "class index", "index", "idx", "mid")
-# For tables with no usual column of names, where a column such as `label` holds the ids.
-OTHER_COLUMNS = Columns(
-    {
-        **COLUMNS.names,
-        "id": (*COLUMNS.names["id"], *OTHER_IDS, "label", "class", "category"),
-        "name": OTHER_NAMES,
-    }
-)
-OPEN_IMAGES_COLUMNS = Columns({**COLUMNS.names, "id": ("label name",), "name": ("display name",)})
+ABOUT_SOMETHING_ELSE = re.compile(r"(?i)parent|group|super|family|image(?!net)|img|photo|file|user")
+CODE = re.compile(r"-?\d+|n\d{8}|/[a-z]/\w+|")
 
 
-def table_header(path: Path) -> Header | None:
-    """Return the file's header, if it has one that names a known column."""
-    header = find_header(path, COLUMNS)
-    if header and COLUMNS.locate(header.cells):
-        is_numbered_class = header.cells[0].isdecimal()  # as in "0,label"
-        return None if is_numbered_class else header
-    for columns in (OPEN_IMAGES_COLUMNS, OTHER_COLUMNS):
-        header = find_header(path, columns)
-        if header and "name" in columns.locate(header.cells):
-            return header
-    return None
+def table_header(path: Path, key: str | None = None) -> Header | None:
+    """Return the file's header, if it has one. `key` is the user's name for the names' column."""
+    columns = _columns(key)
+    header = find_header(path, columns)
+    if header is None or header.cells[0].isdecimal():  # as in "0,label"
+        return None
+    found = columns.locate(header.cells)
+    # A first line such as "title, heading" names a class, so such a word alone is not enough.
+    is_sure = found.keys() - {"name", "number"} or len(set(found.values())) > 1
+    headings = Columns({"name": (*HEADINGS, "* name", *COLUMNS.names["id"])}, columns.chosen)
+    has_heading = headings.locate(header.cells)
+    return header if has_heading or (is_sure and len(header.cells) > 1) else any_header(path)
 
 
-def read_table(path: Path) -> list[Row]:
+def read_table(path: Path, key: str | None) -> list[Row]:
     """Read the rows under the header."""
-    header = table_header(path)
+    header = table_header(path, key) or find_header(path, COLUMNS)
     if not header:
-        raise InputError(f"{path}, line 1: a table needs a header with a column 'name'")
-    lines = []
+        return []
+    lines = {}
     for line, cells in read_rows(path, header.separator, header.line):
         problem = extra_cells_message(header, cells)
         if problem:
             raise InputError(f"{path}, line {line}: {problem}")
-        is_comment = cells[0].startswith("# ")
-        repeats_header = cells[: len(header.cells)] == header.cells
-        if not is_comment and not repeats_header:
-            lines.append((line, cells + [""] * (len(header.cells) - len(cells))))
-    columns = _columns_of(header, [cells for _, cells in lines])
-    columns.check(header.cells, ["name", "id"], path)
-    positions = columns.locate(header.cells)
+        if not cells[0].startswith("# ") and cells[: len(header.cells)] != header.cells:
+            lines[f"line {line}"] = cells + [""] * (len(header.cells) - len(cells))
+    positions = locate_fields(header.cells, list(lines.values()), key)
+    ids = [cells[positions["id"]] for cells in lines.values() if "id" in positions]
+    needed = ["name", "id"] if any(map(imagenet.stated_sense, ids)) else ["name"]
+    _columns(key).check(header.cells, needed, f"{path}, line {header.line}: the table")
     return [
-        Row(f"line {line}", {field: cells[at] for field, at in positions.items()})
-        for line, cells in lines
+        Row(place, {field: cells[at] for field, at in positions.items()})
+        for place, cells in lines.items()
     ]
 
 
-def _columns_of(header: Header, rows: list[list[str]]) -> Columns:
-    usual = COLUMNS.locate(header.cells)
-    if "name" in usual and not all(cells[usual["name"]].isdecimal() for cells in rows):
-        return COLUMNS
-    if {"id", "name"} <= OPEN_IMAGES_COLUMNS.locate(header.cells).keys():
-        return OPEN_IMAGES_COLUMNS
-    if "name" in OTHER_COLUMNS.locate(header.cells) and "wordnet" not in usual:
-        return OTHER_COLUMNS
-    return COLUMNS
+def locate_fields(header: Sequence[str], rows: list[list[str]], key: str | None) -> dict[str, int]:
+    """The position of each field. Among several columns, the cells decide."""
+    found = _columns(key).candidates(header)
+    cells = {at: [row[at] for row in rows] for fitting in found.values() for at in fitting}
+    positions = {}
+    for field, fitting in found.items():
+        positions[field] = next((at for at in fitting if any(cells[at])), fitting[0])
+    positions.pop("number", None)
+
+    own = [at for at in cells if not ABOUT_SOMETHING_ELSE.search(header[at])]
+    names = [at for at in found.get("name", []) if at in own and _are_names(cells[at])]
+    if names:
+        positions["name"] = names[0]
+    if positions.get("synonyms") == positions.get("name"):
+        positions.pop("synonyms", None)
+    if names and "id" not in positions:
+        # As in `label,label_name`, a column of names may hold codes instead.
+        codes = [at for at in found["name"] if all(map(CODE.fullmatch, cells[at]))]
+        for at in found.get("number", []) + codes:
+            if at in own and all(cells[at]) and len(set(cells[at])) == len(rows):
+                return positions | {"id": at}
+    return positions
+
+
+def _columns(key: str | None) -> Columns:
+    return replace(COLUMNS, chosen={"name": key}) if key else COLUMNS
+
+
+def _are_names(cells: list[str]) -> bool:
+    """Whether a column holds words, and not a few groups or the labels of many pictures."""
+    return not all(map(CODE.fullmatch, cells)) and 2 * len(set(cells)) > len(cells)

@@ -9,11 +9,10 @@ import pyarrow as pa
 from pipeline.corpus.schema import MAX_RECORD_BYTES, Record, to_tables
 from pipeline.files.locations import text_files_in
 from pipeline.files.text import read_lines
-from pipeline.sources.base import Reading
+from pipeline.sources.base import Reading, Rows
 from pipeline.sources.formats.tables import rows_to_tables
-from pipeline.sources.tag_rows import Rows
+from pipeline.sources.records import IMAGE_SUFFIX
 
-IMAGE_SUFFIX = r"\.(?i:jpe?g|png|gif|webp|bmp|tiff?|heic|avif)"
 # A picture's file or URL. Flickr8k numbers its captions, as in `1.jpg#0` and once `1.jpg.1#0`.
 PICTURE = rf"(?:https?://[^\s|]+|[^\t,;|]*{IMAGE_SUFFIX}(?:\.\d)?(?:#\w+)?|[\w-]+#\d+)"
 PICTURE_CELL = re.compile(PICTURE)

@@ -1,8 +1,8 @@
 """Readers of tables of photos."""
 
 import re
-from collections.abc import Iterator, Sequence
-from typing import Any
+from collections.abc import Iterator
+from itertools import chain, islice
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -10,23 +10,21 @@ import pyarrow.parquet as pq
 from pipeline.corpus.schema import Record, to_tables
 from pipeline.errors import InputError
 from pipeline.files.delimited import extra_cells_message, find_header, read_rows
-from pipeline.sources.base import Reading
-from pipeline.sources.fields import TEXT_FIELDS, locate_fields
+from pipeline.sources.base import ROWS_SAMPLED, Reading, Rows
+from pipeline.sources.encoded_rows import decode_rows
+from pipeline.sources.field_values import values_by_field
+from pipeline.sources.fields import TEXT_FIELDS
 from pipeline.sources.records import BadValueError, to_records
-from pipeline.sources.tag_rows import Rows, prepare_tag_rows
+from pipeline.sources.tag_rows import prepare_tag_rows
 
 PARQUET_ROWS_AT_ONCE = 256  # a small file can unpack into very long rows
 NUMBER_THEN_CAPTION = re.compile(r"(\d+)  +(.+)")
 
 
 def rows_to_tables(rows: Rows, reading: Reading) -> Iterator[pa.Table]:
-    """Turn raw rows into tables of records, rejecting rows whose values are not text."""
-    return to_tables(_row_records(prepare_tag_rows(rows, reading), reading))
-
-
-def values_by_field(positions: dict[str, int], cells: Sequence[Any]) -> dict[str, Any]:
-    """Pick each field's cell from a row. A short row lacks its last fields."""
-    return {field: cells[index] for field, index in positions.items() if index < len(cells)}
+    """Turn rows by column into tables of records, rejecting rows whose values are not text."""
+    values = prepare_tag_rows(values_by_field(rows, reading), reading)
+    return to_tables(_row_records(decode_rows(values, reading), reading))
 
 
 def read_delimited(reading: Reading) -> Iterator[pa.Table]:
@@ -53,7 +51,6 @@ def _delimited_rows(reading: Reading) -> Rows:
         return
     reading.columns.check(header.cells, TEXT_FIELDS, reading.path)
     reading.require_owners(header.cells)
-    positions = locate_fields(reading.columns, header.cells)
     width = len(header.cells)
     first_short_line = None
     for line, cells in read_rows(reading.path, header.separator, header.line):
@@ -67,7 +64,7 @@ def _delimited_rows(reading: Reading) -> Rows:
             cells = _with_caption_apart(cells)
         if len(cells) < width and first_short_line is None:
             first_short_line = line
-        yield f"line {line}", values_by_field(positions, cells)
+        yield f"line {line}", dict(zip(header.cells, cells + [""] * width, strict=False))
     if first_short_line is not None:
         detail = f"from line {first_short_line}"
         reading.notice("tables whose missing cells were read as empty", detail)
@@ -85,18 +82,22 @@ def _parquet_rows(reading: Reading) -> Rows:
         names = file.schema_arrow.names
         reading.columns.check(names, TEXT_FIELDS, reading.path)
         reading.require_owners(names)
-        positions = locate_fields(reading.columns, names)
-        if "file" in positions and not _is_name(file.schema_arrow.types[positions["file"]]):
-            del positions["file"]  # it holds the pictures themselves
-        column_of = {field: names[index] for field, index in positions.items()}
-        number = 0
-        for batch in file.iter_batches(PARQUET_ROWS_AT_ONCE, columns=list(set(column_of.values()))):
-            for row in batch.to_pylist():
-                number += 1
-                yield f"row {number}", {field: row[name] for field, name in column_of.items()}
+        types = dict(zip(names, map(str, file.schema_arrow.types), strict=True))
+        fitting = reading.columns.candidates(names)
+        wanted = {names[at] for positions in fitting.values() for at in positions}
+        # A column such as `image` may hold the pictures themselves.
+        wanted -= {names[at] for at in fitting.get("file", []) if "binary" in types[names[at]]}
+        texts = {name for name in names if "string" in types[name] and "binary" not in types[name]}
+        # Other text is read only in the first rows, to name the columns that are not used.
+        first_rows = islice(_columns_of(file, wanted | texts), ROWS_SAMPLED)
+        rows = chain(first_rows, islice(_columns_of(file, wanted), ROWS_SAMPLED, None))
+        for number, row in enumerate(rows, start=1):
+            yield f"row {number}", row
     except (pa.ArrowException, OSError) as error:
         raise InputError(f"{reading.path} is not a readable Parquet file: {error}") from None
 
 
-def _is_name(column_type: pa.DataType) -> bool:
-    return not pa.types.is_nested(column_type) and "binary" not in str(column_type)
+def _columns_of(file: pq.ParquetFile, wanted: set[str]) -> Iterator[dict[str, object]]:
+    columns = [name for name in file.schema_arrow.names if name in wanted]
+    for batch in file.iter_batches(PARQUET_ROWS_AT_ONCE, columns=columns):
+        yield from batch.to_pylist()

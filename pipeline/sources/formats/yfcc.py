@@ -15,7 +15,7 @@ from pipeline.errors import InputError
 from pipeline.files.archives import DamagedError, first_bytes, read_chunks
 from pipeline.files.text import MAX_LINE_LENGTH
 from pipeline.sources.base import Reading
-from pipeline.sources.formats.form_encoding import decode_utf8, unquote_plus
+from pipeline.sources.form_encoding import decode_utf8, unquote_plus
 
 SQLITE_MAGIC = b"SQLite format 3\0"
 BYTES_AT_ONCE = 8 << 20

@@ -108,6 +108,9 @@ class DatasetConfig(Options):
     class_format: ClassFormat | None = Field(
         default=None, description="How to read these class lists [default: the config's]."
     )
+    class_key: str | None = Field(
+        default=None, description="Which list, sheet or column to read [default: the config's]."
+    )
     xlsa17: Existing | None = Field(
         default=None, description="A folder with res101.mat and att_splits.mat, instead of these."
     )

@@ -149,7 +149,7 @@ def test_only_the_categories_of_a_large_file_are_parsed(monkeypatch):
         ("a: b\nnames: [fox,\n  }", "line 3: not valid YAML"),
         ("['fox', open('x')]", "line 1: the list may hold only"),
         ('["fox\\ud800"]', "entry 1: .* half of a character"),
-        ('["fox", null]', "entry 2: expected a name"),
+        ('["fox", 0.5]', "entry 2: expected a name"),
         ('{"model": "vit", "size": 3}', "holds no list of classes"),
         ("item {\n id: 1\n name: 'fox\n}", "line 3: expected item"),
     ],

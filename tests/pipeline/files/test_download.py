@@ -2,6 +2,7 @@ import gzip
 import hashlib
 import io
 import random
+import re
 import time
 import zipfile
 from pathlib import Path
@@ -103,3 +104,29 @@ def test_common_crawl_files_come_from_its_index(tagvec, web):
     tagvec(command, "--crawl CC-1")
     assert downloaded_files() == {f"{n}.warc.wat.gz": paths[n].encode() for n in range(2)}
     assert "HTTP 404" in tagvec.error(command, "--crawl CC-2")
+
+
+def test_a_busy_server_is_waited_for_as_long_as_it_asks(tagvec, web, download, monkeypatch):
+    waits = []
+    monkeypatch.setattr(time, "sleep", waits.append)
+    web.statuses = [503] * 30
+    tagvec(download, "--dry-run")
+    assert waits[:3] == [1, 2, 4] and max(waits) == 60 and sum(waits) > 20 * 60
+    waits.clear()
+    web.statuses = [429, 503]
+    web.retry_after = "300"
+    tagvec(download, "--dry-run")
+    assert waits == [300, 300]
+    web.statuses = [503] * 100
+    assert "HTTP 503" in tagvec.error(download)
+    assert len(web.statuses) == 100 - 36
+
+
+def test_requests_say_who_asks(tagvec, web, download, monkeypatch):
+    web.statuses = [403]
+    assert "TAGVEC_CONTACT" in tagvec.error(download)
+    web.agents.clear()
+    monkeypatch.setenv("TAGVEC_CONTACT", "ops@example.org")
+    tagvec(download)
+    [agent] = web.agents
+    assert re.fullmatch(r"tagvec/[\d.]+ \(ops@example.org\) python-requests/[\d.]+", agent)

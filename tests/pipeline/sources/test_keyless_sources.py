@@ -12,7 +12,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pipeline.sources.formats import form_encoding
+from pipeline.sources import form_encoding
 from tests.support import read_corpus, read_manifest, write_jsonl
 
 YFCC_NAMES = """photoid uid unickname datetaken dateuploaded capturedevice title description

@@ -92,6 +92,7 @@ def test_unusable_photos_are_counted_and_none_is_stored(tagvec, served):
             served.url.replace("127.0.0.1", "localhost"),  # another host's name
             404,
             410,
+            403,  # while other photos still come
             b"<html>",
             bytes(6 << 20),
             encoded(picture(7)),  # the only usable one
@@ -104,7 +105,7 @@ def test_unusable_photos_are_counted_and_none_is_stored(tagvec, served):
         "3 placeholders",
         "2 identical photos",
         "1 addresses outside Flickr",
-        "2 photos that are gone",
+        "3 photos that are gone",
         "1 files that are not images",
         "1 photos over 5 MiB",
         "1 photos that the host failed to send",
@@ -139,10 +140,14 @@ def test_budgets_and_throttling_lose_nothing(tagvec, served):
 
 @pytest.mark.downloads_model
 @pytest.mark.slow
-def test_a_host_that_is_down_stores_no_score(tagvec, served):
+@pytest.mark.parametrize(
+    ("answer", "cause"),
+    [(503, "HTTP 503"), (403, "HTTP 403"), (b"<html>Are you human?", "no photo could be used")],
+)
+def test_a_host_that_is_down_or_refuses_stores_no_score(tagvec, served, answer, cause):
     working = served.images
-    served.images = dict.fromkeys(working, 503)
-    assert "HTTP 503" in tagvec.error(VISUALNESS, served.flags)
+    served.images = dict.fromkeys(working, answer)
+    assert cause in tagvec.error(VISUALNESS, served.flags)
     served.images = working
     tagvec(VISUALNESS, served.flags)
     assert [row["images"] for row in read_table().values()] == ["6", "6"]

@@ -9,6 +9,7 @@ import torch
 from PIL import ExifTags, Image
 from torchvision.transforms import TenCrop
 
+from pipeline.classes import imagenet
 from tests.pictures import BACKBONE, cosines, encoded, picture, write_files
 from tests.support import read_manifest
 from zsl.features import listing
@@ -193,3 +194,46 @@ def test_a_doubtful_layout_is_named(tagvec):
     assert "subfolders were all given their label (1): train" in stderr
     assert "have no label (1): loose.jpg" in stderr
     assert "without a readable image (1): bad" in stderr
+
+
+@pytest.mark.downloads_model
+@pytest.mark.parametrize("crops", [1, 10])
+def test_a_batch_is_halved_until_it_fits_in_memory(crops):
+    backbone = Backbone(BACKBONE, crops, "cpu")
+    images = [backbone.prepare(picture(seed)) for seed in range(7 if crops == 1 else 1)]
+    expected = backbone.features(images)
+    network = backbone._model
+    room = 3
+    sizes = []
+
+    def small_card(batch):
+        sizes.append(len(batch))
+        if len(batch) > room:
+            raise torch.OutOfMemoryError("CUDA out of memory")
+        return network(batch)
+
+    backbone._model = small_card
+    np.testing.assert_allclose(backbone.features(images), expected, atol=1e-4)
+    sizes.clear()
+    backbone.features(images)
+    assert max(sizes) <= room
+    room = 0
+    with pytest.raises(MemoryError, match="--device cpu"):
+        backbone.features(images)
+
+
+@pytest.mark.downloads_model
+@pytest.mark.slow
+def test_classify_does_not_take_folders_for_classes(tagvec, wordnet_folder):
+    write_files({"a.jpg": encoded(picture(0)), "holiday/b.jpg": encoded(picture(1))})
+    warnings = ("outside any class folder", "a single class")
+    said = tagvec(FEATURES).err
+    assert all(warning in said for warning in warnings)
+    words = {lemmas.split(", ")[0].replace(" ", "_") for lemmas in imagenet.lemmas().values()}
+    rows = np.random.default_rng(0).integers(-9, 9, (len(words), 4))
+    lines = (f"{word} {a} {b} {c} {d}\n" for word, (a, b, c, d) in zip(words, rows, strict=True))
+    Path("v.txt").write_text("".join(lines))
+    Path("names.txt").write_text("zebra\notter\n")
+    finished = tagvec(f"classify images --classes names.txt --backbone {BACKBONE} --vectors v.txt")
+    assert not any(warning in finished.err for warning in warnings)
+    assert "a.jpg" in finished.out and "holiday/b.jpg" in finished.out

@@ -160,7 +160,8 @@ def test_examples_teach_what_a_name_does_not_say(tagvec):
 
 
 def test_names_that_nothing_knows_are_named(tagvec):
-    found = classify(tagvec, "otter\nblorp\ndog\n", [OTTER])
+    found = classify(tagvec, "otter\nblorp\ndog\ngiraffe\n", [OTTER])
+    assert f"{from_names.WITHOUT_VECTOR}, left out (1): 'giraffe'" in found.err
     assert "neither WordNet nor the vectors know, left out (1): 'blorp'" in found.err
     assert list(found.notes) == ["otter", "dog"]
     Path("names.txt").write_text("blorp\nqzxv\n")

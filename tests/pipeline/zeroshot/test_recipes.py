@@ -222,3 +222,20 @@ def test_an_encoder_reads_words_in_their_context(tagvec):
     assert (arrays["word_rows"] >= 0).sum(axis=1).tolist() == [3, 4]
     bird, machine = arrays["word_vectors"][arrays["word_rows"][:, 0]]
     assert 0.5 < bird @ machine / np.linalg.norm(bird) / np.linalg.norm(machine) < 0.97
+
+
+@pytest.mark.slow
+@pytest.mark.downloads_model
+def test_an_encoders_default_prompt_does_not_shift_its_words(tagvec):
+    from sentence_transformers import SentenceTransformer
+
+    name = "sentence-transformers/all-MiniLM-L6-v2"
+    model = SentenceTransformer(name, prompts={"query": "query: "}, default_prompt_name="query")
+    model.save("prompted")
+    Path("c.csv").write_text("name,definition\nbird,a crane wades in the marsh\n")
+    tagvec(f"prototypes c.csv --vectors hf:{name} --out plain.npz --recipe definition")
+    tagvec("prototypes c.csv --vectors hf:prompted --out p.npz --recipe definition")
+    found, plain = np.load("p.npz"), np.load("plain.npz")
+    np.testing.assert_allclose(found["word_vectors"], plain["word_vectors"], atol=1e-5)
+    whole = model.encode(["a crane wades in the marsh"])
+    np.testing.assert_allclose(found["vectors"], whole, atol=1e-5)

@@ -50,6 +50,10 @@ class ScoreCache:
     def save_score(self, word: str, score: Score) -> None:
         """Store a word's score, and delete its draft."""
         self.store.write(self._path(SCORES, word), json.dumps(score).encode())
+        self.delete_draft(word)
+
+    def delete_draft(self, word: str) -> None:
+        """Delete a word's draft, so that the next run searches for it again."""
         self.store.delete(self._path(DRAFTS, word))
 
     def load_draft(self, word: str) -> Draft | None:

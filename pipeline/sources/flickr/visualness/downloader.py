@@ -6,6 +6,7 @@ from urllib.parse import urljoin, urlsplit
 
 import requests
 
+from pipeline.files.transfer import user_agent
 from pipeline.sources.flickr.errors import TRANSIENT_STATUSES, TransientError
 from pipeline.sources.flickr.quota import Quota
 
@@ -14,6 +15,7 @@ MAX_REDIRECTS = 3
 ATTEMPTS = 6
 MAX_WAIT = 900  # seconds
 NO_ANSWER = 0  # in place of an HTTP status
+THROTTLING = (HTTPStatus.FORBIDDEN, HTTPStatus.TOO_MANY_REQUESTS)  # Flickr answers with either
 FLICKR_HOSTS = (".staticflickr.com", ".flickr.com")
 PNG_OR_GIF_MAGIC = (b"\x89PNG", b"GIF8")
 
@@ -38,7 +40,8 @@ class Downloader:
         self._timeout = timeout
         self._quota = quota
         self._session = requests.Session()
-        self._session.headers["User-Agent"] = "tagvec"
+        self._session.headers["User-Agent"] = user_agent()
+        self._last_fetched: str | None = None
 
     def get(self, url: str) -> bytes:
         """Return a photo's bytes. Transient errors are retried, with longer and longer waits."""
@@ -48,25 +51,40 @@ class Downloader:
             try:
                 with self._follow_redirects(url) as response:
                     if response.ok:
-                        return self._read_body(response, url)
+                        content = self._read_body(response, url)
+                        self._last_fetched = url
+                        return content
                     status = response.status_code
                     retry_after = response.headers.get("Retry-After", "")
             except requests.RequestException:
                 status = NO_ANSWER
                 retry_after = ""
-            if 400 <= status < 500 and status not in TRANSIENT_STATUSES:
+            if 400 <= status < 500 and status not in (*TRANSIENT_STATUSES, *THROTTLING):
                 raise UnusableError(GONE)
-            if status == HTTPStatus.TOO_MANY_REQUESTS:
+            if status in THROTTLING:
                 self._quota.interval *= 1.25  # for the rest of this run
                 if retry_after.isdecimal():
                     wait = max(wait, int(retry_after[:9]))
                 if wait > MAX_WAIT or attempt == ATTEMPTS:
-                    raise ThrottledError("the image host keeps answering HTTP 429")
+                    if status == HTTPStatus.FORBIDDEN and self._sends_other_photos():
+                        raise UnusableError(GONE)
+                    raise ThrottledError(f"the image host keeps answering HTTP {status}")
             if attempt < ATTEMPTS:
                 self._quota.sleep(wait)
         if status == NO_ANSWER:
             raise TransientError("no answer")
         raise TransientError(f"the image host answered HTTP {status}")
+
+    def _sends_other_photos(self) -> bool:
+        """Whether a photo that came before still does, so that a refusal is about one photo."""
+        if self._last_fetched is None:
+            return False
+        self._quota.take()
+        try:
+            with self._follow_redirects(self._last_fetched) as response:
+                return response.ok
+        except (requests.RequestException, UnusableError):
+            return False
 
     def _follow_redirects(self, url: str) -> requests.Response:
         """Request a photo, checking each address that it is redirected to."""

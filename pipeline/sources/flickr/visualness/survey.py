@@ -24,6 +24,7 @@ from zsl.features.decoding import BrokenImageError, decode
 
 SIZES = ("url_m", "url_z", "url_n", "url_c", "url_s")  # nearest to 500 pixels first
 DOWNLOADS_PER_DRAFT = 10  # how often a word's draft is saved
+OUTAGE_PHOTOS = 5  # if none of so many is usable, the fault is the host's and not the word's
 OUTAGE_WORDS = 5  # after this many fail in a row, the host is taken to be down
 
 
@@ -102,6 +103,10 @@ class Survey:
             if copies[checksum] == 1
         ]
         draft.dropped["identical photos"] += len(draft.rows) - len(rows)
+        if not rows and draft.dropped.total() >= OUTAGE_PHOTOS:
+            self._cache.delete_draft(word)
+            [(reason, _)] = draft.dropped.most_common(1)
+            raise QueryError(f"no photo could be used, and most were {reason}")
         self.dropped.update(draft.dropped)
         visualness = visualness_of(np.array(rows)) if rows else None
         self._cache.save_score(word, Score(visualness, images=len(rows)))
