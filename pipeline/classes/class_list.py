@@ -127,7 +127,7 @@ def require_splits(classes: list[ClassEntry], path: Path) -> None:
 
 def class_from_name(class_id: str, name: str, split: str | None = None) -> ClassEntry:
     """Make a class from a name that may list synonyms, such as "tench, Tinca tinca"."""
-    parts = [FOLDER_NUMBER.sub("", text.strip()) for text in SYNONYM.findall(name)]
+    parts = [FOLDER_NUMBER.sub("", " ".join(text.split())) for text in SYNONYM.findall(name)]
     synonyms = tuple(dict.fromkeys(part for part in parts if part))
     return ClassEntry(class_id, synonyms or (name,), split)
 

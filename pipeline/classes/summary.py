@@ -5,7 +5,9 @@ from pathlib import Path
 
 from pipeline.classes.class_list import ClassEntry, ClassList
 from pipeline.classes.formats.rows import FLAG
+from pipeline.classes.formats.table import HEADINGS
 from pipeline.engine.reporter import Reporter
+from pipeline.files.delimited import HEADER_WITHIN_LINES
 
 CLASSES_SHOWN = 3
 MAX_SHOWN_LENGTH = 60
@@ -30,6 +32,12 @@ def show_class_list(class_list: ClassList, path: Path, reporter: Reporter) -> No
         reporter.warn(f"{path.name} is {doubt} (in a config, set class_format)")
     for warning in class_list.warnings:
         reporter.warn(f"{path.name} {warning}")
+    for entry in classes[:HEADER_WITHIN_LINES]:
+        if entry.id.casefold() in HEADINGS:
+            reporter.warn(
+                f"{path.name} has a class called {entry.id!r}; if that is its header, "
+                "delete the lines above it, which were read as classes too"
+            )
     if len(classes) == 1:
         reporter.warn(f"{path.name} holds a single class; each class takes a line of its own")
     for kind, pattern in UNLIKELY_NAMES.items():

@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import re
 import sys
 from collections.abc import Iterable
 from importlib import import_module
@@ -48,6 +49,11 @@ COMMANDS = {
     "forget": ("store", "forget"),
     "clean": ("store", "clean"),
 }
+# What libraries say, in errors of any type, when the system refuses memory or a thread's stack.
+OUT_OF_MEMORY = re.compile(
+    r"(?i)out of memory|bad.alloc|(cannot|can't|failed to) (allocate|map segment|start new thread)"
+    r"|resource temporarily unavailable|failed to launch worker thread"
+)
 
 
 def make_app(names: Iterable[str] = COMMANDS) -> typer.Typer:
@@ -91,10 +97,10 @@ def main(arguments: list[str] | None = None) -> None:
     if arguments is None:
         arguments = sys.argv[1:]
     names_a_command = arguments and arguments[0] in COMMANDS
-    # The help and the suggestions for a typo need every command.
-    app = make_app(arguments[:1] if names_a_command else COMMANDS)
     start_run()
     try:
+        # The help and the suggestions for a typo need every command.
+        app = make_app(arguments[:1] if names_a_command else COMMANDS)
         app(arguments, prog_name="tagvec")
     except (InputError, EmbeddingError, DatasetError) as error:
         _fail(str(error))
@@ -102,6 +108,10 @@ def main(arguments: list[str] | None = None) -> None:
         _fail(f"{error.filename}: {error.strerror}" if error.filename else str(error))
     except MemoryError as error:
         _fail(f"out of memory. {error}")
+    except Exception as error:
+        if not OUT_OF_MEMORY.search(str(error)):
+            raise
+        _fail(f"out of memory, perhaps under a limit such as `ulimit -v`: {error}")
 
 
 def _fail(message: str) -> None:

@@ -22,14 +22,16 @@ def database(work: Workspace, memory: int | None = None) -> Iterator[duckdb.Duck
         "temp_directory": str(work.scratch / "spill"),
         "preserve_insertion_order": False,
     }
-    with duckdb.connect(config=settings) as connection:
-        connection.execute("SET enable_progress_bar = false")
-        try:
+    try:
+        with duckdb.connect(config=settings) as connection:
+            connection.execute("SET enable_progress_bar = false")
             yield connection
-        except duckdb.OutOfMemoryException:
-            raise InputError("counting ran out of memory; raise --memory") from None
-        except duckdb.IOException as error:
-            raise OSError(str(error)) from None
+    except duckdb.OutOfMemoryException:
+        raise InputError(
+            "counting ran out of memory; raise --memory, or lower it if the system allows less"
+        ) from None
+    except duckdb.IOException as error:
+        raise OSError(str(error)) from None
 
 
 def escape_glob(path: object) -> str:

@@ -14,6 +14,7 @@ from pipeline.files.text import MAX_LINE_LENGTH, read_lines
 
 SEPARATORS = "\t,;|"
 HEADER_WITHIN_LINES = 30
+NO_ROW = re.compile(r"(?:```\w*|sep=.)\s*")  # what a chat or Excel puts around a table
 NUMBER = re.compile(r"[-+]?[\d.,]*\d%?")
 
 
@@ -36,12 +37,12 @@ def find_header(path: Path, columns: Columns) -> Header | None:
         for separator in SEPARATORS:
             candidates.append(Header(_trimmed(_cells(line, separator)), separator, number))
 
-    def score(header: Header) -> tuple[int, int, int]:
-        """More known columns are better, then an earlier line, then more cells."""
+    def score(header: Header) -> tuple[int, int, int, int]:
+        """More known columns are better, then an earlier line, then more and shorter cells."""
         known_columns = len(set(columns.locate(header.cells).values()))
         if known_columns == 1 and header.line != candidates[0].line:
             known_columns = 0
-        return known_columns, -header.line, len(header.cells)
+        return known_columns, -header.line, len(header.cells), -len("".join(header.cells))
 
     return max(candidates, key=score, default=None)
 
@@ -73,7 +74,7 @@ def any_header(path: Path) -> Header | None:
 def _filled_lines(path: Path) -> Iterator[tuple[int, str]]:
     """Each line that holds more than separators and spaces, with its number."""
     for number, line in enumerate(read_lines(path), start=1):
-        if line.strip(SEPARATORS + " \r\n"):
+        if line.strip(SEPARATORS + " \r\n") and not NO_ROW.fullmatch(line):
             yield number, line
 
 
@@ -100,7 +101,7 @@ def read_rows(path: Path, separator: str, after_line: int = 0) -> Iterator[tuple
                 "put quotes around the whole cell, and double those within it"
             ) from None
         cells = [cell.strip() for cell in row or line.split(separator)]
-        if any(cells):
+        if any(cells) and not NO_ROW.fullmatch(line):
             yield number, cells
         for _ in range(count - 1):
             next(lines)

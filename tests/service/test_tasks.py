@@ -164,7 +164,7 @@ def test_only_new_or_changed_lists_in_the_watched_folder_start_a_run(server):
     assert run["conf"]["name"] == "Sea-birds"
     steps.start(**run["conf"], classes=None)
     assert not class_lists.runs_for_changed_lists()
-    Path("lists/Sea birds.txt").write_text("gull\ngull\n")
+    Path("lists/Sea birds.txt").write_text("gull\nn99999999\n")
     os.utime("lists/Sea birds.txt", (2, 2))
     [changed] = class_lists.runs_for_changed_lists()
     assert changed["trigger_run_id"] != run["trigger_run_id"]

@@ -85,6 +85,11 @@ def test_plain_lists_that_look_like_more_stay_plain(lines):
     assert class_list.doubts == class_list.warnings == ()
 
 
+def test_separators_after_a_single_column_and_odd_spaces_are_no_part_of_a_name():
+    assert names("name,\nfox,\nsea eagle,\n") == NAMED
+    assert list(names("fox\nsea\xa0eagle\n").values()) == list(NAMED)
+
+
 def test_two_cells_may_be_synonyms_or_columns():
     assert "--class-key" in parse("cat,kitty\ndog,puppy\n").doubts[0]
 

@@ -31,7 +31,11 @@ def test_the_flag_settles_an_ambiguous_list(prototypes):
 
 @pytest.mark.parametrize(
     ("text", "warning"),
-    [("wood, iron\n", "a single class"), ("wood.jpg\niron.jpg\n", "look like file names")],
+    [
+        ("wood, iron\n", "a single class"),
+        ("wood.jpg\niron.jpg\n", "look like file names"),
+        ("Clubs\n\nName\nwood\niron\n", "a class called 'Name'; if that is its header"),
+    ],
 )
 def test_an_implausible_list_gets_a_warning(prototypes, text, warning):
     assert warning in prototypes(text)

@@ -7,7 +7,9 @@ import subprocess
 import sys
 import zlib
 from pathlib import Path
+from unittest.mock import Mock
 
+import duckdb
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -107,3 +109,19 @@ def test_words_per_photo():
     manifest = read_manifest("pairs")
     assert manifest["dropped"]["records with over 2,000 words"] == 2
     assert manifest["facts"]["pairs"] == 2000 * 1999 // 2
+
+
+@pytest.mark.parametrize(
+    "error",
+    [
+        duckdb.OutOfMemoryException("Failed to allocate block"),
+        duckdb.InvalidInputException("Attempting to execute a closed query: std::bad_alloc"),
+        duckdb.Error("Resource temporarily unavailable"),
+        ImportError("_duckdb.so: failed to map segment from shared object"),
+    ],
+)
+def test_memory_that_the_system_refuses_is_one_line(tagvec, monkeypatch, error):
+    write_jsonl(Path("p.jsonl"), [{"owner": "ann", "tags": ["red", "fox"]}])
+    tagvec("import p.jsonl --out corpus")
+    monkeypatch.setattr(duckdb, "connect", Mock(side_effect=error))
+    assert "out of memory" in tagvec.run(["pairs", "corpus", "--out", "p", "--threads", "1"]).err

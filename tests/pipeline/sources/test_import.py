@@ -24,6 +24,7 @@ SAME_TABLE = {
     "no last line end": CSV.rstrip(),
     "title and blank rows": "Tags\nExported today,,,\n,,,\n\n" + CSV.replace("\n", "\n,,,\n\n"),
     "header twice": CSV.replace("2,,,", "id,owner,title,tags\n2,,,"),
+    "from a chat": f"```csv\n{CSV}```\n",
     "other names": CSV.replace("id,owner,title,tags", "Photo ID, USER_ID ,Caption,Keywords,"),
     "spaces after commas": CSV.replace(",", ", ").replace(",  ", ", "),
     "semicolons": f"sep=;\nid;owner;title;tags\n1;ann@N00;{TITLE};fox, snow\n2;;;gull,sea\n",
