@@ -9,7 +9,7 @@ import pyarrow.parquet as pq
 from duckdb import DuckDBPyConnection
 
 from pipeline.corpus.schema import SCHEMA
-from pipeline.engine.database import database, escape_glob
+from pipeline.engine.database import database, escape_glob, ordered
 from pipeline.engine.stage import Workspace
 
 BYTES_PER_BUCKET = 8 << 20
@@ -24,11 +24,12 @@ def distinct_records(files: Sequence[Path], key: str, work: Workspace) -> Iterat
     """
     with database(work, MEMORY) as db:
         for bucket in write_buckets(db, files, key, BYTES_PER_BUCKET, work.scratch / "buckets"):
-            records = db.sql(
+            records = ordered(
+                db,
                 f"""SELECT DISTINCT ON ({key}) * EXCLUDE (part)
                 FROM read_parquet($files, hive_partitioning = false)
                 ORDER BY id, query, title, tags, owner, source""",
-                params={"files": bucket},
+                {"files": bucket},
             )
             for batch in records.to_arrow_reader(RECORDS_PER_TABLE):
                 yield pa.table(batch).cast(SCHEMA)

@@ -7,7 +7,7 @@ import pyarrow as pa
 
 from pipeline.corpus.distinct import RECORDS_PER_TABLE, write_buckets
 from pipeline.corpus.schema import SCHEMA
-from pipeline.engine.database import database
+from pipeline.engine.database import database, ordered
 from pipeline.engine.stage import Workspace
 
 BYTES_PER_BUCKET = 2 << 20  # the rows are short, and each takes far more memory than disk
@@ -66,6 +66,6 @@ class TagRows:
         """A record for each photo, with each of its tags once, whatever the rows' order."""
         with database(self._work, MEMORY) as db:
             for bucket in self._buckets:
-                records = db.sql(PHOTOS, params={"files": bucket})
+                records = ordered(db, PHOTOS, {"files": bucket})
                 for batch in records.to_arrow_reader(RECORDS_PER_TABLE):
                     yield pa.table(batch).cast(SCHEMA)

@@ -34,6 +34,19 @@ def database(work: Workspace, memory: int | None = None) -> Iterator[duckdb.Duck
         raise OSError(str(error)) from None
 
 
+def ordered(
+    db: duckdb.DuckDBPyConnection, query: str, parameters: dict[str, object]
+) -> duckdb.DuckDBPyRelation:
+    """A query whose rows come as its ORDER BY says.
+
+    With bound parameters, some versions of DuckDB store the result and read it back in any order.
+    """
+    for name, value in parameters.items():
+        db.execute(f"SET VARIABLE {name} = ?", [value])
+        query = query.replace(f"${name}", f"getvariable('{name}')")
+    return db.sql(query)
+
+
 def escape_glob(path: object) -> str:
     """A path that DuckDB will not read as a pattern."""
     return glob.escape(str(path))

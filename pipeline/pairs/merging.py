@@ -14,7 +14,7 @@ from duckdb import DuckDBPyConnection
 
 from embeddings.arrays import Integers
 from embeddings.trainers.counts import PairBlock
-from pipeline.engine.database import escape_glob
+from pipeline.engine.database import escape_glob, ordered
 from pipeline.engine.threads import map_in_order
 from pipeline.pairs.partition import SOLE_USER, sole_user
 from pipeline.pairs.rows import ANY_USER, SparseRows, group_bounds, row_ranges, sum_rows
@@ -37,10 +37,11 @@ def merge_words(db: DuckDBPyConnection, files: list[Path], min_users: int) -> tu
         ) GROUP BY word""",
         {"files": [escape_glob(file) for file in files], "sole": f"{SOLE_USER}.words.parquet$"},
     )
-    vocabulary = db.sql(
+    vocabulary = ordered(
+        db,
         """SELECT (row_number() OVER (ORDER BY users DESC, word) - 1)::INTEGER AS id, word, users
-        FROM words WHERE users >= ? ORDER BY id""",
-        params=[min_users],
+        FROM words WHERE users >= $min_users ORDER BY id""",
+        {"min_users": min_users},
     ).to_arrow_table()
     too_rare = len(db.table("words")) - len(vocabulary)
     return vocabulary.combine_chunks(), too_rare

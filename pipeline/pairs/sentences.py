@@ -32,11 +32,12 @@ def write_sentences(shard: "Shard", ids: Integers, path: Path) -> None:
 
 def merge_sentences(db: "DuckDBPyConnection", files: list[Path], path: Path) -> None:
     """Join the shards' sentences in one file, in a shuffled order that shards do not change."""
-    from pipeline.engine.database import escape_glob
+    from pipeline.engine.database import escape_glob, ordered
 
-    sentences = db.sql(
+    sentences = ordered(
+        db,
         "SELECT words FROM read_parquet($files, hive_partitioning = false) ORDER BY hash(words)",
-        params={"files": [escape_glob(file) for file in files]},
+        {"files": [escape_glob(file) for file in files]},
     )
     with pq.ParquetWriter(path, SCHEMA, compression="zstd") as writer:
         for batch in sentences.to_arrow_reader(ROWS_PER_GROUP):

@@ -2,6 +2,7 @@ import shutil
 from pathlib import Path
 from tempfile import mkdtemp
 
+import duckdb
 import numpy as np
 import pyarrow as pa
 import pytest
@@ -9,6 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from pipeline.corpus.words import tag_words, title_words
+from pipeline.engine.database import ordered
 from pipeline.pairs import counting, files, merging, partition
 from pipeline.pairs.files import StoredPairs
 from pipeline.pairs.splitting import split_texts
@@ -203,3 +205,10 @@ def test_paths_are_only_paths(tagvec, world):
     tagvec("pairs", odd / "c[1]", "--out", odd / "p", "--store", odd / "s")
     tagvec("train", odd / "p", "--model glove --dim 4 --out", odd / "v", "--store", odd / "s")
     assert read_manifest(odd / "v")["facts"]["words"] == 70
+
+
+def test_an_ordered_query_keeps_its_order_on_several_threads():
+    with duckdb.connect(config={"threads": 4, "preserve_insertion_order": False}) as db:
+        query = "SELECT range AS n FROM range(300000) WHERE n >= $least ORDER BY -n"
+        found = ordered(db, query, {"least": 7}).to_arrow_table()["n"].to_numpy()
+    assert (found == np.arange(299_999, 6, -1)).all()
