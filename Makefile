@@ -8,7 +8,7 @@ PARALLEL_PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --maxproc
 
 .PHONY: setup demo test test-all test-slow test-service airflow lint install
 
-setup: .venv/core-installed
+setup: .venv/vision-installed
 
 demo: .venv/core-installed
 	$(BIN)/tagvec demo
@@ -24,7 +24,7 @@ test-all: .venv/dev-installed
 test-slow: .venv/dev-installed
 	$(PARALLEL_PYTEST) --dist loadgroup -m 'slow and not service' $(ARGS)
 
-# Needs PostgreSQL, Redis and SeaweedFS; docs/how-to/develop.md says where from.
+# Needs PostgreSQL, Redis and SeaweedFS; docs/explanation/architecture.md says where from.
 test-service: .venv/dev-installed
 	$(BIN)/pytest tests/service -m service $(ARGS)
 
@@ -47,16 +47,21 @@ $(BIN)/python:
 		"tagvec needs Python 3.11 or later; name one, as in: make PYTHON=python3.11")'
 	$(PYTHON) -m venv .venv
 
-# The demo does without the extras, one of which needs a C++ compiler.
+# The demo does without the extras.
 .venv/core-installed: pyproject.toml constraints.txt | $(BIN)/python
 	$(BIN)/python -m pip install --constraint constraints.txt --editable . \
 		--config-settings editable_mode=compat
 	touch $@
 
+.venv/vision-installed: pyproject.toml constraints.txt | $(BIN)/python
+	$(BIN)/python -m pip install --constraint constraints.txt --editable '.[vision]' \
+		--config-settings editable_mode=compat
+	touch $@ .venv/core-installed
+
 .venv/service-installed: pyproject.toml constraints.txt | $(BIN)/python
 	$(IN_VENV) docker/install
-	touch $@ .venv/core-installed
+	touch $@ .venv/core-installed .venv/vision-installed
 
 .venv/dev-installed: pyproject.toml constraints.txt | $(BIN)/python
 	$(IN_VENV) docker/install dev
-	touch $@ .venv/core-installed .venv/service-installed
+	touch $@ .venv/core-installed .venv/vision-installed .venv/service-installed

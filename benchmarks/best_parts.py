@@ -12,8 +12,8 @@ from unittest.mock import patch
 
 from benchmarks.measure import DATA, parser_for
 from benchmarks.vector_quality import DATASETS
-from pipeline.report.text import format_table
-from pipeline.stages.prototypes import PROTOTYPES
+from pipeline.prototypes.builder import PROTOTYPES
+from pipeline.results import format_table
 from pipeline.workflows.config import Config
 from pipeline.workflows.grid import Grid, runner_for
 from pipeline.zeroshot.benchmarks import Xlsa17Benchmark
@@ -88,9 +88,9 @@ def tasks(store: str) -> dict[tuple[str, str | None], list[Task]]:
     found: dict[tuple[str, str | None], list[Task]] = {
         ("cub", recipe): [attributes] for recipe in config.recipes
     }
-    for (split, _, recipe), artifact in grid.prototypes.items():
-        if benchmark := grid.benchmarks[split]:
-            task = benchmark.load(), benchmark.prototypes(artifact.path / PROTOTYPES).normalised()
+    for (split, _, recipe), artifact in grid.build_prototypes().items():
+        if benchmark := grid.load_benchmarks()[split]:
+            task = benchmark.load(), benchmark.prototypes(artifact.file(PROTOTYPES)).normalised()
             found.setdefault((split.dataset, recipe), []).append(task)
     return found
 

@@ -23,18 +23,17 @@ import pipeline
 from benchmarks.held_out_rows import Rows, mean_interval
 from benchmarks.measure import DATA, parser_for, tagvec
 from benchmarks.plots import Point, plot
+from embeddings.recipes.best import recipe_of
 from embeddings.recipes.class_vectors import ClassVectors
-from embeddings.recipes.lexicon import WordLexicon
-from embeddings.recipes.registry import recipe_of
-from embeddings.recipes.text import ClassText, Phrase
+from embeddings.recipes.lexicon import ClassText, Phrase, WordLexicon
 from embeddings.trainers import blend
 from embeddings.vectors.table import WordVectors
 from pipeline.classes.class_list import parse_class_list
 from pipeline.pairs.files import StoredPairs
-from pipeline.report.intervals import Interval
-from pipeline.report.text import format_table
+from pipeline.prototypes.texts import ClassTexts
+from pipeline.report.statistics import Interval
+from pipeline.results import format_table
 from pipeline.store.artifact import open_artifact
-from pipeline.zeroshot.texts import ClassTexts
 from zsl.arrays import Floats, Integers, normalise_rows
 from zsl.datasets.prototypes import Prototypes
 
@@ -114,7 +113,7 @@ def main() -> None:
             by_draw = [rows.top1(model, prototypes, *draw) for draw in zip(*draws, strict=True)]
             return np.array(by_draw).T
 
-        sides = {"general": general}
+        sides: dict[str, WordVectors] = {"general": general}
         for label, tag_dim in BLENDS.items():
             sides[label] = blended(folders[1], general, tag_dim)
         sides["control: 300 random columns"] = with_random_columns(general)

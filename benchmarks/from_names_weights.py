@@ -18,22 +18,25 @@ from scipy.optimize import minimize
 from benchmarks.measure import DATA, parser_for
 from pipeline.classes import imagenet
 from pipeline.classes.class_list import ClassEntry
-from pipeline.classes.text import class_text
 from pipeline.classes.wordnet import open_wordnet
 from pipeline.cli.console import console_runner
 from pipeline.engine.options import MachineOptions
 from pipeline.engine.runner import Runner
-from pipeline.stages.classifier_rows import DEFAULT_BACKBONE, ClassifierRowsStage
+from pipeline.labelling.from_names import name_prototypes
+from pipeline.labelling.matching import RowMatcher
+from pipeline.stages.benchmarks import (
+    DEFAULT_BACKBONE,
+    ClassifierRowsStage,
+    RowPrototypesStage,
+    load_head,
+)
 from pipeline.stages.features import FeatureOptions
-from pipeline.stages.row_prototypes import RowPrototypesStage, load_head, prototypes_like_rows
-from pipeline.workflows.from_names import DEFAULT_VECTORS
-from pipeline.workflows.images import extract_features
-from pipeline.workflows.inputs import combined_input
-from pipeline.zeroshot.matching import RowMatcher
+from pipeline.vectors.opening import combined_input
+from pipeline.workflows.classifying import DEFAULT_VECTORS
+from pipeline.workflows.scoring import extract_features
 from zsl.arrays import Floats, Integers
 from zsl.from_names import scoring
-from zsl.from_names.evidence import Evidence, gather_evidence
-from zsl.from_names.head import softmax
+from zsl.from_names.head import Evidence, gather_evidence, softmax
 from zsl.from_names.scoring import Weights
 
 # The shares of hidden classes and of classes left off the list, the number of listed classes
@@ -103,8 +106,7 @@ class TaskMaker:
         # Half of the hidden classes also lose their parent, like a name that WordNet lacks.
         for number in np.flatnonzero(self.rng.random(len(rows)) < 0.5):
             rows[number] = rows[number]._replace(broader=np.zeros(0, np.int64))
-        texts = [class_text(entry.synonyms) for entry in classes]
-        evidence = gather_evidence(head, features, rows, prototypes_like_rows(texts, self.vectors))
+        evidence = gather_evidence(head, features, rows, name_prototypes(classes, self.vectors))
 
         truth = np.array([[*synsets, label].index(label) for label in self.labels])
         examples = spare[truth[spare] < len(synsets)]

@@ -11,7 +11,7 @@ from tempfile import TemporaryDirectory
 from benchmarks.measure import parser_for, sample_pairs, tagvec
 from benchmarks.training_speed import PEERS
 from benchmarks.vector_quality import DATASETS, image_scores
-from pipeline.report.text import format_table
+from pipeline.results import format_table
 
 
 def main() -> None:

@@ -7,12 +7,12 @@ from functools import cached_property
 import numpy as np
 from scipy import stats
 
-from pipeline.report.intervals import Interval
-from pipeline.stages.classifier_rows import DEFAULT_BACKBONE
+from pipeline.report.statistics import Interval
+from pipeline.stages.benchmarks import DEFAULT_BACKBONE
 from zsl.arrays import Floats, Integers, normalise_rows
 from zsl.datasets.prototypes import Prototypes
 from zsl.datasets.samples import Samples
-from zsl.evaluation.selection import make_folds, select
+from zsl.evaluation.training import make_folds, select
 from zsl.features.classifier_rows import load_classifier_rows
 from zsl.models.base import Model
 from zsl.models.ridge import RidgeSemanticToVisual

@@ -22,11 +22,11 @@ from timm.data import ImageNetInfo
 
 from benchmarks.measure import DATA, parser_for, tagvec
 from pipeline import load_release
-from pipeline.files.spreadsheet import csv_text
+from pipeline.files.delimited import csv_text
 from pipeline.pairs.files import StoredPairs
-from pipeline.report.text import format_table
-from pipeline.stages.classifier_rows import DEFAULT_BACKBONE
-from pipeline.stages.prototypes import PROTOTYPES
+from pipeline.prototypes.builder import PROTOTYPES
+from pipeline.results import format_table
+from pipeline.stages.benchmarks import DEFAULT_BACKBONE
 from pipeline.workflows.config import load_config
 from pipeline.workflows.grid import Grid, runner_for
 from zsl.arrays import Floats, normalise_rows
@@ -123,8 +123,8 @@ def measure(
     def train(step: int, start: str | None) -> tuple[str, float, float]:
         """The vectors' folder, their score, and the seconds that their training took."""
         grid = grid_of(home, model, step, start, threads)
-        (vectors,) = grid.trained.values()
-        (built,) = grid.prototypes.values()
+        (vectors,) = grid.train().values()
+        (built,) = grid.build_prototypes().values()
         prototypes = load_prototypes(built.path / PROTOTYPES).of(ids).normalised()
         return str(vectors.home), top1(rows, prototypes, prototypes), vectors.manifest.seconds
 

@@ -17,7 +17,7 @@ from benchmarks.measure import Cost, parser_for, sample_corpus, sample_pairs, sa
 from benchmarks.synthetic import Synthetic, generate
 from embeddings.trainers import FROM_SCRATCH
 from embeddings.trainers.glove import PUBLISHED_X_MAX
-from pipeline.report.text import format_table
+from pipeline.results import format_table
 
 MAX_MEGABYTES = 1500
 MAX_GROWTH = 1.3  # of the time per pair, in counting

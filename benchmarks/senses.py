@@ -13,9 +13,16 @@ import numpy as np
 from scipy.optimize import minimize
 
 from pipeline.classes import imagenet
-from pipeline.classes.sense_features import PERSON, Hints, sense_features
-from pipeline.classes.sense_model import FEATURES, WEIGHTS, SenseModel, softmax_by_name
-from pipeline.classes.senses import CLOSE_RUNNER_UP
+from pipeline.classes.senses import (
+    CLOSE_RUNNER_UP,
+    FEATURES,
+    PERSON,
+    WEIGHTS,
+    Hints,
+    SenseModel,
+    sense_features,
+    softmax_by_name,
+)
 from pipeline.classes.spellings import match_name
 from pipeline.classes.wordnet import WordNet, open_wordnet
 from zsl.arrays import Floats

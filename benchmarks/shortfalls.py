@@ -11,7 +11,7 @@ from tempfile import TemporaryDirectory
 import numpy as np
 
 from benchmarks.measure import DATA, parser_for
-from pipeline.report.text import format_table
+from pipeline.results import format_table
 from pipeline.store import open_store
 from pipeline.zeroshot.benchmarks import Xlsa17Benchmark
 from zsl.arrays import Floats, power_normalise
@@ -23,7 +23,7 @@ from zsl.evaluation.protocol import evaluate
 from zsl.evaluation.training import Training
 from zsl.models import MODELS
 from zsl.models.base import Model
-from zsl.models.feature_space import FeatureSpace
+from zsl.models.network_model import FeatureSpace
 
 NAMES = ["ridge-s2v", "sse", "triplet-theta-phi"]
 

@@ -24,9 +24,7 @@ from pipeline.pairs.shards import Shard
 from pipeline.store import open_store
 from pipeline.store.artifact import open_artifact
 from pipeline.store.manifest import digest
-from pipeline.store.output_folder import (
-    write_artifact,
-)
+from pipeline.store.output import write_artifact
 
 PHOTOS_PER_FILE = 100_000
 ROWS_PER_TABLE = 10_000

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from benchmarks.measure import DATA, ROOT, Cost, python, tagvec
 from benchmarks.vector_quality import RowsTest, image_scores
-from embeddings.trainers.reference.pair_file import write_pair_file
+from embeddings.trainers.reference.stock import write_pair_file
 from pipeline.pairs.files import StoredPairs
 from pipeline.store.artifact import open_artifact
 

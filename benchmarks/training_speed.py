@@ -26,7 +26,7 @@ from benchmarks.plots import Point, plot
 from benchmarks.training_runs import Corpus, Run, Settings, check_out
 from embeddings.trainers import make_trainer
 from embeddings.trainers.glove import PUBLISHED_X_MAX
-from pipeline.report.text import format_table
+from pipeline.results import format_table
 
 # Each model's stock trainer, and how many times faster tagvec aims to be.
 PEERS = {

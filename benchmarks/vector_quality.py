@@ -8,15 +8,15 @@ import numpy as np
 import pipeline
 from benchmarks.held_out_rows import Rows
 from benchmarks.measure import DATA
+from embeddings.recipes.best import recipe_of
 from embeddings.recipes.class_vectors import ClassVectors
 from embeddings.recipes.lexicon import WordLexicon
-from embeddings.recipes.registry import recipe_of
 from pipeline.classes.class_list import parse_class_list
 from pipeline.pairs.files import StoredPairs
+from pipeline.prototypes.texts import ClassTexts
 from pipeline.store.artifact import open_artifact
 from pipeline.workflows.config import Config
-from pipeline.workflows.grid import run_grid, runner_for
-from pipeline.zeroshot.texts import ClassTexts
+from pipeline.workflows.grid import Grid, runner_for
 from zsl.datasets.prototypes import Prototypes
 
 DATASETS = ("cifar100", "imagenet-mini")
@@ -30,7 +30,7 @@ def image_scores(vectors: Path, store: Path) -> list[float]:
         for name in DATASETS
     }
     config = Config.model_validate({"embeddings": {"own": {"file": vectors}}, "datasets": datasets})
-    rows = run_grid(config, runner_for(config, str(store), None)).summary()
+    rows = Grid(config, runner_for(config, str(store), None)).run().summary()
     return [fmean(row["top1"] for row in rows if row["dataset"] == name) for name in DATASETS]
 
 

@@ -15,7 +15,7 @@ from pipeline.release.series import NAME
 from pipeline.service import handover, levels
 from pipeline.service.alerts import alert
 from pipeline.service.jobs import config_path
-from pipeline.sources.flickr.errors import RefusedError
+from pipeline.sources.flickr.replies import RefusedError
 from pipeline.workflows.config import load_outline
 
 OUTLINE = load_outline(config_path())

@@ -3,46 +3,24 @@
 Only `__all__` is public here; the full Python API is the package `tagvec`.
 """
 
-from os import PathLike
-from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from importlib import import_module
+from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from embeddings.vectors.table import WordVectors
-    from pipeline.release.loading import Release
+    from pipeline.release.loading import load_release
+    from pipeline.vectors.opening import load_vectors
+    from pipeline.workflows.running import run
 
 __all__ = ["load_release", "load_vectors", "run"]
+_MODULES = {
+    "load_release": "release.loading",
+    "load_vectors": "vectors.opening",
+    "run": "workflows.running",
+}
 
 
-def run(
-    config: str | PathLike[str],
-    *,
-    store: str | PathLike[str] | None = None,
-    threads: int | None = None,
-) -> dict[str, Any]:
-    """Run a TOML config, reusing finished stages, and return what `tagvec run --json` prints.
-
-    Unusable input raises a `ValueError` whose message names the cause.
-    """
-    from pipeline.engine.options import MachineOptions
-    from pipeline.engine.reporter import Reporter
-    from pipeline.plugins.runs import start_run
-    from pipeline.workflows.running import run_config
-
-    start_run()
-    machine = MachineOptions.from_flags(store=store and str(store), threads=threads)
-    return run_config(Path(config), machine, Reporter()).to_json()
-
-
-def load_vectors(path: str | PathLike[str]) -> "WordVectors":
-    """Open trained vectors (memory-mapped), or a word2vec, GloVe or fastText file."""
-    from pipeline.workflows import vectors
-
-    return vectors.load_vectors(Path(path))
-
-
-def load_release(location: str | PathLike[str]) -> "Release":
-    """Open TARGET/NAME (the latest) or TARGET/NAME/vN, checked, cached and memory-mapped."""
-    from pipeline.release.loading import load
-
-    return load(str(location))
+def __getattr__(name: str) -> object:
+    # Each loads on first use, since every command imports this package.
+    if name not in _MODULES:
+        raise AttributeError(f"module 'pipeline' has no attribute {name!r}")
+    return getattr(import_module(f"pipeline.{_MODULES[name]}"), name)

@@ -5,9 +5,19 @@ docs/reference/python.md describes them.
 """
 
 from importlib import import_module
+from importlib.util import find_spec
+from pathlib import Path
 from typing import TYPE_CHECKING
 
-from pipeline.plugins.protocols import Classes, Model, Recipe
+# A user's own pipeline.py or embeddings.py comes first on Python's path, and would hide ours.
+for _package, _part in (("pipeline", "plugins"), ("embeddings", "trainers"), ("zsl", "models")):
+    _found = find_spec(_package)
+    if _found and _found.origin and not Path(_found.origin).with_name(_part).is_dir():
+        raise ImportError(f"{_found.origin} hides tagvec's own package {_package}; rename it")
+
+from pipeline.plugins.protocols import Classes
+from pipeline.plugins.protocols import ModelPlugin as Model
+from pipeline.plugins.protocols import RecipePlugin as Recipe
 
 __all__ = [
     "Classes",

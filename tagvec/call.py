@@ -1,8 +1,11 @@
-"""What every step does around its workflow: checking keywords, warning, and wording errors."""
+"""What every step does around its workflow: checking keywords, and passing on warnings."""
 
 import os
+import shutil
 import warnings
 from collections.abc import Mapping
+from contextlib import AbstractContextManager
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from types import TracebackType
@@ -10,23 +13,51 @@ from typing import Any, Self, TypeVar
 
 from embeddings.errors import EmbeddingError
 from pipeline.classes.reading import ClassListOptions
+from pipeline.cli.console import ConsoleReporter
 from pipeline.engine.options import MachineOptions, Options
 from pipeline.engine.runner import Runner
-from pipeline.errors import InputError, suggest
-from pipeline.plugins.given import name_of
+from pipeline.engine.stage import Progress, Reporter
+from pipeline.errors import InputError, missing_extra, suggest
+from pipeline.plugins.loading import name_of
 from pipeline.plugins.runs import start_run
+from pipeline.results import Result
 from pipeline.store import open_store
 from pipeline.store.artifact import Artifact
 from pipeline.workflows.config import Config
-from tagvec.inputs.configs import config_from
-from tagvec.inputs.files import InputFiles, as_path
-from tagvec.messages import CollectingReporter, with_keywords
-from tagvec.options import Location
-from tagvec.results.base import Result
-from zsl.errors import DatasetError
+from tagvec.arguments import Inputs, as_path
+from tagvec.configs import config_from
+from zsl.errors import DatasetError, quote_first_few
 
 Checked = TypeVar("Checked", bound=Options)
 Finished = TypeVar("Finished", bound=Result)
+
+
+class CollectingReporter(Reporter):
+    """Keeps the warnings. With `progress`, it shows the rest as the command line does."""
+
+    def __init__(self, progress: bool) -> None:
+        self.warnings: list[str] = []
+        self._shown = ConsoleReporter() if progress else Reporter()
+
+    def running(self, label: str) -> AbstractContextManager[Progress]:  # type: ignore[override]
+        return self._shown.running(label)
+
+    def finished(self, label: str, artifact: Artifact, reused: bool) -> None:
+        for notice in artifact.manifest.notices:
+            text = notice.message
+            if notice.names:
+                text += f" ({len(notice.names):,}): {quote_first_few(notice.names)}"
+            self.warn(text)
+        without_notices = artifact.manifest.model_copy(update={"notices": []})
+        self._shown.finished(label, replace(artifact, manifest=without_notices), reused)
+
+    def info(self, text: str) -> None:
+        self._shown.info(text)
+
+    def warn(self, text: str) -> None:
+        text = text.strip()  # some are indented to line up with the progress
+        if text not in self.warnings:
+            self.warnings.append(text)
 
 
 class Call:
@@ -39,7 +70,7 @@ class Call:
                 raise InputError(f"unknown option {name!r}; {suggest(name, names)}")
         self.keywords = dict(keywords)
         self.reporter = CollectingReporter(bool(keywords.get("progress")))
-        self.files = InputFiles(lambda: self.runner)
+        self.files = Inputs(lambda: self.runner)
 
     def __enter__(self) -> Self:
         start_run()
@@ -48,11 +79,14 @@ class Call:
     def __exit__(
         self, kind: object, error: BaseException | None, traceback: TracebackType | None
     ) -> None:
-        self.files.remove()
+        for folder in self.files.written:  # records name their owners
+            shutil.rmtree(folder, ignore_errors=True)
         for message in self._warnings():
             warnings.warn(message, stacklevel=3)  # at the step's caller
         if isinstance(error, InputError | EmbeddingError | DatasetError):
             error.args = (self._reworded(str(error)),)
+        elif advice := missing_extra(error):
+            raise ImportError(advice) from None
         elif isinstance(error, OSError):
             message = f"{error.filename}: {error.strerror}" if error.filename else str(error)
             raise InputError(self._reworded(message)) from error
@@ -84,7 +118,7 @@ class Call:
         runner.class_key = lists.class_key
         return runner
 
-    def config(self, given: Location | Mapping[str, Any]) -> Path | Config:
+    def config(self, given: object) -> Path | Config:
         """A config's file, or a dict as a checked config."""
         if not isinstance(given, Mapping):
             return as_path(given, "config")
@@ -106,4 +140,8 @@ class Call:
         return [self._reworded(message) for message in self.reporter.warnings]
 
     def _reworded(self, message: str) -> str:
-        return with_keywords(self.files.with_arguments(message))
+        """Name an argument in the place of its file of records, which the user has never seen."""
+        for folder, argument in self.files.written.items():
+            for name in ("records.parquet", "records.jsonl"):
+                message = message.replace(f"{folder}/{name}", name).replace(name, f"`{argument}`")
+        return message

@@ -13,9 +13,9 @@ from tests.file_server import FileServer
 from tests.flickr_server import FlickrServer, generated
 from tests.support import SHARED, unavailable, write_world
 from zsl.models import MODELS
-from zsl.models.descent import GradientDescentModel
 from zsl.models.graph_networks import GraphNetwork
 from zsl.models.network_model import NetworkModel
+from zsl.models.ranking import GradientDescentModel
 
 pytest_plugins = ["tests.network.guard"]
 
@@ -106,7 +106,7 @@ def one_triplet_setting(monkeypatch):
 @pytest.fixture
 def short_grids(monkeypatch):
     """Models that are fitted by gradient descent try only 5 and 10 steps."""
-    monkeypatch.setattr("zsl.models.generated_classifier.STEPS", 10)
+    monkeypatch.setattr("zsl.models.networks.STEPS", 10)
     for model in MODELS.values():
         if issubclass(model, GradientDescentModel | GraphNetwork | NetworkModel):
             monkeypatch.setattr(model, "GRID", model.GRID | {"steps": [5, 10]})

@@ -74,7 +74,7 @@ def test_the_source_paths_that_a_page_names_exist(page):
 
 
 def test_the_paths_that_the_examples_name_exist():
-    for example in (ROOT / "examples").glob("*.toml"):
+    for example in [*ROOT.glob("examples/*.toml"), *ROOT.glob("benchmarks/*.toml")]:
         assert missing_paths(example.read_text("utf-8")) == [], example
 
 

@@ -8,7 +8,7 @@ import pytest
 import pipeline
 from pipeline.corpus.words import tag_words, title_words
 from pipeline.workflows.config import load_config
-from pipeline.workflows.grid import run_grid, runner_for
+from pipeline.workflows.grid import Grid, runner_for
 from tests.support import ROOT, brute_force, read_counts
 
 pytestmark = pytest.mark.slow
@@ -59,11 +59,11 @@ def test_flickr_counts_equal_brute_force(tagvec, shared, tmp_path):
 
 
 def test_the_flickr_example_over_all_splits(shared):
-    config = load_config(ROOT / "examples/flickr-sample.toml")
+    config = load_config(ROOT / "benchmarks/flickr-sample.toml")
     datasets = {name: config.datasets[name] for name in ("cifar100", "imagenet-mini")}
     brief = {"word2vec": config.embeddings["word2vec"].model_copy(update={"epochs": 5})}
     config = config.model_copy(update={"datasets": datasets, "embeddings": brief})
-    summary = run_grid(config, runner_for(config, None, None)).summary()
+    summary = Grid(config, runner_for(config, None, None)).run().summary()
     for dataset, splits, floor in (("cifar100", 10, 30), ("imagenet-mini", 4, 12)):
         [row] = [row for row in summary if row["dataset"] == dataset]
         assert row["splits"] == splits
@@ -71,10 +71,10 @@ def test_the_flickr_example_over_all_splits(shared):
 
 
 def test_definitions_and_parents_help(shared, wordnet_folder):
-    config = load_config(ROOT / "examples/recipes.toml")
+    config = load_config(ROOT / "benchmarks/recipes.toml")
     recipes = ["name", "name+definition", "name+definition+parent"]
     config = config.model_copy(update={"recipes": recipes, "mu": 0.7})
-    summary = run_grid(config, runner_for(config, None, None)).summary()
+    summary = Grid(config, runner_for(config, None, None)).run().summary()
     name, definition, parent = (row["top1"] for row in summary)
     assert 23 <= name < definition
     assert parent >= 26

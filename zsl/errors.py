@@ -18,3 +18,7 @@ def quote_first_few(names: Iterable[object]) -> str:
     quoted = [repr(str(name)) for name in names]
     more = f" and {len(quoted) - NAMES_SHOWN:,} more" if len(quoted) > NAMES_SHOWN else ""
     return ", ".join(quoted[:NAMES_SHOWN]) + more
+
+
+class WeightsError(DatasetError):
+    """A model's weights are not in the cache, and could not be downloaded."""

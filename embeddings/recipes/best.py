@@ -1,18 +1,46 @@
 """The recipe `best`: name, definition, ancestors and children, in each of several spaces."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from functools import cache
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from embeddings.arrays import Floats, normalise_rows
 from embeddings.recipes.class_vectors import ClassVectors
 from embeddings.recipes.recipe import Recipe, RecipeValidation
-from embeddings.recipes.space_weights import Weights, choose_weights
+
+Weights = tuple[float, ...]
+
+# Those tried for a space that joins others. With 0, it leaves their score as it was.
+ADDED_WEIGHTS = (0.0, 0.2, 0.5, 1.0)
+# Up to this many spaces, each is tried as the one that joins last. More join in their own order.
+MAX_IN_ANY_ORDER = 3
 
 BEST = "best"
 ANCESTORS = 6
 WEIGHS_BY_USERS_FROM = 3  # the first revision that does
+
+
+def choose_weights(spaces: int, accuracy: Callable[[Weights], float]) -> Weights:
+    """A weight for each space, which scores at least as well as those chosen for fewer spaces."""
+    accuracy = cache(accuracy)
+
+    @cache
+    def best_for(members: tuple[int, ...]) -> Weights:
+        if len(members) == 1:
+            return tuple(float(space in members) for space in range(spaces))
+        joining_last = members if len(members) <= MAX_IN_ANY_ORDER else members[-1:]
+        candidates = []
+        for added in reversed(joining_last):
+            weights = list(best_for(tuple(space for space in members if space != added)))
+            for weight in ADDED_WEIGHTS:
+                weights[added] = weight
+                candidates.append(tuple(weights))
+        return max(candidates, key=accuracy)
+
+    return best_for(tuple(range(spaces)))
 
 
 class Shares(NamedTuple):
@@ -135,3 +163,13 @@ def _concatenate(spaces: list[Floats], weights: Floats) -> Floats:
     """Join the spaces side by side, each with its weight's share of the squared length."""
     scales = np.sqrt(weights / weights.sum()).tolist()
     return np.hstack([scale * space for scale, space in zip(scales, spaces, strict=True)])
+
+
+# These stand alone. Any other recipe is some of `PARTS`, such as name+parent.
+RECIPES: dict[str, type[Recipe]] = {BEST: BestRecipe}
+
+
+def recipe_of(parts: tuple[str, ...], **settings: Any) -> Recipe:
+    """Build the recipe with these parts, such as ("name", "parent") or ("best",)."""
+    recipe_class = RECIPES.get(parts[0], Recipe)
+    return recipe_class(parts, **settings)

@@ -7,8 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from embeddings.arrays import Floats, Integers
-from embeddings.recipes.lexicon import Lexicon, Name, Sentence
-from embeddings.recipes.text import ClassText
+from embeddings.recipes.lexicon import ClassText, Lexicon, Name, Sentence
 
 
 @dataclass(frozen=True)

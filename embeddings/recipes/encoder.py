@@ -11,8 +11,7 @@ import numpy as np
 
 from embeddings.cuda import cuda_problem
 from embeddings.errors import EmbeddingError
-from embeddings.recipes.lexicon import Coverage, Lexicon, Name, Sentence
-from embeddings.recipes.text import ClassText, Phrase
+from embeddings.recipes.lexicon import ClassText, Coverage, Lexicon, Name, Phrase, Sentence
 
 # Lists each normalised word of a text, with the positions where it starts and ends.
 Locate = Callable[[str], Iterable[tuple[str, int, int]]]

@@ -1,19 +1,62 @@
-"""Vectors for names and for the words of sentences."""
+"""What is written about a class, and vectors for its names and words from one or several sets."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import StrEnum
 from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
 
-from embeddings.arrays import Floats
-from embeddings.recipes.text import ClassText, Phrase
+from embeddings.arrays import Floats, normalise_rows
 from embeddings.vectors.table import WordVectors
 
 HALF_SUPPORT_USERS = 100  # a name with this many users counts half as much as a well-known one
+
+
+@dataclass(frozen=True)
+class Phrase:
+    """A name or a definition: its words without stop words, and its spelling as one Flickr tag."""
+
+    words: tuple[str, ...]
+    joined: str  # as in `birdofparadise`; empty for a definition
+    text: str = field(default="", compare=False)  # as written, for encoders that read sentences
+
+
+@dataclass(frozen=True)
+class ClassText:
+    """A class's names and definition, and the same for its parent class and its children."""
+
+    synonyms: tuple[Phrase, ...]
+    definition: Phrase | None = None
+    parent: "ClassText | None" = None
+    children: "tuple[ClassText, ...]" = ()
+
+    @property
+    def forms(self) -> set[str]:
+        """Every spelling that a recipe may look up."""
+        phrases = list(self.synonyms)
+        if self.definition:
+            phrases.append(self.definition)
+        forms: set[str] = set()
+        for phrase in phrases:
+            forms.update(phrase.words)
+            forms.add(phrase.joined)
+        forms.discard("")
+        if self.parent:
+            forms.update(self.parent.forms)
+        for child in self.children:
+            forms.update(child.forms)
+        return forms
+
+    @property
+    def defining_words(self) -> tuple[str, ...]:
+        """The words of the definition, followed by those of every ancestor's definition."""
+        words = self.definition.words if self.definition else ()
+        if self.parent:
+            words += self.parent.defining_words
+        return words
 
 
 class Coverage(StrEnum):
@@ -155,3 +198,57 @@ class WordLexicon(Lexicon):
         if phrase.joined in self.vectors:
             vectors.append(self.vectors[phrase.joined])
         return np.mean(vectors, axis=0) if vectors else None
+
+
+@dataclass(frozen=True)
+class JoinedLexicon(Lexicon):
+    """A lexicon whose vectors are those of several others, concatenated."""
+
+    lexicons: Sequence[Lexicon]
+
+    @property
+    def dim(self) -> int:
+        return sum(self.widths)
+
+    @property
+    def widths(self) -> list[int]:
+        return [lexicon.dim for lexicon in self.lexicons]
+
+    def names(self, classes: Sequence[ClassText]) -> list[Name]:
+        by_lexicon = [lexicon.names(classes) for lexicon in self.lexicons]
+        return [_join_names(names) for names in zip(*by_lexicon, strict=True)]
+
+    def support(self, classes: Sequence[ClassText]) -> Floats:
+        return np.hstack([lexicon.support(classes) for lexicon in self.lexicons])
+
+    def sentences(self, phrases: Sequence[Phrase]) -> list[Sentence]:
+        by_lexicon = [lexicon.sentences(phrases) for lexicon in self.lexicons]
+        by_phrase = zip(*by_lexicon, strict=True)
+        return [
+            _join_sentences(phrase, sentences)
+            for phrase, sentences in zip(phrases, by_phrase, strict=True)
+        ]
+
+
+def _join_names(names: Sequence[Name]) -> Name:
+    """Join one class's names, and report the coverage of the lexicon that knows it best."""
+    best = min(names, key=lambda name: (list(Coverage).index(name.coverage), len(name.missing)))
+    unknown_to = [number for number, name in enumerate(names, start=1) if not name.vector.any()]
+    vector = np.hstack([normalise_rows(name.vector) for name in names])
+    return Name(vector, best.coverage, best.missing, tuple(unknown_to))
+
+
+def _join_sentences(phrase: Phrase, sentences: Sequence[Sentence]) -> Sentence:
+    """Join one phrase's sentences, keeping each word that any lexicon knows."""
+    known = {word for sentence in sentences for word in sentence.words}
+    words = tuple(word for word in phrase.words if word in known)
+    matrices = []
+    for sentence in sentences:
+        vectors = normalise_rows(sentence.vectors)
+        matrix = np.zeros((len(words), len(sentence.whole)), vectors.dtype)
+        for row, word in enumerate(words):
+            if word in sentence.words:
+                matrix[row] = vectors[sentence.words.index(word)]
+        matrices.append(matrix)
+    whole = np.hstack([normalise_rows(sentence.whole) for sentence in sentences])
+    return Sentence(words, np.hstack(matrices), whole)

@@ -7,9 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from embeddings.arrays import Floats, Integers, normalise_rows
-from embeddings.recipes.attention import ClassMeans, learn_attention
 from embeddings.recipes.class_vectors import ClassVectors, Definitions
-from embeddings.recipes.visualness import Visualness
+from embeddings.recipes.word_weights import ClassMeans, Visualness, learn_attention
 
 PARTS = ("name", "definition", "visualness", "attention", "parent")
 # The parts that read the definition. Each weights its words in another way.

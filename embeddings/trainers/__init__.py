@@ -8,9 +8,7 @@ from embeddings.trainers.base import Trainer
 from embeddings.trainers.blend import Blend
 from embeddings.trainers.fasttext import FastText
 from embeddings.trainers.glove import GloVe
-from embeddings.trainers.reference.stock_fasttext import StockFastText
-from embeddings.trainers.reference.stock_glove import StockGloVe
-from embeddings.trainers.reference.stock_word2vec import StockWord2Vec
+from embeddings.trainers.reference.stock import StockFastText, StockGloVe, StockWord2Vec
 from embeddings.trainers.svd import Svd
 from embeddings.trainers.word2vec import Word2Vec
 

@@ -12,8 +12,7 @@ from embeddings.trainers.counts import CorpusSize
 from embeddings.trainers.rows import aligned_rows, randomise, remove_padding, scatter_rows
 from embeddings.trainers.start import StartRows
 from embeddings.trainers.word2vec import Word2Vec
-from embeddings.vectors.subwords import Subwords
-from embeddings.vectors.table import WordVectors
+from embeddings.vectors.table import Subwords, WordVectors
 
 THESIS_BUCKETS = 2_000_000
 MIN_BUCKETS = 10_000

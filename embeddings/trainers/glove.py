@@ -60,9 +60,8 @@ class GloVe(SgdTrainer):
         return {"epochs": epochs, "learning_rate": 0.05, "x_max": PUBLISHED_X_MAX}
 
     def _train(self, job: Job) -> tuple[WordVectors, list[float]]:
-        from embeddings.trainers.epochs import Batch, run_epochs
+        from embeddings.trainers.epochs import Batch, Batching, run_epochs
         from embeddings.trainers.kernels import glove
-        from embeddings.trainers.schedule import Batching
 
         rng = np.random.default_rng(self.seed)
 

@@ -8,11 +8,10 @@ from numpy.typing import NDArray
 
 from embeddings.arrays import Floats
 from embeddings.trainers.base import Job
+from embeddings.trainers.epochs import MAX_COUNT, Batching, Schedule, Tile, open_schedule
 from embeddings.trainers.kernels.ppmi import add_product
 from embeddings.trainers.kernels.runs import RepeatedPairs, arrange_runs
 from embeddings.trainers.rows import aligned_rows
-from embeddings.trainers.schedule import Batching, Schedule, Tile, open_schedule
-from embeddings.trainers.shards import MAX_COUNT
 
 WHOLE_ROWS = 1 << 30  # as a run size; see `schedule.Batching`
 CONTEXT_GROUPS = 8

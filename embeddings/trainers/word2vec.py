@@ -96,10 +96,9 @@ class Word2Vec(SgdTrainer):
         self, job: Job, inputs: Floats, starts: Integers, rows: Integers
     ) -> list[float]:
         """Learn `inputs`, where word `w` is the mean of `rows[starts[w]:starts[w + 1]]`."""
-        from embeddings.trainers.epochs import Batch, run_epochs
+        from embeddings.trainers.epochs import Batch, Batching, run_epochs
         from embeddings.trainers.kernels import skipgram
         from embeddings.trainers.kernels.noise import Noise, alias_table
-        from embeddings.trainers.schedule import Batching
 
         sample = self.sample if job.start is None else self.sample * self.SAMPLE_FACTOR_ON
         keep = self._keep_probabilities(job.word_totals, sample)

@@ -4,14 +4,13 @@ import mmap
 import os
 import struct
 from pathlib import Path
-from typing import NamedTuple
+from typing import BinaryIO, NamedTuple
 
 import numpy as np
 
 from embeddings.arrays import Floats
 from embeddings.errors import EmbeddingError
-from embeddings.vectors.subwords import Subwords
-from embeddings.vectors.table import WordFilter, WordVectors
+from embeddings.vectors.table import Subwords, WordFilter, WordVectors
 
 MAGIC = 793712314
 SIGNATURE = struct.pack("<i", MAGIC)
@@ -48,6 +47,12 @@ class Header(NamedTuple):
 
 
 def write(vectors: WordVectors, path: Path) -> None:
+    """Write the model to a file."""
+    with path.open("wb") as out:
+        write_to(vectors, out)
+
+
+def write_to(vectors: WordVectors, out: BinaryIO) -> None:
     """Write a model for looking vectors up. Its output layer is zeros and its counts are ranks."""
     size = len(vectors)
     dim = vectors.dim
@@ -57,23 +62,22 @@ def write(vectors: WordVectors, path: Path) -> None:
         header = header._replace(
             buckets=len(subwords.matrix), min_n=subwords.min_n, max_n=subwords.max_n
         )
-    with path.open("wb") as out:
-        out.write(HEADER.pack(*header))
-        tokens = size * (size + 1) // 2  # the sum of the counts below
-        out.write(DICTIONARY.pack(size, size, 0, tokens, NOT_PRUNED))
-        for rank, word in enumerate(vectors.words):
-            out.write(word.encode() + b"\0" + ENTRY.pack(size - rank, 0))
-        out.write(MATRIX.pack(False, size + header.buckets, dim))
-        for word, vector in zip(vectors.words, vectors.matrix, strict=True):
-            if subwords and word != END_OF_SENTENCE:
-                # Readers average a word's own row with its n-grams, so undo that average.
-                ngrams = subwords.rows(word).astype(np.float64)
-                vector = vector.astype(np.float64) * (len(ngrams) + 1) - ngrams.sum(axis=0)
-            out.write(vector.astype("<f4").tobytes())
-        if subwords:
-            np.asarray(subwords.matrix, "<f4").tofile(out)
-        out.write(MATRIX.pack(False, size, dim))
-        np.zeros((size, dim), "<f4").tofile(out)
+    out.write(HEADER.pack(*header))
+    tokens = size * (size + 1) // 2  # the sum of the counts below
+    out.write(DICTIONARY.pack(size, size, 0, tokens, NOT_PRUNED))
+    for rank, word in enumerate(vectors.words):
+        out.write(word.encode() + b"\0" + ENTRY.pack(size - rank, 0))
+    out.write(MATRIX.pack(False, size + header.buckets, dim))
+    for word, vector in zip(vectors.words, vectors.matrix, strict=True):
+        if subwords and word != END_OF_SENTENCE:
+            # Readers average a word's own row with its n-grams, so undo that average.
+            ngrams = subwords.rows(word).astype(np.float64)
+            vector = vector.astype(np.float64) * (len(ngrams) + 1) - ngrams.sum(axis=0)
+        out.write(vector.astype("<f4").tobytes())
+    if subwords:
+        out.write(np.ascontiguousarray(subwords.matrix, "<f4").data)
+    out.write(MATRIX.pack(False, size, dim))
+    out.write(np.zeros((size, dim), "<f4").data)
 
 
 def read(path: Path, name: Path, keep: WordFilter) -> WordVectors:

@@ -1,17 +1,67 @@
-"""A table of word vectors."""
+"""A table of word vectors with their character n-grams, and the folder that holds one."""
 
+import json
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from pathlib import Path
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from embeddings.arrays import Floats, Integers, normalise_rows
-from embeddings.vectors.subwords import Subwords
 
+# The constants of the 32-bit FNV-1a hash.
+FNV_OFFSET = 2166136261
+FNV_PRIME = 16777619
 ROWS_PER_CHUNK = 50_000
 
 WordFilter = Callable[[str], bool]
+
+WORDS = "words.txt"
+VECTORS = "vectors.npy"
+USERS = "users.npy"
+ORIGINALS = "originals.npy"
+TAG_AXES = "tag-axes.npy"
+NGRAMS = "ngrams.npy"
+NGRAM_LENGTHS = "ngrams.json"
+
+
+def ngram_buckets(word: str, min_n: int, max_n: int, buckets: int) -> list[int]:
+    """The bucket of every n-gram of `<word>`, in fastText's order."""
+    characters = [character.encode() for character in f"<{word}>"]
+    last = len(characters) - 1
+    found = []
+    for start in range(last + 1):
+        digest = FNV_OFFSET
+        for length, character in enumerate(characters[start : start + max_n], start=1):
+            for byte in character:
+                # fastText reads bytes as signed, and every published model depends on it.
+                widened = byte if byte < 0x80 else byte | 0xFFFFFF00
+                digest = ((digest ^ widened) * FNV_PRIME) & 0xFFFFFFFF
+            lone_bracket = length == 1 and start in (0, last)
+            if length >= min_n and not lone_bracket:
+                found.append(digest % buckets)
+    return found
+
+
+@dataclass(frozen=True)
+class Subwords:
+    """One vector per n-gram bucket."""
+
+    matrix: Floats
+    min_n: int
+    max_n: int
+
+    def rows(self, word: str) -> Floats:
+        """The vectors of a word's n-grams, with shape (n-grams, dim)."""
+        return self.matrix[ngram_buckets(word, self.min_n, self.max_n, len(self.matrix))]
+
+    def guess(self, word: str) -> Floats | None:
+        """The mean of a word's n-grams, or None if none of them was ever trained."""
+        rows = self.rows(word)
+        return rows.mean(axis=0) if rows.any() else None
 
 
 def every_word(word: str) -> bool:
@@ -90,3 +140,39 @@ class WordVectors:
         cosines = np.concatenate(by_chunk)
         best = np.argsort(-cosines, kind="stable")[:count]
         return [(self.words[row], float(cosines[row])) for row in best]
+
+
+def save_folder(vectors: WordVectors, folder: Path) -> None:
+    """Write the words, their vectors and any other arrays into an existing folder."""
+    (folder / WORDS).write_bytes("".join(f"{word}\n" for word in vectors.words).encode())
+    np.save(folder / VECTORS, vectors.matrix)
+    if vectors.users is not None:
+        np.save(folder / USERS, vectors.users)
+    if vectors.originals is not None:
+        np.save(folder / ORIGINALS, vectors.originals)
+    if vectors.tag_axes is not None:
+        np.save(folder / TAG_AXES, vectors.tag_axes)
+    subwords = vectors.subwords
+    if subwords:
+        np.save(folder / NGRAMS, subwords.matrix)
+        lengths = {"min_n": subwords.min_n, "max_n": subwords.max_n}
+        (folder / NGRAM_LENGTHS).write_text(json.dumps(lengths))
+
+
+def load_folder(folder: Path) -> WordVectors:
+    """Open a folder of `save_folder`, leaving its arrays on disk."""
+    words = (folder / WORDS).read_bytes().decode().split("\n")[:-1]
+    subwords = None
+    if (folder / NGRAMS).exists():
+        lengths = json.loads((folder / NGRAM_LENGTHS).read_text())
+        ngrams = np.load(folder / NGRAMS, mmap_mode="r")
+        subwords = Subwords(ngrams, lengths["min_n"], lengths["max_n"])
+    matrix = np.load(folder / VECTORS, mmap_mode="r")
+    users = _optional_array(folder / USERS)
+    originals = _optional_array(folder / ORIGINALS)
+    tag_axes = _optional_array(folder / TAG_AXES)
+    return WordVectors(words, matrix, subwords, users, originals, tag_axes)
+
+
+def _optional_array(path: Path) -> NDArray[Any] | None:
+    return np.load(path, mmap_mode="r") if path.exists() else None

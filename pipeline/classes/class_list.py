@@ -1,25 +1,36 @@
 """Class lists: from the rows of any format to checked classes."""
 
 import re
+from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from pipeline.classes import imagenet
-from pipeline.classes.camel_case import is_camel_case, joined_names, split_camel_case
-from pipeline.classes.formats.detection import Guess, guess_format
-from pipeline.classes.formats.registry import (
+from pipeline.classes.formats.detection import (
     AS_WRITTEN,
     AUTO,
     CAMEL_CASE,
     FORMATS,
     KEY_READERS,
     LINE_READERS,
+    Guess,
+    guess_format,
 )
-from pipeline.classes.formats.rows import FLAG, KEY_FLAG, Row
-from pipeline.classes.formats.table import CODE
-from pipeline.classes.places import keep_places
+from pipeline.classes.formats.table import CODE, FLAG, KEY_FLAG, Row
 from pipeline.errors import InputError
+from pipeline.files.columns import listed
 from pipeline.files.workbooks import is_workbook, read_sheets, sheet_as_tsv
+
+WORD_BREAK = re.compile(
+    r"""(?<=[a-z])(?=[A-Z])
+        (?<!\b[a-z]) (?<!Mc) (?<!Mac) (?<!\b[DL][aei])  # but not in iPod, McIntosh or DeLorean
+    | (?<=[A-Z]{2})(?=[A-Z][a-z]{2})  # as in TVStand
+    """,
+    re.VERBOSE,
+)
+MIN_SHARE = 0.2  # the other names are single words
+PLACEHOLDER = re.compile(r"(?i)n/a|\?+|-+|_*unused[\W_]*\d*")
 
 MAX_CLASSES = 200_000
 MAX_DEFINITION_LENGTH = 5000
@@ -32,8 +43,51 @@ SPLITS = {
     "test": "unseen",
 }
 SYNONYM = re.compile(r"(?:\([^()]*\)|\[[^\[\]]*\]|[^,;|])+")  # ends at a separator outside brackets
-FOLDER_NUMBER = re.compile(r"^\d{3}\.(?=\D)")  # as in CUB's 009.Brewer_Blackbird
+NO_PART_OF_NAME = re.compile(r"^\d{3}\.(?=\D)|^[-*•] ")  # as in CUB's 009.Auk, or a list's bullet
 PATH_STEP = re.compile(r"\s*(?:-?>+|[›»→])\s*(?![\s\d=])")  # but not in "age > 60"
+
+
+def split_camel_case(name: str) -> str:
+    """Put a space between the words of a name."""
+    return WORD_BREAK.sub(" ", name)
+
+
+def joined_names(names: Sequence[str]) -> list[str]:
+    """Return the names that look like CamelCase, or none if they are only a small share."""
+    found = [name for name in names if WORD_BREAK.search(name) and " " not in name]
+    return found if len(found) >= MIN_SHARE * len(names) else []
+
+
+def is_camel_case(names: Sequence[str]) -> bool:
+    """Whether a list joins words throughout. Where others have spaces, PowerBook is one word."""
+    if any(" " in name or "_" in name.strip("_") for name in names):
+        return False
+    count = len(joined_names(names))
+    return count >= 2 or (count == 1 and len(names) == 2)
+
+
+def keep_places(rows: list[Row]) -> tuple[list[Row], list[str]]:
+    """Leave out placeholders, and number a list of bare names if they cannot be its ids.
+
+    Also returns what to tell the user.
+    """
+    names = [row.fields.get("name", "") for row in rows]
+    gaps = {place for place, name in enumerate(names) if PLACEHOLDER.fullmatch(name)}
+    counts = Counter(name for place, name in enumerate(names) if place not in gaps)
+    repeated = [name for name, count in counts.items() if count > 1]
+    is_bare = not any(text for row in rows for key, text in row.fields.items() if key != "name")
+    # A file that mostly repeats itself holds the labels of pictures, and is refused later.
+    is_numbered = is_bare and bool(gaps or repeated) and 2 * len(counts) >= counts.total()
+
+    warnings = []
+    if gaps:
+        warnings.append(f"has placeholders such as {names[min(gaps)]!r}, left out ({len(gaps):,})")
+    if is_numbered and repeated:
+        warnings.append(f"repeats {listed(repeated)}; each stays a class of its own")
+    if is_numbered:
+        warnings[-1] += ", and each class's id is its place in the list, from 0"
+        rows = [Row(row.place, row.fields | {"id": str(at)}) for at, row in enumerate(rows)]
+    return [row for place, row in enumerate(rows) if place not in gaps], warnings
 
 
 @dataclass(frozen=True)
@@ -72,11 +126,6 @@ class ClassList:
     warnings: tuple[str, ...] = ()  # of repeated names and placeholders
 
 
-def read_class_list(path: Path, class_format: str = AUTO) -> list[ClassEntry]:
-    """Return the classes of a file."""
-    return parse_class_list(path, class_format).classes
-
-
 def parse_class_list(path: Path, class_format: str = AUTO, key: str | None = None) -> ClassList:
     """Read a file in the named format, or else in the one that it looks like.
 
@@ -91,6 +140,11 @@ def parse_class_list(path: Path, class_format: str = AUTO, key: str | None = Non
         rows = KEY_READERS[guess.format](path, key)
     else:
         rows = LINE_READERS[guess.format](path)
+    return class_list_of(rows, path, guess, class_format)
+
+
+def class_list_of(rows: list[Row], path: Path, guess: Guess, class_format: str) -> ClassList:
+    """Check the rows of a list, and find what its names leave in doubt."""
     rows, warnings = keep_places(rows)
     classes = _entries(rows, path)
     read_as = guess.format
@@ -113,7 +167,7 @@ def with_words_apart(entry: ClassEntry) -> ClassEntry:
     return replace(entry, synonyms=tuple(split_camel_case(name) for name in entry.synonyms))
 
 
-def require_splits(classes: list[ClassEntry], path: Path) -> None:
+def require_splits(classes: Sequence[ClassEntry], path: object) -> None:
     """Refuse a list unless every class has a split, and some are seen and some unseen."""
     if not any(entry.split for entry in classes):
         raise InputError(f"{path} has no column 'split' that marks classes as seen or unseen")
@@ -127,7 +181,7 @@ def require_splits(classes: list[ClassEntry], path: Path) -> None:
 
 def class_from_name(class_id: str, name: str, split: str | None = None) -> ClassEntry:
     """Make a class from a name that may list synonyms, such as "tench, Tinca tinca"."""
-    parts = [FOLDER_NUMBER.sub("", " ".join(text.split())) for text in SYNONYM.findall(name)]
+    parts = [NO_PART_OF_NAME.sub("", " ".join(text.split())) for text in SYNONYM.findall(name)]
     synonyms = tuple(dict.fromkeys(part for part in parts if part))
     return ClassEntry(class_id, synonyms or (name,), split)
 

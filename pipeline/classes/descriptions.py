@@ -1,20 +1,37 @@
 """Each class's definition and ancestors: the list's own, or else WordNet's."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from embeddings.recipes.lexicon import ClassText, Phrase
 from embeddings.recipes.recipe import Recipe
-from embeddings.recipes.text import ClassText
 from pipeline.classes import imagenet
 from pipeline.classes.class_list import ClassEntry, class_from_name
 from pipeline.classes.senses import Sense, is_doubtful, rank_senses
-from pipeline.classes.text import class_text
 from pipeline.classes.wordnet import Synset, WordNet, open_wordnet
+from pipeline.corpus.words import STOP_WORDS, joined, split_words
 from pipeline.errors import InputError
 
 AMBIGUOUS = "names with several senses, read as shown; `tagvec resolve` lets you choose"
 UNRESOLVED = "names that WordNet lacks"
+
+
+def class_text(
+    synonyms: Iterable[str], definition: str | None = None, parent: ClassText | None = None
+) -> ClassText:
+    """Split a class's synonyms and definition into words, leaving out repeated synonyms."""
+    phrases = [_phrase(text.replace("_", " "), joined(text)) for text in synonyms]
+    distinct = dict.fromkeys(phrase for phrase in phrases if phrase)
+    return ClassText(tuple(distinct), _phrase(definition or ""), parent)
+
+
+def _phrase(text: str, as_tag: str = "") -> Phrase | None:
+    words = split_words(text)
+    if not words:
+        return None
+    content_words = [word for word in words if word not in STOP_WORDS]
+    return Phrase(tuple(content_words or words), as_tag, text.strip())
 
 
 @dataclass

@@ -1,4 +1,4 @@
-"""Distances in WordNet's hierarchy, and a model's errors by them (thesis 3.2.6)."""
+"""Classes in WordNet's hierarchy: their distances, a model's errors, and what a backbone saw."""
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
@@ -6,13 +6,16 @@ from typing import Any
 
 import numpy as np
 
+from pipeline.classes import imagenet
 from pipeline.classes.class_list import ClassEntry
 from pipeline.classes.senses import rank_senses
 from pipeline.classes.wordnet import WordNet
+from pipeline.corpus.words import joined
 from pipeline.errors import InputError
 from zsl.arrays import Floats
 
 FACTORS = ("nearest_seen", "siblings", "closer_unseen")
+CONSEQUENCE = "so their scores are too high for zero-shot"
 
 
 class Hierarchy:
@@ -114,3 +117,32 @@ def analyse_errors(
 def _correlation(first: Sequence[float], second: Sequence[float]) -> float | None:
     varies = len(set(first)) > 1 and len(set(second)) > 1
     return float(np.corrcoef(first, second)[0, 1]) if varies else None
+
+
+def overlap(
+    unseen: Sequence[ClassEntry], backbone: str | None, role: str = "unseen"
+) -> tuple[str, list[str]]:
+    """Return a warning, and the labels of the classes that the backbone was trained on.
+
+    A class without a WordNet id is matched by its names.
+    """
+    if not backbone:
+        ilsvrc = set(imagenet.ilsvrc_ids())
+        message = (
+            f"{role} classes in ImageNet-1k, which most backbones were trained on, {CONSEQUENCE}"
+        )
+        return message, [entry.label for entry in unseen if entry.synset in ilsvrc]
+
+    synsets = imagenet.trained_on(backbone)
+    names: set[str] = set()
+    for synset in synsets:
+        lemmas = imagenet.lemmas().get(synset, "")
+        names.update(joined(lemma) for lemma in lemmas.split(","))
+
+    def was_seen(entry: ClassEntry) -> bool:
+        if entry.synset:
+            return entry.synset in synsets
+        return any(joined(synonym) in names for synonym in entry.synonyms)
+
+    message = f"{role} classes that {backbone} was trained on, {CONSEQUENCE}"
+    return message, [entry.label for entry in unseen if was_seen(entry)]

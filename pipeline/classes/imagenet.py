@@ -1,8 +1,8 @@
-"""The WordNet 3.0 lemmas and definitions of ImageNet's synsets, as timm ships them."""
+"""The WordNet 3.0 lemmas and definitions of ImageNet's synsets. data/README.md has their source."""
 
+import gzip
 import re
 from functools import cache
-from importlib.metadata import distribution
 from pathlib import Path
 
 WORDNET_ID = re.compile(r"n\d{8}")
@@ -11,31 +11,36 @@ OFFSET_FIRST = re.compile(r"(\d{8})[-_.]?n")  # as in 01440764-n
 
 
 @cache
-def _table(name: str) -> dict[str, str]:
-    # Read in place, since importing timm imports torch, which takes seconds.
-    path = Path(str(distribution("timm").locate_file(f"timm/data/_info/{name}.txt")))
-    rows = (line.partition("\t") for line in path.read_text("utf-8").splitlines())
-    return {synset: text.strip() for synset, _, text in rows}
+def _synsets() -> list[list[str]]:
+    """For each synset: its id, the sets that hold it, its lemmas and its definition."""
+    packed = Path(__file__).with_name("data").joinpath("imagenet.tsv.gz").read_bytes()
+    return [line.split("\t") for line in gzip.decompress(packed).decode().splitlines()]
 
 
+def _ids_in(subset: str) -> list[str]:
+    return [synset for synset, subsets, _, _ in _synsets() if subset in subsets.split()]
+
+
+@cache
 def lemmas() -> dict[str, str]:
     """By id, each synset's synonyms, separated by commas."""
-    return _table("imagenet_synset_to_lemma")
+    return {synset: text for synset, _, text, _ in _synsets()}
 
 
+@cache
 def definitions() -> dict[str, str]:
     """By id, each synset's definition."""
-    return _table("imagenet_synset_to_definition")
+    return {synset: text for synset, _, _, text in _synsets()}
 
 
 def ilsvrc_ids() -> list[str]:
     """The 1,000 ILSVRC classes, in the order of a classifier's rows."""
-    return list(_table("imagenet_synsets"))
+    return _ids_in("1k")
 
 
 def imagenet_ids() -> list[str]:
     """The 21,841 classes of the full ImageNet."""
-    return list(_table("imagenet22k_synsets"))
+    return _ids_in("22k")
 
 
 def trained_on(backbone: str) -> set[str]:
@@ -45,7 +50,7 @@ def trained_on(backbone: str) -> set[str]:
         if thousands == "1":
             synsets.update(ilsvrc_ids())
         elif thousands == "12":
-            synsets.update(_table("imagenet12k_synsets"))
+            synsets.update(_ids_in("12k"))
         else:
             synsets.update(imagenet_ids())
     return synsets

@@ -10,7 +10,7 @@ import numpy as np
 from pipeline.classes import imagenet
 from pipeline.classes.class_list import ClassEntry, class_from_name
 from pipeline.errors import InputError
-from zsl.datasets.feature_files import GOZ_BACKBONE
+from zsl.datasets.dataset import GOZ_BACKBONE
 
 NAME = "imagenet-500"
 SEEN = "train"  # the file that lists the seen classes

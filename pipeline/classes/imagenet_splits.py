@@ -47,7 +47,7 @@ def unseen_ids(split: str, counts: Mapping[str, int] | None, wordnet: Path | Non
         ]
     if counts is None:
         raise InputError(
-            f"{split} needs --counts: your images' folder, or a table of their numbers"
+            f"{split} needs `counts`: your images' folder, or a table of their numbers"
         )
     end, size = split.split("-")
     if len(candidates) < SIZES[size]:

@@ -1,16 +1,23 @@
-"""What to search for: each synonym of a class list, or each row of a query list."""
+"""What to search for, and which records a search for it would find."""
 
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
+import pyarrow as pa
+
+from pipeline.classes.descriptions import class_text
 from pipeline.classes.formats.detection import document_format
 from pipeline.classes.formats.table import COLUMNS
 from pipeline.classes.reading import read_classes
-from pipeline.corpus.words import normalise
+from pipeline.corpus.schema import with_column
+from pipeline.corpus.words import normalise, split_words
 from pipeline.engine.runner import Runner
 from pipeline.errors import InputError
 from pipeline.files.columns import Columns
 from pipeline.files.delimited import extra_cells_message, find_header, read_rows
+from pipeline.store.artifact import Given, InMemory
 
 MAX_QUERIES = 1_000_000
 MAX_QUERY_LENGTH = 500
@@ -28,7 +35,7 @@ def query_key(query: str) -> str:
     return normalise(query)
 
 
-def read_queries(path: Path, runner: Runner) -> list[str]:
+def read_queries(path: Given, runner: Runner) -> list[str]:
     """Read the distinct queries of a query list or a class list, in their order."""
     return distinct_queries(read_query_groups(path, runner))
 
@@ -38,7 +45,7 @@ def distinct_queries(groups: Sequence[Sequence[str]]) -> list[str]:
     return list(dict.fromkeys(query for group in groups for query in group))
 
 
-def read_query_groups(path: Path, runner: Runner) -> list[list[str]]:
+def read_query_groups(path: Given, runner: Runner) -> list[list[str]]:
     """Read the queries of each class. In a query list, each row is a group of its own."""
     spellings: dict[str, str] = {}  # a query is spelled everywhere as where it first appears
     groups = []
@@ -59,12 +66,13 @@ def read_query_groups(path: Path, runner: Runner) -> list[list[str]]:
     return groups
 
 
-def _names(path: Path, runner: Runner) -> Iterator[tuple[str, Sequence[str]]]:
+def _names(path: Given, runner: Runner) -> Iterator[tuple[str, Sequence[str]]]:
     """The names of each class or row, after the place that an error should point to."""
-    has_lines = path.is_file() and not document_format(path)
-    header = find_header(path, QUERY_COLUMNS) if has_lines else None
+    header = None
+    if isinstance(path, Path) and path.is_file() and not document_format(path):
+        header = find_header(path, QUERY_COLUMNS)
     position = QUERY_COLUMNS.locate(header.cells).get("query") if header else None
-    if header is None or position is None:
+    if header is None or position is None or isinstance(path, InMemory):
         for entry in read_classes(path, runner):
             yield f"class {entry.id[:40]!r}", entry.synonyms
         return
@@ -73,3 +81,48 @@ def _names(path: Path, runner: Runner) -> Iterator[tuple[str, Sequence[str]]]:
         if problem:
             raise InputError(f"{path}, line {line}: {problem}")
         yield f"line {line}", [cells[position] if position < len(cells) else ""]
+
+
+class _Pattern(NamedTuple):
+    """One way to mention a name: by having all of these words."""
+
+    rank: int  # the name's position in the list
+    words: frozenset[str]
+    name: str
+
+
+class Mentions:
+    """A record mentions a name if it has all of its words, or the name as one joined tag."""
+
+    def __init__(self, names: Iterable[str]) -> None:
+        # Each pattern is filed under its longest word, which is likely the rarest.
+        self._patterns: defaultdict[str, list[_Pattern]] = defaultdict(list)
+        for rank, name in enumerate(names):
+            for phrase in class_text([name]).synonyms:
+                for words in {phrase.words, (phrase.joined,)}:
+                    longest = max(words, key=len)
+                    self._patterns[longest].append(_Pattern(rank, frozenset(words), name))
+
+    def first_in(self, title: str | None, tags: list[str]) -> str | None:
+        """Return the first name of the list that a record mentions, if there is one."""
+        words = set(split_words(title or ""))
+        for tag in tags:
+            tag_words = split_words(tag)
+            words.update(tag_words)
+            words.add("".join(tag_words))
+        first = None
+        for word in words & self._patterns.keys():
+            for pattern in self._patterns[word]:
+                if pattern.words <= words and (first is None or pattern.rank < first.rank):
+                    first = pattern
+        return first.name if first else None
+
+    def keep(self, table: pa.Table) -> pa.Table:
+        """The records that mention a name, which becomes their query unless they have one."""
+        import pyarrow.compute as pc
+
+        titles = table["title"].to_pylist()
+        tags = table["tags"].to_pylist()
+        names = pa.array(map(self.first_in, titles, tags), pa.string())
+        table = with_column(table, "query", pc.coalesce(table["query"], names))
+        return table.filter(names.is_valid())

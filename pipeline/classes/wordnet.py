@@ -188,7 +188,7 @@ def open_wordnet(folder: Path | None, purpose: str) -> WordNet:
         return _opened(found)
     raise InputError(
         f"WordNet 3.0 is needed {purpose}; run `tagvec download wordnet --out {DOWNLOADED}`, "
-        "install Debian's wordnet-base, or name its folder with --wordnet"
+        "install Debian's wordnet-base, or name its folder with `wordnet`"
     )
 
 

@@ -13,35 +13,35 @@ import typer
 from embeddings.errors import EmbeddingError
 from pipeline.cli.console import say
 from pipeline.cli.flags import with_option_flags
-from pipeline.errors import InputError
+from pipeline.errors import InputError, missing_extra
 from pipeline.plugins.runs import start_run
 from zsl.errors import DatasetError
 
 # Each command's module in this package, and its function there.
 COMMANDS = {
-    "demo": ("demo", "demo"),
+    "demo": ("runs", "demo"),
     "run": ("runs", "run"),
     "download": ("downloads", "download"),
-    "wiki-queries": ("flickr", "wiki_queries"),
-    "collect": ("flickr", "collect"),
+    "wiki-queries": ("corpus", "wiki_queries"),
+    "collect": ("corpus", "collect"),
     "import": ("corpus", "import_"),
     "pairs": ("corpus", "pairs"),
-    "coverage": ("coverage", "coverage"),
+    "coverage": ("corpus", "coverage"),
     "train": ("training", "train"),
     "export": ("vectors", "export"),
     "neighbours": ("vectors", "neighbours"),
     "resolve": ("classes", "resolve"),
     "imagenet-split": ("classes", "imagenet_split"),
-    "visualness": ("images", "visualness"),
+    "visualness": ("scoring", "visualness"),
     "prototypes": ("scoring", "prototypes"),
-    "features": ("images", "features"),
+    "features": ("scoring", "features"),
     "evaluate": ("scoring", "evaluate"),
     "report": ("runs", "report"),
     "fit": ("classifier", "fit"),
     "classify": ("classifier", "classify"),
     "publish": ("releases", "publish"),
     "releases": ("releases", "releases"),
-    "diff": ("diff", "diff"),
+    "diff": ("releases", "diff"),
     "verify": ("releases", "verify"),
     "promote": ("releases", "promote"),
     "rollback": ("releases", "rollback"),
@@ -109,6 +109,8 @@ def main(arguments: list[str] | None = None) -> None:
     except MemoryError as error:
         _fail(f"out of memory. {error}")
     except Exception as error:
+        if advice := missing_extra(error):
+            _fail(advice)
         if not OUT_OF_MEMORY.search(str(error)):
             raise
         _fail(f"out of memory, perhaps under a limit such as `ulimit -v`: {error}")

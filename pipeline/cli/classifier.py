@@ -14,16 +14,16 @@ from pipeline.cli.parameters import (
     VectorsFlag,
     WordNetFlag,
 )
+from pipeline.labelling.fitted import MIN_CLASSES_TO_ESTIMATE
+from pipeline.labelling.saved import Estimate
+from pipeline.prototypes.recipes import PrototypeOptions
 from pipeline.report.labels import LABEL_FORMATS, label_format
+from pipeline.results import JSON_VERSION
+from pipeline.stages.benchmarks import rows_backbone
 from pipeline.stages.features import FeatureOptions
-from pipeline.stages.model import MIN_CLASSES_TO_ESTIMATE
-from pipeline.stages.prototypes import PrototypeOptions
-from pipeline.stages.scores import JSON_VERSION, ModelOptions
-from pipeline.workflows.classifying import ClassifyOptions, classify_images
-from pipeline.workflows.fitting import fit_classifier
-from pipeline.workflows.rows import rows_backbone
-from pipeline.zeroshot.classifier import Estimate
-from pipeline.zeroshot.rows import PROXY_NOTE
+from pipeline.stages.scores import ModelOptions
+from pipeline.workflows.classifying import ClassifyOptions, classify_images, fit_classifier
+from pipeline.zeroshot.benchmarks import PROXY_NOTE
 
 
 def fit(
@@ -45,7 +45,7 @@ def fit(
     machine: StoreAndThreads,
 ) -> None:
     """Fit a classifier that can label images of other classes, given only their names."""
-    classifier = fit_classifier(
+    _, classifier = fit_classifier(
         console_runner(machine, lists=lists),
         images,
         vectors,
@@ -91,7 +91,7 @@ def classify(
     machine: StoreAndThreads,
 ) -> None:
     """Label images against any class list, from the names alone or with a fitted model."""
-    _, labels = classify_images(
+    labels = classify_images(
         console_runner(machine, lists=lists),
         images,
         model,
@@ -104,7 +104,7 @@ def classify(
         out=out,
     )
     if not out:
-        echo(labels, nl=False)
+        echo(labels.text, nl=False)
 
 
 def _estimate_text(estimate: Estimate | None) -> str:

@@ -1,6 +1,7 @@
 """What commands show: results on stdout, and progress and warnings on stderr."""
 
 import json
+import re
 import sys
 import time
 from collections.abc import Iterator
@@ -10,9 +11,9 @@ from typing import TYPE_CHECKING
 import typer
 
 from pipeline.engine.options import MachineOptions
-from pipeline.engine.reporter import Progress, Reporter
 from pipeline.engine.runner import Runner
-from pipeline.report.terminal import printable
+from pipeline.engine.stage import Progress, Reporter
+from pipeline.results import printable
 from pipeline.store import open_store
 from pipeline.store.artifact import Artifact
 from pipeline.store.manifest import MANIFEST, Notice
@@ -23,11 +24,21 @@ if TYPE_CHECKING:
 SECONDS_BETWEEN_LOG_LINES = 30
 NAMES_SHOWN = 5
 ALL_NAMES = None
+# Quoted text is the user's own, such as a class's name, and is matched only to be kept.
+QUOTED_OR_OPTION = re.compile(r"(?<!\w)'[^']*'|`(?P<option>[a-z_\d]+)(?P<off>=False)?`")
+FLAG_OF_OPTION = {"columns": "column"}
 
 
 def say(text: str, colour: str | None = None) -> None:
-    """Write a line to stderr."""
-    typer.secho(printable(text), err=True, fg=colour)
+    """Write a line to stderr, with flags in the place of the options that it names."""
+    typer.secho(printable(QUOTED_OR_OPTION.sub(_as_flag, text)), err=True, fg=colour)
+
+
+def _as_flag(match: re.Match[str]) -> str:
+    if not match["option"]:
+        return match[0]
+    flag = FLAG_OF_OPTION.get(match["option"], match["option"].replace("_", "-"))
+    return f"--no-{flag}" if match["off"] else f"--{flag}"
 
 
 def echo_json(content: object) -> None:

@@ -1,4 +1,4 @@
-"""The command `publish`, and those that manage releases."""
+"""The commands that publish, manage and compare releases."""
 
 from pathlib import Path
 from typing import Annotated, Any
@@ -6,26 +6,12 @@ from typing import Annotated, Any
 from typer import Argument, Option, echo
 
 from pipeline.classes.reading import ClassListOptions
-from pipeline.cli.console import ConsoleReporter, echo_json, say
+from pipeline.cli.console import ConsoleReporter, console_runner, echo_json, say
 from pipeline.cli.flags import Only
-from pipeline.cli.parameters import (
-    FeaturesFlag,
-    JsonFlag,
-    StoreAndThreads,
-    StoreFlag,
-)
+from pipeline.cli.parameters import FeaturesFlag, JsonFlag, StoreAndThreads, StoreFlag, WordNetFlag
+from pipeline.diff.comparing import DiffOptions, compare
 from pipeline.errors import InputError
-from pipeline.release.index import FORGOTTEN_NOTE, Entry, Index
-from pipeline.release.records import stale_versions
-from pipeline.release.series import Series
-from pipeline.report.terminal import printable
-from pipeline.report.text import format_table
-from pipeline.stages.scores import JSON_VERSION
-from pipeline.store import open_store
-from pipeline.store.local import Store
-from pipeline.workflows.config.tables import PublishConfig
-from pipeline.workflows.publishing import publish_source
-from pipeline.workflows.releases import (
+from pipeline.publishing.managing import (
     list_releases,
     newer_vectors,
     promote_release,
@@ -33,7 +19,17 @@ from pipeline.workflows.releases import (
     verify_release,
     withdraw_release,
 )
-from pipeline.zeroshot.rows import PROXY_NOTE
+from pipeline.release.forgotten import stale_versions
+from pipeline.release.index import FORGOTTEN_NOTE, Entry, Index
+from pipeline.release.series import Series
+from pipeline.report.text import diff_text
+from pipeline.results import JSON_VERSION, format_table, printable
+from pipeline.store import open_store
+from pipeline.store.local import Store
+from pipeline.workflows.config import is_config, load_config
+from pipeline.workflows.config.tables import PublishConfig
+from pipeline.workflows.publishing import CONFIG_OR_VECTORS, publish_config, publish_vectors
+from pipeline.zeroshot.benchmarks import PROXY_NOTE
 
 SPACE_DIGITS = 8
 
@@ -57,17 +53,22 @@ def publish(
     machine: StoreAndThreads,
 ) -> None:
     """Publish vectors and prototypes as a versioned release, and print where it is."""
-    published = publish_source(
-        source,
-        options,
-        machine,
-        ConsoleReporter(),
-        classes=classes,
-        name=name,
-        features=features or [],
-        quick=quick,
-        lists=lists,
-    )
+    if is_config(source) and not features:
+        published = publish_config(
+            load_config(source),
+            options,
+            machine,
+            ConsoleReporter(),
+            classes=classes,
+            name=name,
+            quick=quick,
+            lists=lists,
+        )
+    elif is_config(source) or quick:
+        raise InputError(CONFIG_OR_VECTORS)
+    else:
+        runner = console_runner(machine, lists=lists)
+        published = publish_vectors(runner, str(source), classes, features or [], options, name)
     say(published.verdict, None if published.entry.promoted else "yellow")
     echo(published.location)
 
@@ -180,3 +181,24 @@ def _row(
     release = f"{series.name}/v{entry.version}"
     status = index.status(entry)
     return [release, status, entry.created, top1, coverage, printable(space), printable(note)]
+
+
+def diff(
+    a: Annotated[str, Argument(help="The earlier release, vectors folder, file or hf:ENCODER.")],
+    b: Annotated[str, Argument(help="The later one.")],
+    *,
+    options: DiffOptions,
+    features: FeaturesFlag = None,
+    wordnet: WordNetFlag = None,
+    as_json: JsonFlag = False,
+    lists: ClassListOptions,
+    machine: StoreFlag,
+) -> None:
+    """Compare two releases or sets of vectors: their words, what moved most, and their scores."""
+    found = compare(console_runner(machine, lists=lists), a, b, options, features or [], wordnet)
+    if as_json:
+        echo_json(found)
+    else:
+        echo(diff_text(found))
+    for note in found["notes"]:
+        say(note)

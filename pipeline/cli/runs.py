@@ -1,18 +1,35 @@
-"""The commands `run` and `report`."""
+"""The commands `run`, `report` and `demo`."""
 
+import os
+import shlex
+import shutil
+import sys
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option, echo
 
-from pipeline.cli.console import ConsoleReporter, echo_json
-from pipeline.cli.parameters import (
-    JsonFlag,
-    StoreAndThreads,
-)
-from pipeline.report.results import Results, require_complete
-from pipeline.report.text import format_table, score_tables
+from pipeline.cli.console import ConsoleReporter, console_runner, echo_json
+from pipeline.cli.parameters import JsonFlag, StoreAndThreads
+from pipeline.report.files import PAGE
+from pipeline.report.results import RunResults, require_complete
+from pipeline.report.text import score_tables
+from pipeline.results import format_table
+from pipeline.stages.demo import CLASSES
+from pipeline.vectors.opening import find_neighbours
+from pipeline.workflows.demo import STAND_IN, run_demo
 from pipeline.workflows.running import run_config, write_report
+
+DEMO_WORDS = ("tiger", "violin", "canoe", "mushroom")
+NEXT_STEPS = """\
+Next, explore these vectors:
+  {tagvec} neighbours {vectors} volcano "sea lion"
+  {tagvec} prototypes {classes} --vectors {vectors} --out prototypes.npz
+or train on your own table of photos (columns: owner, title, tags):
+  {tagvec} import photos.csv --out corpus
+  {tagvec} pairs corpus --out pairs
+  {tagvec} train pairs --model fasttext --out vectors
+`{tagvec} run CONFIG.toml` does all of it for a whole grid; see docs/reference/config.md."""
 
 
 def run(
@@ -33,12 +50,12 @@ def run(
     require_complete(results.failures)
 
 
-def _results_text(results: Results, out: Path | None) -> str:
+def _results_text(results: RunResults, out: Path | None) -> str:
     folders = []
     for name, artifact in results.vectors.items():
         folder = out / "vectors" / name if out else artifact.fetched_folder
         folders.append([f"vectors {name}", str(folder)])
-    sections = [score_tables(results), format_table(folders)]
+    sections = [score_tables(results.summary()), format_table(folders)]
     return "\n\n".join(section for section in sections if section)
 
 
@@ -57,3 +74,31 @@ def report(
     written = write_report(source, machine, ConsoleReporter(), out)
     echo(written.path)
     require_complete(written.failures)
+
+
+def demo(
+    *,
+    out: Annotated[Path, Option(help="Where the demo leaves its results.")] = Path("tagvec-demo"),
+    machine: StoreAndThreads,
+) -> None:
+    """Run the whole pipeline on real data that needs no key."""
+    runner = console_runner(machine)
+    results = run_demo(runner, out)
+    vectors = str(out / "vectors/wordnet/word2vec")
+    nearest = []
+    for query, found in find_neighbours(runner, vectors, DEMO_WORDS, top=6).items():
+        nearest.append([f"  {query}", ", ".join(word for word, _ in found)])
+    next_steps = NEXT_STEPS.format(
+        tagvec=shlex.quote(_own_command()),
+        vectors=shlex.quote(vectors),
+        classes=shlex.quote(str(out / CLASSES)),
+    )
+    echo(f"\n{STAND_IN}\n\n{score_tables(results.summary())}\n")
+    echo(f"Nearest words (word2vec):\n{format_table(nearest)}\n")
+    echo(f"Report: {out / PAGE}\n\n{next_steps}")
+
+
+def _own_command() -> str:
+    """How to call tagvec from here; after `make demo` it is not on the PATH."""
+    script = Path(sys.executable).with_name("tagvec")
+    return "tagvec" if shutil.which("tagvec") or not script.exists() else os.path.relpath(script)

@@ -1,25 +1,87 @@
-"""The commands `prototypes` and `evaluate`."""
+"""The commands that lead from images and vectors to scores."""
 
 from pathlib import Path
 from typing import Annotated
 
-from typer import Option, echo
+from typer import Argument, Option, echo
 
 from pipeline.classes.reading import ClassListOptions
 from pipeline.cli.console import ALL_NAMES, console_runner, echo_json
 from pipeline.cli.parameters import (
     ClassesArgument,
+    CsvOutFlag,
     FeaturesFlag,
     JsonFlag,
+    StoreAndThreads,
     StoreFlag,
     VectorsFlag,
     WordNetFlag,
 )
 from pipeline.engine.options import PresetOptions
+from pipeline.errors import InputError
+from pipeline.prototypes.recipes import PrototypeOptions
 from pipeline.report.text import score_summary
-from pipeline.stages.prototypes import PrototypeOptions
+from pipeline.sources.flickr.plan import VisualnessOptions
+from pipeline.sources.flickr.visualness.table import as_csv
+from pipeline.stages.features import FeatureOptions
 from pipeline.stages.scores import EvaluateOptions, ModelOptions
-from pipeline.workflows.scoring import build_prototypes, evaluate_prototypes
+from pipeline.store.output import OutputFile
+from pipeline.workflows.scoring import build_prototypes, evaluate_prototypes, extract_features
+from pipeline.workflows.visualness import NO_WORDS, measure_visualness, plan_survey, words_to_score
+
+
+def features(
+    images: Annotated[Path, Argument(help="A folder with a folder or a .tar file per class.")],
+    *,
+    out: Annotated[Path, Option(help="The .npz file to write.")],
+    options: FeatureOptions,
+    machine: StoreAndThreads,
+) -> None:
+    """Extract a pretrained backbone's features from images."""
+    extract_features(console_runner(machine), images, options, out=out)
+
+
+def visualness(
+    classes: Annotated[
+        Path | None,
+        Argument(help="A class list, for the words of its definitions; or a column 'word'."),
+    ] = None,
+    *,
+    out: CsvOutFlag = None,
+    words: Annotated[bool, Option("--words", help="The file is a plain list of words.")] = False,
+    parents: Annotated[
+        bool, Option("--parents", help="Also the words of the parents' definitions.")
+    ] = False,
+    images: Annotated[
+        Path | None, Option(help="A folder with a folder of images per word, instead of Flickr.")
+    ] = None,
+    options: VisualnessOptions,
+    dry_run: Annotated[
+        bool, Option("--dry-run", help="Only print the downloads and time needed; needs no key.")
+    ] = False,
+    extraction: FeatureOptions,
+    wordnet: WordNetFlag = None,
+    lists: ClassListOptions,
+    machine: StoreAndThreads,
+) -> None:
+    """Score how visual words are, by how alike their images are."""
+    runner = console_runner(machine, lists=lists)
+    output = OutputFile(out, runner.store, classes, images, wordnet) if out else None
+    wanted = words_to_score(runner, classes, words, parents, wordnet) if classes else None
+    if dry_run:
+        if wanted is None or images:
+            raise InputError(NO_WORDS)
+        echo(plan_survey(runner.store, wanted, options, extraction))
+        return
+    measured = measure_visualness(runner, wanted, images, options, extraction)
+    if measured.visualness.measured:
+        table = as_csv(measured.scores, measured.visualness)
+        if output:
+            output.write_text(table)
+        else:
+            echo(table, nl=False)
+    if measured.shortfall:
+        raise measured.shortfall
 
 
 def prototypes(

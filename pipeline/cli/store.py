@@ -11,9 +11,10 @@ from pipeline.cli.parameters import (
     StoreFlag,
 )
 from pipeline.errors import InputError
-from pipeline.report.terminal import printable
+from pipeline.privacy import forgetting
+from pipeline.release.series import Series
+from pipeline.results import printable
 from pipeline.store import open_store
-from pipeline.workflows import forgetting
 from pipeline.workflows.cleaning import clean_store
 
 
@@ -72,3 +73,8 @@ def _show_forgotten(result: forgetting.Forgotten) -> None:
     echo(printable(f"releases built from their records: {names or 'none'}"))
     if releases:
         echo("they are no longer served; `tagvec withdraw` deletes their files")
+    for series in {str(each): each for each, _ in map(Series.at, result.releases)}.values():
+        latest = series.index().latest
+        echo(f"latest is {series}/v{latest}" if latest else f"{series} has no latest release now")
+    if releases:
+        echo("count, train and publish again for a release without them")

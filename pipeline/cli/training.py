@@ -8,7 +8,7 @@ from typer import Argument, Option
 from pipeline.cli.console import ALL_NAMES, console_runner
 from pipeline.engine.options import MachineOptions, PresetOptions
 from pipeline.stages.vectors import TrainOptions
-from pipeline.workflows.training import train_vectors
+from pipeline.vectors.training import train_vectors
 
 
 def train(

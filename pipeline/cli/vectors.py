@@ -12,10 +12,8 @@ from pipeline.cli.parameters import (
     StoreFlag,
     VectorsArgument,
 )
-from pipeline.report.terminal import printable
-from pipeline.report.text import format_table
-from pipeline.stages.scores import JSON_VERSION
-from pipeline.workflows.vectors import export_vectors, find_neighbours
+from pipeline.results import JSON_VERSION, format_table, printable
+from pipeline.vectors.opening import export_vectors, find_neighbours
 
 
 def export(

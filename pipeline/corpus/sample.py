@@ -1,4 +1,4 @@
-"""The first records of a corpus, and the signs in them that its files were misread."""
+"""The first records of a corpus: showing them, and the signs that their files were misread."""
 
 import re
 from collections import Counter
@@ -9,6 +9,7 @@ import pyarrow.parquet as pq
 
 from pipeline.corpus.schema import Record
 from pipeline.corpus.words import tag_words, title_words
+from pipeline.store.artifact import Artifact
 
 RECORDS_CHECKED = 500
 MAX_USES_OF_AN_ID = 10  # a picture's name stands beside each of its captions
@@ -17,12 +18,14 @@ LIKE_AN_ID = re.compile(r"(?:\D*\d){5}|(?=.{8}).*\d\D+\d")
 
 NO_PAIRS = (
     "none of the first records has two words, so they give no pairs; for one tag per row give "
-    "--column id=NAME --column tag=NAME, and for a file per photo --format tag-files"
+    "`columns` id=NAME `columns` tag=NAME, and for a file per photo `format` tag-files"
 )
 IDS_AS_WORDS = (
     "most of the first records hold a rare word that looks like a file name or an id; name the "
-    "text's column with --column title=NAME, or give --format id-tags if each line starts with one"
+    "text's column with `columns` title=NAME, or give `format` id-tags if each line starts with one"
 )
+RECORDS_SHOWN = 3
+CHARACTERS_SHOWN = 60  # of a title, and of a record's tags
 
 
 def first_records(files: Iterable[Path], count: int) -> list[Record]:
@@ -60,3 +63,30 @@ def _words(record: Record) -> set[str]:
     for tag in record.tags:
         words.update(tag_words(tag))
     return words
+
+
+def preview_corpus(corpus: Artifact) -> list[str]:
+    """Lines that name the format taken and show the first records, without owners or ids."""
+    facts = corpus.manifest.facts
+    heading = f"read as {', '.join(facts.get('sources', [])) or 'a corpus'}"
+    if facts.get("rows of tags"):
+        heading += f", {facts['rows of tags']:,} rows of tags joined by photo"
+    # A generator, so that a remote store fetches only the files that are read.
+    names = [name for name in corpus.manifest.files if name.endswith(".parquet")]
+    files = (corpus.files(name)[0] for name in names)
+    return [heading, *map(_describe, first_records(files, RECORDS_SHOWN))]
+
+
+def _describe(record: Record) -> str:
+    fields = []
+    if record.title:
+        fields.append(f"title: {_shortened(record.title)}")
+    if record.tags:
+        fields.append(f"tags: {_shortened(', '.join(record.tags))}")
+    return "  " + "   ".join(fields)
+
+
+def _shortened(text: str) -> str:
+    """The start of a text on one line, without characters that would control a terminal."""
+    start = "".join(each if each.isprintable() else " " for each in text[:CHARACTERS_SHOWN])
+    return f"{start}..." if len(text) > CHARACTERS_SHOWN else start

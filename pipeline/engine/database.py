@@ -28,7 +28,7 @@ def database(work: Workspace, memory: int | None = None) -> Iterator[duckdb.Duck
             yield connection
     except duckdb.OutOfMemoryException:
         raise InputError(
-            "counting ran out of memory; raise --memory, or lower it if the system allows less"
+            "counting ran out of memory; raise `memory`, or lower it if the system allows less"
         ) from None
     except duckdb.IOException as error:
         raise OSError(str(error)) from None

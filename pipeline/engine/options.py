@@ -79,8 +79,8 @@ class Options(BaseModel):
             return cls(**given)
         except ValidationError as failure:
             error = failure.errors()[0]
-            flag = cls.flag_names(str(error["loc"][0]))[0]
-            raise InputError(f"{flag}: {error['msg'].removeprefix('Value error, ')}") from None
+            problem = error["msg"].removeprefix("Value error, ")
+            raise InputError(f"`{error['loc'][0]}`: {problem}") from None
 
     def only(self, options: type["Options"]) -> dict[str, Any]:
         """The values of one base class's fields."""

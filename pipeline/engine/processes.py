@@ -34,7 +34,7 @@ def run_in_processes(stage: Stage, parts: Sequence[str], work: Workspace) -> Ite
     try:
         yield from pool.map(_run_part, parts)
     except BrokenProcessPool:
-        raise InputError("a worker was killed, perhaps for its memory; lower --threads") from None
+        raise InputError("a worker was killed, perhaps for its memory; lower `threads`") from None
     finally:
         pool.shutdown(kill_workers=True)
 

@@ -6,8 +6,15 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from pipeline.engine.reporter import Progress, Reporter
-from pipeline.engine.stage import CheckpointFile, Outcome, Resources, Stage, Workspace
+from pipeline.engine.stage import (
+    CheckpointFile,
+    Outcome,
+    Progress,
+    Reporter,
+    Resources,
+    Stage,
+    Workspace,
+)
 from pipeline.engine.threads import map_in_order
 from pipeline.store.artifact import Artifact
 from pipeline.store.local import WORK, Store

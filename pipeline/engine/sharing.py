@@ -17,9 +17,8 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from pipeline.engine.reporter import Progress
 from pipeline.engine.runner import Runner
-from pipeline.engine.stage import Outcome, Stage, Workspace
+from pipeline.engine.stage import Outcome, Progress, Stage, Workspace
 from pipeline.store.artifact import Artifact
 from pipeline.store.local import WORK
 from pipeline.store.manifest import InnerPath

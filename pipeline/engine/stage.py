@@ -1,12 +1,14 @@
-"""What a stage is."""
+"""What a stage is, and what it tells whoever runs it."""
 
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Protocol
 
+from pipeline.store.artifact import Artifact
 from pipeline.store.manifest import Notice, digest
 
 MEMORY_PER_THREAD = 200 * 10**6
@@ -62,13 +64,17 @@ class Outcome:
         if names:
             self.names.setdefault(message, []).extend(names)
 
+    def notice_all(self, notices: Mapping[str, list[str]]) -> None:
+        """Record several messages, each with what it is about."""
+        for message, names in notices.items():
+            self.notice(message, names)
+
     def add(self, other: "Outcome") -> None:
         """Merge another step's outcome into this one."""
         self.counted.update(other.counted)
         self.facts |= other.facts
         self.dropped.update(other.dropped)
-        for message, names in other.names.items():
-            self.notice(message, names)
+        self.notice_all(other.names)
 
 
 class Stage(ABC):
@@ -112,3 +118,36 @@ class Stage(ABC):
 
     def merge(self, work: Workspace, outcome: Outcome) -> None:  # noqa: B027
         """Combine the parts' files, if they need it."""
+
+
+def describe_dropped(dropped: Counter[str]) -> str:
+    """List the counts by reason, as in "3 bad rows, 2 repeated texts". Empty if there are none."""
+    return ", ".join(f"{count:,} {reason}" for reason, count in dropped.items() if count > 0)
+
+
+class Progress(Protocol):
+    """A callback that takes the share of the work that is done, from 0 to 1."""
+
+    def __call__(self, share: float, remaining: str = "", /) -> None:
+        """`remaining` says what is left, where that is known better than the share tells."""
+
+
+class Reporter:
+    """Receives a run's progress and messages. This base class ignores them all."""
+
+    @contextmanager
+    def running(self, label: str) -> Iterator[Progress]:
+        """Show that work is going on during the block, and yield its progress callback."""
+        yield lambda share, remaining="": None
+
+    def finished(self, label: str, artifact: Artifact, reused: bool) -> None:
+        """Report that a stage's artifact is ready, either built or reused."""
+
+    def info(self, text: str) -> None:
+        """Report an ordinary message."""
+
+    def warn(self, text: str) -> None:
+        """Report something that the user may need to act on."""
+
+    def detail(self, text: str) -> None:
+        """Report a message that only verbose output shows."""

@@ -1,8 +1,9 @@
-"""CSV and TSV files as people save them: any usual separator, with blank rows and titles."""
+"""CSV and TSV files: reading them as people save them, and writing them safely for spreadsheets."""
 
 import csv
+import io
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice, tee
@@ -16,6 +17,7 @@ SEPARATORS = "\t,;|"
 HEADER_WITHIN_LINES = 30
 NO_ROW = re.compile(r"(?:```\w*|sep=.)\s*")  # what a chat or Excel puts around a table
 NUMBER = re.compile(r"[-+]?[\d.,]*\d%?")
+FORMULA_MARKS = ("=", "+", "-", "@", "\t", "\r")
 
 
 @dataclass(frozen=True)
@@ -135,3 +137,20 @@ def extra_cells_message(header: Header, cells: list[str]) -> str | None:
         f"{len(cells)} cells under a header of {len(header.cells)}; "
         f"put quotes around cells that hold {header.separator!r}"
     )
+
+
+def csv_text(rows: Iterable[Iterable[object]]) -> str:
+    """The rows as CSV. Text that would run as a formula gets an apostrophe in front."""
+    return "".join(_line(row) for row in rows)
+
+
+def _line(row: Iterable[object]) -> str:
+    text = io.StringIO()
+    # The writer quotes a cell only for the characters of its own line end, so that has both.
+    csv.writer(text, lineterminator="\r\n").writerow([_escape_formula(cell) for cell in row])
+    return text.getvalue().removesuffix("\r\n") + "\n"
+
+
+def _escape_formula(cell: object) -> object:
+    is_formula = isinstance(cell, str) and cell.lstrip(" ").startswith(FORMULA_MARKS)
+    return f"'{cell}" if is_formula else cell

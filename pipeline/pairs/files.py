@@ -4,14 +4,24 @@ from collections.abc import Iterable, Iterator
 from functools import cached_property
 from itertools import chain, islice
 from pathlib import Path
+from typing import TYPE_CHECKING
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from embeddings.arrays import Integers
 from embeddings.trainers.counts import CorpusSize, PairBlock
-from pipeline.pairs.sentences import SENTENCES, read_sentences
 from pipeline.store.artifact import Artifact
+
+if TYPE_CHECKING:
+    from duckdb import DuckDBPyConnection
+
+    from pipeline.pairs.shards import Shard
+
+SENTENCES = "sentences.parquet"
+SENTENCE_SCHEMA = pa.schema([("words", pa.list_(pa.int32()))])
+SENTENCES_PER_GROUP = 8192
 
 VOCABULARY = "vocab.parquet"
 COUNTS = "pairs"
@@ -19,6 +29,36 @@ SCHEMA = pa.schema([("a", pa.int32()), ("b", pa.int32()), ("count", pa.int64())]
 ROWS_PER_GROUP = 1 << 16
 GROUPS_PER_FILE = 256
 GROUPS_PER_BLOCK = 16
+
+
+def write_sentences(shard: "Shard", ids: Integers, path: Path) -> None:
+    """Write a shard's sentences as vocabulary ids, without those left with under two words."""
+    words = ids[shard.words]
+    in_vocabulary = words >= 0
+    starts = np.concatenate([[0], np.cumsum(in_vocabulary)])[shard.starts]
+    sentences = pa.LargeListArray.from_arrays(starts, words[in_vocabulary])
+    has_a_pair = np.diff(starts) > 1
+    pq.write_table(pa.table({"words": sentences.filter(has_a_pair)}), path)
+
+
+def merge_sentences(db: "DuckDBPyConnection", files: list[Path], path: Path) -> None:
+    """Join the shards' sentences in one file, in a shuffled order that shards do not change."""
+    from pipeline.engine.database import escape_glob, ordered
+
+    sentences = ordered(
+        db,
+        "SELECT words FROM read_parquet($files, hive_partitioning = false) ORDER BY hash(words)",
+        {"files": [escape_glob(file) for file in files]},
+    )
+    with pq.ParquetWriter(path, SENTENCE_SCHEMA, compression="zstd") as writer:
+        for batch in sentences.to_arrow_reader(SENTENCES_PER_GROUP):
+            writer.write_table(pa.table(batch).cast(SENTENCE_SCHEMA))
+
+
+def read_sentences(path: Path) -> Iterator[list[int]]:
+    """Each sentence as a list of word ids."""
+    for batch in pq.ParquetFile(path).iter_batches(SENTENCES_PER_GROUP):
+        yield from batch["words"].to_pylist()
 
 
 def write_counts(blocks: Iterable[PairBlock], folder: Path) -> tuple[int, int]:

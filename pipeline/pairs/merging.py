@@ -16,8 +16,8 @@ from embeddings.arrays import Integers
 from embeddings.trainers.counts import PairBlock
 from pipeline.engine.database import escape_glob, ordered
 from pipeline.engine.threads import map_in_order
+from pipeline.pairs.counting import ANY_USER, SparseRows, group_bounds, row_ranges, sum_rows
 from pipeline.pairs.partition import SOLE_USER, sole_user
-from pipeline.pairs.rows import ANY_USER, SparseRows, group_bounds, row_ranges, sum_rows
 
 CELLS_PER_RANGE = 1 << 20
 ROWS = ".rows"

@@ -10,9 +10,8 @@ from duckdb import DuckDBPyConnection
 
 from pipeline.engine.database import escape_glob
 from pipeline.errors import InputError
-from pipeline.pairs.ledger import LEDGER, Fate, Ledger
 from pipeline.pairs.partition import RECORD_HASH, TEXT, USER_HASH
-from pipeline.pairs.shards import Shard
+from pipeline.pairs.shards import LEDGER, Fate, Ledger, Shard
 from pipeline.store.artifact import Artifact
 
 # The smallest hashes of the records (a MinHash sketch) tell how much two corpora have in common.

@@ -1,7 +1,13 @@
-"""A shard: the photos of some users, as sets of numbered words; or paragraphs, as sequences."""
+"""A shard: some users' photos as sets of numbered words, with a ledger of what became of each.
 
+The rows are sorted by user, and those that were kept are the shard's photos, in the same order.
+"""
+
+from collections.abc import Callable
 from dataclasses import dataclass
+from enum import IntEnum
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -9,12 +15,107 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from embeddings.arrays import Integers
-from pipeline.corpus.words import tag_words, title_words
-from pipeline.pairs.ledger import Fate, Ledger
+from pipeline.corpus.words import MAX_WORD_LENGTH, NOISE_WORD, STOP_WORDS, tag_words, title_words
 from pipeline.pairs.partition import dictionary_encode, sorted_records
-from pipeline.pairs.splitting import split_texts
 
+LEDGER = "ledger.parquet"
+
+# All of PUNCTUATED_NOISE needs one of these, and only letters beyond ASCII need normalising.
+NOT_PLAIN = r"[^\x00-\x7f]|[=@]|://|www\.|\.[a-z]|_\d"
+# NOISE_WORD in the syntax of Arrow, which has no verbose mode; also numbers and the empty word.
+NOISE = f"^(?:{''.join(NOISE_WORD.pattern.split())}|[0-9]*)$"
+WORD_LISTS = pa.large_list(pa.large_string())
 MAX_WORDS_PER_PHOTO = 2000  # two million pairs; Flickr itself allows 75 tags
+
+
+class Fate(IntEnum):
+    """Whether a record was kept, or why it was not."""
+
+    KEPT = 0
+    REPEATED = 1
+    REPEATED_WITHOUT_OWNER = 2
+    OUTSIDE_SHARE = 3
+    NO_WORDS = 4
+    TOO_MANY_WORDS = 5
+
+
+class Ledger(NamedTuple):
+    """Records and users are 64-bit hashes."""
+
+    record_hash: Integers
+    user_hash: Integers
+    fate: Integers
+
+    def select(self, wanted: np.ndarray) -> "Ledger":
+        """The rows where `wanted` is true."""
+        return Ledger(self.record_hash[wanted], self.user_hash[wanted], self.fate[wanted])
+
+    def save(self, folder: Path) -> None:
+        """Add the ledger to a shard's folder."""
+        pq.write_table(pa.table(self._asdict()), folder / LEDGER, use_dictionary=False)
+
+    @classmethod
+    def load(cls, folder: Path) -> "Ledger":
+        """Read what `save` wrote."""
+        table = pq.ParquetFile(folder / LEDGER).read()
+        return cls(*(table[name].to_numpy() for name in cls._fields))
+
+
+class Tokens(NamedTuple):
+    """Every word of a column of texts, in order."""
+
+    rows: Integers  # (words,): the row of each word's text
+    words: Integers  # (words,): each word's position in `spellings`
+    spellings: pa.Array  # may hold a spelling more than once
+
+
+def split_texts(texts: pa.ChunkedArray, split: Callable[[str], list[str]]) -> Tokens:
+    """The words that `split` would give for each text. A repeated text is split only once."""
+    text_numbers, distinct = dictionary_encode(texts.fill_null(""))
+    lower = pc.ascii_lower(distinct)
+    needs_python = pc.match_substring_regex(lower, NOT_PLAIN)
+    plain_offsets, plain_words, plain_spellings = _split_plain(
+        lower.filter(pc.invert(needs_python))
+    )
+    others = pa.array(map(split, distinct.filter(needs_python).to_pylist()), WORD_LISTS)
+    other_spellings = others.flatten()
+
+    # One list of words for each distinct text: first the plain texts, then the others.
+    other_offsets = plain_offsets[-1] + others.offsets.to_numpy()[1:]
+    other_words = len(plain_spellings) + np.arange(len(other_spellings))
+    word_lists = pa.LargeListArray.from_arrays(
+        np.concatenate([plain_offsets, other_offsets]),
+        np.concatenate([plain_words, other_words]).astype(np.int32),
+    )
+
+    text_of_list = np.argsort(needs_python.to_numpy(zero_copy_only=False), kind="stable")
+    list_of_text = np.argsort(text_of_list)  # the inverse permutation
+    words_by_row = word_lists.take(list_of_text[text_numbers])
+    return Tokens(
+        rows=pc.list_parent_indices(words_by_row).to_numpy(),
+        words=words_by_row.flatten().to_numpy(),
+        spellings=pa.concat_arrays([plain_spellings, other_spellings]),
+    )
+
+
+def _split_plain(texts: pa.Array) -> tuple[Integers, Integers, pa.Array]:
+    """Split lower-case ASCII texts. Text `t` has `spellings[words[offsets[t]:offsets[t + 1]]]`."""
+    spaced = pc.replace_substring_regex(texts, "[^a-z0-9 ]+", " ")
+    word_lists = pc.split_pattern(spaced, " ")
+    words, spellings = dictionary_encode(pa.chunked_array([word_lists.flatten()]))
+    kept = _is_descriptive(spellings)[words]
+    offsets = np.concatenate([[0], np.cumsum(kept)])[word_lists.offsets.to_numpy()]
+    return offsets, words[kept], spellings
+
+
+def _is_descriptive(words: pa.Array) -> Integers:
+    """For each word, whether it is neither a stop word, nor too long, nor noise."""
+    is_stop = pc.is_in(words, pa.array(STOP_WORDS, pa.large_string()))
+    is_long = pc.greater(pc.binary_length(words), MAX_WORD_LENGTH)
+    is_noise = pc.or_(pc.or_(is_stop, is_long), pc.match_substring_regex(words, NOISE))
+    return ~is_noise.to_numpy(zero_copy_only=False)
+
+
 REASONS = {
     Fate.OUTSIDE_SHARE: "records outside the share",
     Fate.NO_WORDS: "records with no words",

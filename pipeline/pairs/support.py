@@ -1,4 +1,4 @@
-"""How many users stand behind a name, according to pair counts."""
+"""How many users stand behind a name or a class, according to pair counts."""
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
@@ -7,7 +7,8 @@ from itertools import combinations
 import numpy as np
 import pyarrow.parquet as pq
 
-from embeddings.recipes.text import Phrase
+from embeddings.recipes.lexicon import Phrase
+from pipeline.classes.descriptions import class_text
 from pipeline.pairs.files import VOCABULARY, StoredPairs
 from pipeline.store.artifact import Artifact
 
@@ -71,3 +72,33 @@ def _pair_counts(
         for row in np.flatnonzero(np.isin(keys, wanted_keys)):
             counts[pair_of_key[int(keys[row])]] = int(block.counts[row])
     return counts
+
+
+@dataclass(frozen=True)
+class ClassSupport:
+    """The users of each of a class's synonyms."""
+
+    synonyms: dict[str, NameSupport]
+
+    @property
+    def users(self) -> int:
+        """The users of the most used synonym. The counts cannot tell who used several."""
+        return max((support.users for support in self.synonyms.values()), default=0)
+
+    @property
+    def most_used(self) -> str | None:
+        """The synonym that has the most users, if any has one."""
+        if not self.users:
+            return None
+        return max(self.synonyms, key=lambda name: self.synonyms[name].users)
+
+
+def class_support(pairs: Artifact, classes: Sequence[Sequence[str]]) -> list[ClassSupport]:
+    """Look up classes, each given as its synonyms, by the spellings that prototypes use."""
+    texts = [class_text(synonyms) for synonyms in classes]
+    names = [phrase for text in texts for phrase in text.synonyms]
+    support_of = dict(zip(names, name_support(pairs, names), strict=True))
+    found = []
+    for text in texts:
+        found.append(ClassSupport({phrase.text: support_of[phrase] for phrase in text.synonyms}))
+    return found

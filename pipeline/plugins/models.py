@@ -9,8 +9,7 @@ import numpy as np
 
 from pipeline.plugins import runs
 from pipeline.plugins.loading import load_plugin, loaded_plugin
-from pipeline.plugins.plugin import Plugin, as_json, value_checksum
-from pipeline.plugins.seeding import seeded
+from pipeline.plugins.plugin import Plugin, as_json, seeded, value_checksum
 from zsl import models as built_in
 from zsl.arrays import Floats
 from zsl.datasets.prototypes import Prototypes

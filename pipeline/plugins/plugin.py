@@ -4,10 +4,11 @@ import copy
 import hashlib
 import inspect
 import pickle
+import random
 import sys
 import traceback
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, redirect_stdout
+from contextlib import ExitStack, contextmanager, redirect_stdout
 from dataclasses import dataclass
 from itertools import product
 from pathlib import Path
@@ -17,6 +18,21 @@ import numpy as np
 
 from zsl.arrays import Floats
 from zsl.errors import ModelError
+
+
+@contextmanager
+def seeded(seed: int) -> Iterator[None]:
+    """Seed Python's, numpy's and, if it is loaded, torch's. Afterwards they are as they were."""
+    with ExitStack() as restore:
+        restore.callback(random.setstate, random.getstate())
+        random.seed(seed)
+        restore.callback(np.random.set_state, np.random.get_state())
+        np.random.seed(seed)
+        torch = sys.modules.get("torch")
+        if torch:
+            restore.enter_context(torch.random.fork_rng())
+            torch.manual_seed(seed)
+        yield
 
 
 @dataclass(frozen=True)

@@ -23,7 +23,7 @@ class _WithSettings:
         def __getattr__(self, name: str) -> Any: ...
 
 
-class Model(_WithSettings, ABC):
+class ModelPlugin(_WithSettings, ABC):
     """A zero-shot model of your own. Write `fit` and `scores`.
 
     Each name in `GRID` is a setting, whose value is chosen on validation classes. The settings,
@@ -73,7 +73,7 @@ class Classes(Protocol):
         """A vector for each of any texts, or zeros if none of its words is known."""
 
 
-class Recipe(_WithSettings, ABC):
+class RecipePlugin(_WithSettings, ABC):
     """A way of your own to make prototypes. Write `transform`.
 
     Each name in `GRID` is a setting. Its value is chosen on validation classes if there are

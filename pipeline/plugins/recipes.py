@@ -8,14 +8,13 @@ from typing import Any
 import numpy as np
 
 from embeddings.arrays import Floats
+from embeddings.recipes.best import RECIPES, recipe_of
 from embeddings.recipes.class_vectors import ClassVectors
 from embeddings.recipes.recipe import PARTS, WEIGHTINGS, Recipe, RecipeValidation
-from embeddings.recipes.registry import RECIPES, recipe_of
-from pipeline.classes.text import class_text
+from pipeline.classes.descriptions import class_text
 from pipeline.errors import InputError, one_of
 from pipeline.plugins.loading import load_plugin, loaded_plugin
-from pipeline.plugins.plugin import Plugin, as_json
-from pipeline.plugins.seeding import seeded
+from pipeline.plugins.plugin import Plugin, as_json, seeded
 
 BUILT_IN = (*PARTS, *RECIPES)
 

@@ -5,9 +5,8 @@ import re
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from pipeline.release.coverage import describe_coverage
-from pipeline.release.files import EXPORTS, alignment_warning
-from pipeline.zeroshot.rows import PROXY_NOTE
+from pipeline.release.files import EXPORTS, alignment_warning, describe_coverage
+from pipeline.zeroshot.benchmarks import PROXY_NOTE
 
 FLICKR = (
     "Titles and tags from the Flickr API, under its terms (https://www.flickr.com/help/terms/api): "
@@ -48,9 +47,9 @@ tags: [word-embeddings, zero-shot-image-classification]
 recipe `{recipe}`, for zero-shot image classification. It {coverage}.
 
 ```python
-import pipeline
+import tagvec
 
-release = pipeline.load_release("TARGET/{name}")  # TARGET holds the folder {name}
+release = tagvec.load_release("TARGET/{name}")  # TARGET holds the folder {name}
 release.vectors, release.ids, release.prototypes
 ```
 

@@ -1,25 +1,27 @@
 """Checking a release against its checksums, and opening it."""
 
 import json
+import os
 import shutil
 import warnings
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import partial
+from os import PathLike
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
 from embeddings.arrays import Floats
-from embeddings.vectors.folder import NGRAMS, ORIGINALS, load_folder
-from embeddings.vectors.table import WordVectors
+from embeddings.vectors.table import NGRAMS, ORIGINALS, load_folder
 from pipeline.errors import InputError
 from pipeline.release import files
 from pipeline.release.base import Target
-from pipeline.release.coverage import describe_coverage, measure_coverage
+from pipeline.release.files import describe_coverage, measure_coverage
 from pipeline.release.index import FORGOTTEN_NOTE, INDEX, Entry, Index
 from pipeline.release.series import Series
 from pipeline.release.targets import Folder
+from pipeline.results import Result, Vectors, fact_rows, vector_frame
 from pipeline.store.artifact import Artifact, InputFile, open_artifact
 from pipeline.store.checksums import remembered_checksum
 from pipeline.store.copies import replacing
@@ -27,22 +29,37 @@ from pipeline.store.manifest import file_checksum, require_known_version
 from pipeline.store.remote import cache_folder
 from zsl.datasets.prototypes import load_prototypes
 
+WARN_THE_CALLER = partial(warnings.warn, stacklevel=2)
 
-@dataclass(frozen=True, eq=False)
-class Release:
+
+@dataclass(repr=False, eq=False)
+class Release(Result):
     """An opened release. Row i of `prototypes` is the unit vector of the class `ids[i]`.
 
     The rows of the ids in `missing` are zeros, since the vectors know no word of those classes.
     """
 
+    location: str
     name: str
     version: int | None  # None for a folder that was copied away from its index
-    vectors: WordVectors = field(repr=False)
-    ids: list[str] = field(repr=False)
-    prototypes: Floats = field(repr=False)
+    vectors: Vectors
+    ids: list[str]
+    prototypes: Floats
     coverage: float  # the share of its classes that the vectors know
-    missing: list[str] = field(repr=False)
-    about: dict[str, Any] = field(repr=False)
+    missing: list[str]
+    about: dict[str, Any]
+
+    def __fspath__(self) -> str:
+        return self.location
+
+    def to_frame(self) -> Any:
+        """The prototypes: a row for each class, and a column for each dimension."""
+        return vector_frame(self.ids, self.prototypes, "id")
+
+    def _rows(self) -> list[list[str]]:
+        sizes = {"words": len(self.vectors), "dimensions": self.vectors.dim}
+        classes = {"classes": len(self.ids), "coverage": f"{self.coverage:.0%}"}
+        return fact_rows(self, {"location": self.location, **classes, **sizes})
 
 
 @dataclass(frozen=True)
@@ -201,14 +218,11 @@ def _drop_retired_from_cache(index: Index) -> None:
             shutil.rmtree(folder, ignore_errors=True)
 
 
-def load(location: str) -> Release:
-    """Check a release against its checksums, and open its vectors and prototypes."""
-    # The level is that of the caller of `load_release`.
-    return open_release(locate(location), partial(warnings.warn, stacklevel=4))
-
-
-def open_release(found: StoredRelease, warn: Callable[[str], None]) -> Release:
-    """As `load`, for a release that is already found."""
+def load_release(
+    location: str | PathLike[str], warn: Callable[[str], None] = WARN_THE_CALLER
+) -> Release:
+    """Open TARGET/NAME, which is the latest, or TARGET/NAME/vN, and check its files."""
+    found = locate(os.fspath(location))
     # The exports are not worth a download, but those at hand are checked too.
     is_local = isinstance(found.target, Folder)
     folder = found.on_disk(lambda name: is_local or name not in files.EXPORTS.values())
@@ -220,10 +234,12 @@ def open_release(found: StoredRelease, warn: Callable[[str], None]) -> Release:
     if coverage["missing"]:
         warn(f"{found} {describe_coverage(coverage)}")
     prototypes = load_prototypes(folder / files.PROTOTYPES).normalised()
+    vectors = found.vectors_folder()
     return Release(
+        location=str(found),
         name=about["name"],
         version=found.version,
-        vectors=load_folder(found.vectors_folder()),
+        vectors=Vectors.at(vectors, load_folder(vectors)),
         ids=list(prototypes.ids),
         prototypes=prototypes.vectors,
         coverage=coverage["share"],

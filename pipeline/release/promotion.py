@@ -9,6 +9,7 @@ DEFAULT_MARGIN = 1.0
 DEFAULT_MIN_COVERAGE = 0.65
 # A rotation always succeeds. Below this mean cosine, it has not brought the words into the space.
 MIN_COSINE = 0.5
+MIN_KEPT = 0.5  # a list that only lost more of its classes was probably cut short
 
 
 @dataclass(frozen=True)
@@ -20,10 +21,14 @@ class Gate:
     compare: bool = True  # False if the user has waived the comparison with `latest`
     # A copy of the entry of `latest`, with its score on the new release's task.
     rescored: Entry | None = None
+    kept: float = 1  # the share of the classes of `latest` that a list without new ones still has
 
     def apply(self, index: Index, entry: Entry) -> None:
         """Make the release `latest` if it may be, and note why it is or is not."""
         entry.promoted, entry.note = self._decide(index, entry)
+        if index.rollback and not entry.forgotten:
+            also = "" if entry.promoted else f", and {entry.note}"
+            entry.promoted, entry.note = False, f"a rollback is in force{also}"
         if not entry.promoted:
             return
         entry.rolled_back = False
@@ -35,8 +40,6 @@ class Gate:
     def _decide(self, index: Index, entry: Entry) -> tuple[bool, str]:
         if entry.forgotten:
             return False, FORGOTTEN_NOTE
-        if index.rollback:
-            return False, "a rollback is in force"
         if entry.coverage is not None and entry.coverage < self.min_coverage:
             return False, (
                 f"it covers {entry.coverage:.0%} of its classes, "
@@ -53,6 +56,8 @@ class Gate:
             return False, f"v{latest.version} is newer"
         if entry.space != latest.space:
             return False, f"it lies in another space than v{latest.version}"
+        if self.kept < MIN_KEPT:
+            return False, f"its list has only {self.kept:.0%} of the classes of v{latest.version}"
         return self._compare(entry, latest, index.get(index.best))
 
     def _compare(self, entry: Entry, latest: Entry, best: Entry | None) -> tuple[bool, str]:
@@ -68,7 +73,10 @@ class Gate:
             bar = best
         change = _top1(entry) - _top1(bar)
         if change < -self.margin:
-            return False, f"more than {self.margin:g} below the {_top1(bar):.1f} of v{bar.version}"
+            return False, (
+                f"more than {self.margin:g} below the {_top1(bar):.1f} of v{bar.version}, "
+                f"with a top-1 of {_top1(entry):.1f}"
+            )
         if entry.cosine is not None and entry.cosine < MIN_COSINE:
             return False, (
                 f"even rotated, its words have a mean cosine of only {entry.cosine:.2f} with "

@@ -189,7 +189,7 @@ class Series:
             return  # another publisher just took it, so this change of the index is tried again
         raise InputError(
             f"{self}/v{version} holds files that tagvec did not publish; "
-            "move them, or choose another --name"
+            "move them, or choose another `name`"
         )
 
     def _own_files(self, entry: Entry) -> list[str]:

@@ -1,12 +1,42 @@
-"""The result of `tagvec coverage` as text."""
+"""Which classes of a list have the fewest users in a corpus, as JSON and as text."""
 
+from dataclasses import asdict
 from statistics import median_low
 from typing import Any
 
-from pipeline.report.terminal import printable
-from pipeline.report.text import format_table
+from pipeline.classes.class_list import ClassEntry
+from pipeline.pairs.support import class_support
+from pipeline.results import JSON_VERSION, format_table, printable
+from pipeline.store.artifact import Artifact
 
 WELL_SUPPORTED = 50  # users
+
+
+def measure_coverage(entries: list[ClassEntry], counts: Artifact) -> dict[str, Any]:
+    """Return each class's users as JSON, weakest first. Ties keep the order of the list."""
+    supports = class_support(counts, [entry.synonyms for entry in entries])
+    rows: list[dict[str, Any]] = []
+    for entry, support in zip(entries, supports, strict=True):
+        synonyms = []
+        for name, found in support.synonyms.items():
+            synonyms.append({"name": name, "users": found.users} | asdict(found))
+        rows.append(
+            {
+                "id": entry.id,
+                "name": entry.synonyms[0],
+                "users": support.users,
+                "most_used": support.most_used,
+                "synonyms": synonyms,
+            }
+        )
+    rows.sort(key=lambda row: row["users"])
+    settings = counts.manifest.settings
+    return {
+        "format_version": JSON_VERSION,
+        "min_users": settings["min_users"],
+        "pairs_count_users": settings.get("user_filter", False),
+        "classes": rows,
+    }
 
 
 def coverage_table(coverage: dict[str, Any]) -> str:

@@ -42,7 +42,7 @@ def diff_notes(diff: Diff) -> list[str]:
     if a["recipe"] != b["recipe"]:
         notes.append(f"the prototypes have different recipes: {a['recipe']} and {b['recipe']}")
     if not any(row["difference"] for row in diff["scores"]):
-        notes.append("to score both on the same classes, with intervals, give diff --features")
+        notes.append("to score both on the same classes, with intervals, give diff `features`")
     return notes
 
 

@@ -6,15 +6,16 @@ from pathlib import Path
 from typing import Any
 
 from pipeline.errors import InputError
-from pipeline.files.spreadsheet import csv_text
+from pipeline.files.delimited import csv_text
 from pipeline.report.diff import diff_tables
 from pipeline.report.latex import latex
 from pipeline.report.markdown import markdown
 from pipeline.report.paper import paper_tables
 from pipeline.report.tables import PLACE, Entry, Section, sections
-from pipeline.stages.scores import JSON_VERSION, with_mark
+from pipeline.results import JSON_VERSION
+from pipeline.stages.scores import with_mark
 from pipeline.store.manifest import require_known_version
-from pipeline.zeroshot.rows import PROXY_NOTE
+from pipeline.zeroshot.benchmarks import PROXY_NOTE
 
 PAGE = "report.html"
 RESULTS = "results.json"
@@ -76,11 +77,12 @@ def paper_files(results: dict[str, Any]) -> dict[str, str]:
 
 
 def report_from_json(
-    path: Path, render: Callable[[dict[str, Any]], dict[str, str]] = report_files
+    source: Path | dict[str, Any], render: Callable[[dict[str, Any]], dict[str, str]] = report_files
 ) -> dict[str, str]:
     """Return what `render` makes of a `results.json`, or of what `evaluate --json` printed."""
+    path = source if isinstance(source, Path) else Path("scores")
     try:
-        results = json.loads(path.read_bytes())
+        results = json.loads(source.read_bytes()) if isinstance(source, Path) else dict(source)
         require_known_version(results["format_version"], JSON_VERSION, path)
         if "per_class_top1" in results:
             place = dict.fromkeys(PLACE) | {"dataset": path.stem, "embedding": "prototypes"}

@@ -3,10 +3,10 @@
 import math
 from dataclasses import dataclass
 
-from pipeline.report.significance import paired_p_value
+from pipeline.report.statistics import paired_p_value
 from pipeline.report.tables import Entry, Section
-from pipeline.report.terminal import printable
-from pipeline.zeroshot.rows import PROXY_NOTE
+from pipeline.results import printable
+from pipeline.zeroshot.benchmarks import PROXY_NOTE
 
 SIGNIFICANCE = 0.05
 CLASSES_AT_EACH_END = 5

@@ -10,9 +10,9 @@ from typing import Any, NamedTuple
 from pipeline.classes.class_list import ClassEntry
 from pipeline.engine.runner import Step
 from pipeline.errors import InputError
+from pipeline.prototypes.builder import WORD_WEIGHTS
 from pipeline.report.files import GENERALISED, PAGE, report_files
-from pipeline.stages.prototypes import WORD_WEIGHTS
-from pipeline.stages.scores import JSON_VERSION
+from pipeline.results import JSON_VERSION
 from pipeline.store.artifact import Artifact
 from pipeline.store.local import Store
 
@@ -81,7 +81,7 @@ class PrototypeSummary:
 
 
 @dataclass
-class Results:
+class RunResults:
     """The scores, vectors, prototypes and stages of one run."""
 
     cells: list[Cell] = field(default_factory=list)
@@ -108,14 +108,18 @@ class Results:
             "scores": [cell.place() | {"split": cell.split} | cell.scores for cell in self.cells],
         }
 
-    def class_scores(self, source: Source, recipe: str | None) -> list[dict[str, Any]]:
-        """Return each class's top-1 with one source and recipe, by data set, split and model."""
+    def scores_of(
+        self, source: Source, recipe: str | None
+    ) -> tuple[list[dict[str, Any]], list[dict[str, Any]]]:
+        """Return the summary's rows for one source and recipe, and each class's top-1 in them."""
+        place = {**source._asdict(), "recipe": recipe}
+        summary = [row for row in self.summary() if row.items() >= place.items()]
         rows = []
         for cell in self.cells:
             if (cell.source, cell.recipe) == (source, recipe):
                 kept = {key: cell.scores[key] for key in ("model", "test_images", "per_class_top1")}
                 rows.append({"dataset": cell.dataset, "split": cell.split} | kept)
-        return rows
+        return summary, rows
 
     def portable_json(self) -> dict[str, Any]:
         """Return the content of `results.json`, without this machine's paths."""

@@ -7,8 +7,8 @@ from functools import cached_property
 from statistics import fmean, stdev
 from typing import Any, NamedTuple
 
-from pipeline.report.intervals import Interval, interval, paired_difference
 from pipeline.report.published import Quoted, published_figure
+from pipeline.report.statistics import Interval, interval, paired_difference
 
 WORST_SHOWN = 12
 CONFUSIONS_SHOWN = 3

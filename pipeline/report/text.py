@@ -1,22 +1,21 @@
 """Results as plain text, which reads the same on a terminal and in a log."""
 
-from collections.abc import Sequence
 from itertools import groupby
 from typing import Any
 
 from pipeline.report.diff import diff_tables
 from pipeline.report.files import GENERALISED
-from pipeline.report.results import Results, Source
-from pipeline.report.terminal import printable
-from pipeline.zeroshot.rows import PROXY_NOTE
+from pipeline.report.results import Source
+from pipeline.results import format_table, printable
+from pipeline.zeroshot.benchmarks import PROXY_NOTE
 
 MAX_COLUMNS = 4  # more go down the page
 
 
-def score_tables(results: Results) -> str:
+def score_tables(summary: list[dict[str, Any]]) -> str:
     """Format a run's scores: a table per data set, and another if it has generalised scores."""
     tables = []
-    for dataset, group in groupby(results.summary(), key=lambda row: row["dataset"]):
+    for dataset, group in groupby(summary, key=lambda row: row["dataset"]):
         rows = list(group)
         marks = dict.fromkeys(row["off_protocol"] for row in rows if "off_protocol" in row)
         if rows[0].get("proxy"):
@@ -76,16 +75,6 @@ def diff_text(diff: dict[str, Any]) -> str:
         text = format_table([[printable(cell) for cell in row] for row in rows])
         parts.append(f"{table.title}\n{text}" if table.title else text)
     return "\n\n".join(parts)
-
-
-def format_table(rows: Sequence[Sequence[str]]) -> str:
-    """Format rows as left-aligned columns, three spaces apart."""
-    widths = [max(len(cell) for cell in column) for column in zip(*rows, strict=True)]
-    lines = []
-    for row in rows:
-        cells = [cell.ljust(width) for cell, width in zip(row, widths, strict=True)]
-        lines.append("   ".join(cells).rstrip())
-    return "\n".join(lines)
 
 
 def _title(dataset: str, rows: list[dict[str, Any]]) -> str:

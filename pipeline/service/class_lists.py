@@ -95,7 +95,7 @@ def _lists_by_name(paths: Sequence[str]) -> dict[str, str]:
 def _check_classes(session: Session, shown_as: str) -> None:
     """Read the job's classes, so that a mistake shows before any call to Flickr."""
     try:
-        _ = session.grid.splits
+        session.grid.read_splits()
     except InputError as error:
         # The message names the worker's copy, which the user has never seen.
         message = str(error).replace(str(session.classes), shown_as)

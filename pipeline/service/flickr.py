@@ -12,9 +12,8 @@ from pipeline.errors import InputError
 from pipeline.service.jobs import MAX_BATCHES, Session, chunks, log
 from pipeline.sources.flickr.cache import QueryCache
 from pipeline.sources.flickr.plan import Plan
-from pipeline.sources.flickr.visualness.cache import ScoreCache
-from pipeline.workflows.collecting import plan_harvest
-from pipeline.workflows.last_counts import last_counts
+from pipeline.sources.flickr.visualness.table import ScoreCache
+from pipeline.workflows.collecting import last_counts, plan_harvest
 from pipeline.workflows.visualness import survey_words
 
 EXPECTED_SHARE = 0.5  # of a batch's hour; splitting by date and retries take the rest

@@ -13,8 +13,8 @@ from typing import Self, TypeVar
 
 from pydantic import BaseModel
 
-from pipeline.engine.reporter import Progress, Reporter
 from pipeline.engine.sharing import SharingRunner
+from pipeline.engine.stage import Progress, Reporter
 from pipeline.errors import InputError
 from pipeline.files.locations import SourceFile
 from pipeline.plugins.runs import start_run

@@ -13,7 +13,7 @@ from pydantic import BaseModel
 from pipeline.engine.stage import Stage
 from pipeline.service.jobs import MAX_BATCHES, Session, batched, log
 from pipeline.workflows.corpora import import_stage
-from pipeline.workflows.images import shard_stages
+from pipeline.workflows.scoring import shard_stages
 from zsl.errors import ModelError
 from zsl.features.listing import list_shards
 

@@ -3,15 +3,15 @@
 from collections.abc import Sequence
 
 from pipeline.files.locations import source_files
+from pipeline.publishing.publisher import Published
 from pipeline.service.class_lists import accept
 from pipeline.service.flickr import require_few_failures
 from pipeline.service.jobs import Session, log
 from pipeline.service.levels import import_stages
 from pipeline.workflows.collecting import collect_corpus
 from pipeline.workflows.grid import Grid
-from pipeline.workflows.publishing import Published, publish
+from pipeline.workflows.publishing import publish_grid, report_release
 from pipeline.workflows.release_configs import for_quick_release
-from pipeline.workflows.release_report import report_release
 
 
 def start(name: str | None, class_list: str | None, classes: Sequence[str] | None) -> str:
@@ -63,7 +63,7 @@ def release(path: str) -> str | None:
     if not session.config.publish.to:
         log.warning("nothing is published, since the config has no [publish] with 'to'")
         return None
-    published = publish(session.grid)
+    published = publish_grid(session.grid)
     _log_verdict(published)
     report_release(session.grid, published.series, published.entry.version)
     return published.location
@@ -75,7 +75,7 @@ def quick_release(name: str | None, class_list: str | None, classes: Sequence[st
     config, base = for_quick_release(session.base, session.classes, session.job.name)
     # Words that have no visualness yet get the neutral one, which takes no time.
     grid = Grid(config.offline(), session.runner, tolerated=1)
-    published = publish(grid, base)
+    published = publish_grid(grid, base)
     _log_verdict(published)
     return published.location
 

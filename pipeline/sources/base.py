@@ -1,7 +1,8 @@
-"""What a source is, and how it accounts for what it cannot read."""
+"""What a source is, the columns that it looks for, and how it accounts for what it cannot read."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +12,55 @@ from pipeline.corpus.schema import TAG_SETS
 from pipeline.engine.stage import Outcome
 from pipeline.errors import InputError
 from pipeline.files.columns import Columns, listed
-from pipeline.sources.fields import PHOTO_COLUMNS
+
+FIELDS = ("id", "owner", "title", "tags", "tag", "query", "source")  # what `--column` takes
+TEXT_FIELDS = ("title", "tags", "tag", "description")
+SINGLE_TAG_NAMES = ("tag", "keyword", "hashtag", "tag name", "tag text")
+ROLES = ("owner", "user", "author", "photographer", "uploader", "creator", "artist", "account")
+ACCOUNT_KEYS = ("id", "username", "login", "name")
+
+PHOTO_COLUMNS = Columns(
+    {
+        "id": ("id",),
+        "owner": (
+            *("owner", "owner id", "user id", "uid", "nsid", "owner nsid", "user nsid", "user"),
+            *("username", "owner name", "author", "photographer", "uploader", "creator"),
+            *(f"{role} {key}" for key, role in product(ACCOUNT_KEYS, ROLES)),
+            *("artist", "by line", "created by", "uploaded by", "posted by", "screen name"),
+            "photopage",  # the address of a photo's page on Flickr, which holds its owner
+        ),
+        "title": (
+            *("title", "caption", "alt text", "alt", "text"),
+            *("object name", "headline", "caption abstract"),  # IPTC's
+        ),
+        "tags": (
+            *("tags", "user tags", "tag", "keywords", "hashtags", "tag names"),
+            *(*SINGLE_TAG_NAMES, "subject"),
+        ),
+        "tag": (),  # `--column tag=NAME` says that the table has one tag per row
+        "query": ("query", "search term"),
+        "source": ("source",),
+        # Beside tags, a name is a title.
+        "name": ("name",),
+        # Beside a title or tags these may hold anything, so they stand in only for both.
+        "description": (
+            *("captions", "sentences", "sentence", "comment", "raw", "description"),
+            *(f"caption {kind} description" for kind in ("reference", "alt text", "attribution")),
+        ),
+        # What tells the photo of a row with one tag. There, `id` often numbers the rows instead.
+        "photo": (
+            *("photo id", "image id", "flickr id", "picture id", "pic id", "img id", "media id"),
+            *("asset id", "file id", "item id", "object id", "resource id", "post id", "movie id"),
+        ),
+        "file": (
+            *("photo", "image", "picture", "img", "item", "image path", "file path", "path"),
+            *("photo url", "image url", "url", "image name", "file name", "file"),
+        ),
+        "marker": ("marker",),  # YFCC100M marks its videos
+    },
+    advice="; add a header, or use `columns` title=NAME, `columns` tags=NAME or `format`",
+    groups=("photo", "image", "flickr", "picture", "img", "media", "post", "metadata", "xp"),
+)
 
 # The limit on one web page or Wikipedia article. Common Crawl cuts pages at 5 MiB.
 MAX_PAGE_BYTES = 8 << 20
@@ -42,7 +91,7 @@ class Reading:
         if not self.skip_bad_rows:
             raise InputError(
                 f"{self.path}, {place}: {reason} ({detail}); "
-                "--skip-bad-rows drops and counts such rows"
+                "`skip_bad_rows` drops and counts such rows"
             )
         self.drop(reason)
 
@@ -52,7 +101,7 @@ class Reading:
             return
         raise InputError(
             f"{self.path} has no owner column, so one person's private words could be published; "
-            f"it has {listed(header)}; name it with --column owner=NAME, or give --no-owners if "
+            f"it has {listed(header)}; name it with `columns` owner=NAME, or give `no_owners` if "
             "there is none (in a config, columns.owner or no_owners)"
         )
 

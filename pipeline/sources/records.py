@@ -23,6 +23,7 @@ CAPTION_KEYS = ("raw", "caption", "text")
 PRINTED_OBJECT = re.compile(r"""\[?\s*\{\s*u?(['"])[^'"]*\1\s*:""")
 BETWEEN_OBJECTS = re.compile(r"\}\s+\{")
 TAG_SEPARATOR = re.compile(r"[,;|\n]")
+QUOTED_OR_WORD = re.compile(r'"([^"]+)"|(\S+)')  # Flickr quotes a tag of several words
 QUOTED_ITEM = re.compile(r"""'(?:[^'\\\n]|\\.)*'|"(?:[^"\\\n]|\\.)*\"""")
 
 
@@ -140,9 +141,11 @@ def _split_tags(cell: str) -> list[Any]:
         items = _printed_list(cell)
         if items is not None:
             return items
+    if cell.startswith("{") and cell.endswith("}"):  # PostgreSQL's array
+        return [tag.strip(' "') for tag in cell[1:-1].split(",")]
     if TAG_SEPARATOR.search(cell):
         return TAG_SEPARATOR.split(cell)
-    return cell.split()
+    return [quoted or word for quoted, word in QUOTED_OR_WORD.findall(cell)]
 
 
 def _printed_list(cell: str) -> list[Any] | None:

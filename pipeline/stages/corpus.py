@@ -12,22 +12,19 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from pydantic import BeforeValidator, Field
 
-from pipeline.classes.mentions import Mentions
+from pipeline.classes.queries import Mentions
 from pipeline.corpus import extending
 from pipeline.corpus.owners import FORGOTTEN_RECORDS, OwnerKey, without_owners
 from pipeline.corpus.parts import merge_distinct, within_size_limit, write_part, write_unmerged
 from pipeline.corpus.sample import IDS_AS_WORDS, NO_PAIRS, misreading_signs
 from pipeline.corpus.schema import read_tables, text_kind
 from pipeline.engine.options import Flag, Options, choice
-from pipeline.engine.stage import Outcome, Stage, Workspace
+from pipeline.engine.stage import Outcome, Stage, Workspace, describe_dropped
 from pipeline.errors import InputError
 from pipeline.files.locations import SourceFile, checksums, file_name, worth_processes
 from pipeline.files.workbooks import is_workbook, read_sheets, sheet_as_tsv
-from pipeline.sources.base import Reading
-from pipeline.sources.detection import detect_format
-from pipeline.sources.fields import FIELDS, PHOTO_COLUMNS
-from pipeline.sources.registry import FORMATS
-from pipeline.stages.dropped import describe_dropped
+from pipeline.sources.base import FIELDS, PHOTO_COLUMNS, Reading
+from pipeline.sources.detection import FORMATS, detect_format
 from pipeline.store.artifact import Artifact
 from pipeline.store.local import Store
 from pipeline.store.manifest import digest
@@ -46,12 +43,13 @@ def _parse_columns(given: Any) -> Any:
     """The command line gives a list of FIELD=NAME, and a config gives a table."""
     if not isinstance(given, list):
         return given
-    columns = {}
+    columns: dict[str, str] = {}
     for text in given:
         field, equals, name = str(text).partition("=")
         if not equals:
             raise ValueError(f"give FIELD=NAME, as in owner=user, not {text!r}")
-        columns[field] = name
+        if columns.setdefault(field, name) != name:
+            raise ValueError(f"{field!r} takes one column; join the others with it in the file")
     return columns
 
 
@@ -127,7 +125,7 @@ class ImportStage(Stage):
             if "://" not in file.location and Path(file.location).is_dir() and not reads_folders:
                 raise InputError(
                     f"{file.location} is a folder; name its files, as in '{file.location}/*.csv', "
-                    "or give --format tag-files if each text file in it is one photo"
+                    "or give `format` tag-files if each text file in it is one photo"
                 )
         if self._earlier:
             self._reuse(self._earlier, work, outcome)
@@ -142,7 +140,7 @@ class ImportStage(Stage):
         with ExitStack() as stack:
             path = stack.enter_context(file.on_disk(work.scratch))
             if is_workbook(path):
-                sheet = sheet_as_tsv(path, read_sheets(path), self.options.sheet, "--sheet")
+                sheet = sheet_as_tsv(path, read_sheets(path), self.options.sheet, "`sheet`")
                 path = stack.enter_context(sheet)
             reading = Reading(
                 path,
@@ -239,7 +237,7 @@ class ImportStage(Stage):
         files = sorted(work.scratch.glob(f"{TAG_ROWS}*.parquet"))
         if not files:
             return
-        from pipeline.corpus.tag_rows import TagRows
+        from pipeline.corpus.distinct import TagRows
 
         rows = TagRows(files, work)
         if len(files) > 1 and not self.options.join_files:
@@ -267,7 +265,7 @@ class ImportStage(Stage):
         first, second = (self.files[number].location for number in numbers)
         raise InputError(
             f"{first} and {second} give different tags for the photo {photo!r}; if an id means the "
-            "same photo in every file, add --join-files (join_files in a config); if not, import "
+            "same photo in every file, add `join_files` (join_files in a config); if not, import "
             "the files apart and count both corpora with `tagvec pairs`"
         )
 

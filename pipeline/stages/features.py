@@ -3,19 +3,18 @@
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import numpy as np
 from pydantic import Field
 
 from pipeline.engine.options import Device, Flag, Options
-from pipeline.engine.stage import Outcome, Stage, Workspace
+from pipeline.engine.stage import Outcome, Stage, Workspace, describe_dropped
 from pipeline.errors import InputError
-from pipeline.stages.dropped import describe_dropped
 from pipeline.store.artifact import Artifact
 from pipeline.store.manifest import digest
-from zsl.datasets.feature_files import write_features
+from zsl.datasets.dataset import write_features
 from zsl.features.listing import DAMAGED_TARS, ImageFile, ImageShard
 
 if TYPE_CHECKING:
@@ -49,7 +48,7 @@ class FeatureShardStage(Stage):
     """Runs the backbone over one shard of images, skipping those that cannot be read."""
 
     KIND = "feature-shard"
-    REVISION = 1
+    REVISION = 2
 
     shard: ImageShard
     checksum: str
@@ -59,20 +58,12 @@ class FeatureShardStage(Stage):
         return {"backbone": self.options.backbone, "crops": self.options.crops}
 
     def inputs(self) -> dict[str, str]:
-        return {"images": self._images_checksum}
-
-    @cached_property
-    def _images_checksum(self) -> str:
-        # A store may hold such a shard without its HEIF photos, or with its thumbnails.
-        # Raising REVISION would have every other shard extracted again too.
-        if self.shard.has_heif_or_system_files():
-            return digest([self.checksum, "HEIF read, system folders skipped"])
-        return self.checksum
+        return {"images": self.checksum}
 
     def run_part(self, part: str, work: Workspace, outcome: Outcome) -> None:
         import torch
 
-        from zsl.features.extraction import extract
+        from zsl.features.backbone import extract
 
         backbone = cached_backbone(self.options.backbone, self.options.crops, self.options.device)
         torch.set_num_threads(work.resources.threads)

@@ -8,25 +8,25 @@ from typing import Any
 import numpy as np
 
 from embeddings.recipes.recipe import Recipe
-from pipeline.classes.overlap import overlap
+from pipeline.classes.hierarchy import overlap
 from pipeline.engine.stage import Outcome, Stage, Workspace
+from pipeline.labelling.fitted import MIN_CLASSES_TO_ESTIMATE, fit_temperature
+from pipeline.labelling.saved import Estimate, FittedModel, save_plugin_check
 from pipeline.plugins.models import SKIPPED, model_class, model_settings, skipped_settings
 from pipeline.plugins.recipes import PluginRecipe
-from pipeline.stages.prototypes import recipe_settings
+from pipeline.prototypes.lookup import VectorSource, checksums_of
+from pipeline.prototypes.recipes import recipe_settings
+from pipeline.prototypes.texts import ClassTexts, EmbeddedClasses
 from pipeline.zeroshot.benchmarks import Benchmark
-from pipeline.zeroshot.classifier import Classifier, Estimate
-from pipeline.zeroshot.fitting import EmbeddedClasses
 from pipeline.zeroshot.hierarchy import Hierarchy
-from pipeline.zeroshot.lookup import Vectors, checksums_of
-from pipeline.zeroshot.plugin_check import save_plugin_check
-from pipeline.zeroshot.texts import ClassTexts
+from zsl.arrays import Integers
 from zsl.datasets.dataset import Dataset
+from zsl.datasets.prototypes import Prototypes
 from zsl.evaluation.protocol import Scores, evaluate
-from zsl.evaluation.selection import MIN_CLASSES_PER_SIDE, draw_folds
-from zsl.evaluation.training import Training
+from zsl.evaluation.training import FOLDS, IMAGES_PER_VALIDATION_CLASS, Training, draw_folds
 from zsl.models.base import Model, Progress, part_of
 
-MIN_CLASSES_TO_ESTIMATE = 4 * MIN_CLASSES_PER_SIDE
+MANY_CLASSES = 200  # from which a single fold holds out enough of them to calibrate on
 
 
 @dataclass(frozen=True)
@@ -34,15 +34,15 @@ class ModelStage(Stage):
     """Fits a recipe and a zero-shot model on the seen classes, and saves them as a classifier."""
 
     KIND = "model"
-    REVISION = 1
+    REVISION = 2
 
     benchmark: Benchmark
     texts: ClassTexts
-    vectors: Vectors
+    vectors: VectorSource
     recipe: Recipe
     model: str
     seed: int
-    relatives: Sequence[Sequence[str]] = ()  # of each set of vectors; see `Classifier`
+    relatives: Sequence[Sequence[str]] = ()  # of each set of vectors; see `FittedModel`
     device: str = "auto"
     hierarchy: Hierarchy = field(default_factory=Hierarchy)
 
@@ -52,10 +52,8 @@ class ModelStage(Stage):
         return [self.model, *self.recipe.parts]
 
     def settings(self) -> dict[str, Any]:
-        settings = recipe_settings(self.recipe) | model_settings(self.model) | {"seed": self.seed}
-        if any(self.relatives):
-            settings["relatives"] = self.relatives
-        return settings
+        settings = {"seed": self.seed, "relatives": self.relatives}
+        return recipe_settings(self.recipe) | model_settings(self.model) | settings
 
     def inputs(self) -> dict[str, str]:
         texts = {"texts": self.texts.checksum} | self.hierarchy.checksums()
@@ -64,7 +62,7 @@ class ModelStage(Stage):
     def run_part(self, part: str, work: Workspace, outcome: Outcome) -> None:
         dataset = self.benchmark.load()
         embedded = self.texts.embedded(self.vectors)
-        self.texts.report_gaps(embedded, self.recipe, outcome)
+        outcome.notice_all(self.texts.gaps(embedded, self.recipe))
         self.hierarchy.report(outcome)
         recipe = embedded.fit(self.recipe, dataset, self.seed)
         if isinstance(recipe, PluginRecipe):
@@ -78,7 +76,7 @@ class ModelStage(Stage):
             part_of(work.progress, 0, 3),
         )
         usable = replace(dataset, seen=training.classes)
-        classifier = Classifier(
+        classifier = FittedModel(
             name=self.model,
             model=training.fit(replace(model, progress=part_of(work.progress, 1, 3)), prototypes),
             recipe=recipe,
@@ -89,6 +87,7 @@ class ModelStage(Stage):
             dimensions=dataset.samples.dim,
             estimate=self._estimate(model, usable, embedded, part_of(work.progress, 2, 3)),
             relatives=self.relatives,
+            temperature=self._temperature(model, usable, embedded),
         )
         classifier.save(work.out)
         save_plugin_check(work.out, classifier, embedded)
@@ -112,14 +111,7 @@ class ModelStage(Stage):
         folds = draw_folds(len(dataset.seen), model.VALIDATION_FOLDS, self.seed)
         results: list[Scores] = []
         for fold in folds:
-            task = replace(
-                dataset,
-                seen=np.delete(dataset.seen, fold),
-                unseen=dataset.seen[fold],
-                validation=np.empty(0, dataset.seen.dtype),
-            )
-            recipe = embedded.fit(self.recipe, task, self.seed)
-            prototypes = self.hierarchy.added_to(embedded.prototypes(recipe))
+            task, prototypes = self._without(fold, dataset, embedded)
             fold_progress = part_of(progress, len(results), len(folds))
             results.append(evaluate(model, task, prototypes.normalised(), 1, fold_progress))
         return Estimate(
@@ -129,3 +121,34 @@ class ModelStage(Stage):
             classes=len(folds[0]),
             folds=len(folds),
         )
+
+    def _temperature(
+        self, model: Model, dataset: Dataset, embedded: EmbeddedClasses
+    ) -> float | None:
+        """Calibrate on seen classes that are held out of the recipe and the model, as if unseen."""
+        seen = len(dataset.seen)
+        if seen < MIN_CLASSES_TO_ESTIMATE or not model.HAS_CONFIDENCE:
+            return None
+        results = []
+        for fold in draw_folds(seen, FOLDS if seen < MANY_CLASSES else 1, self.seed):
+            task, prototypes = self._without(fold, dataset, embedded)
+            prototypes = prototypes.of(dataset.ids).normalised()
+            fitted = Training.of(task, prototypes.known).fit(replace(model), prototypes)
+            samples = dataset.samples.of_classes(task.unseen).at_most(IMAGES_PER_VALIDATION_CLASS)
+            scorer = fitted.scorer(prototypes.take(task.unseen))
+            scores = np.concatenate([scorer(batch) for batch, _ in samples.batches()])
+            results.append((scores, samples.labels))
+        return fit_temperature(results)
+
+    def _without(
+        self, fold: Integers, dataset: Dataset, embedded: EmbeddedClasses
+    ) -> tuple[Dataset, Prototypes]:
+        """The task in which a fold is unseen, and the prototypes of a recipe fitted on the rest."""
+        task = replace(
+            dataset,
+            seen=np.delete(dataset.seen, fold),
+            unseen=dataset.seen[fold],
+            validation=np.empty(0, dataset.seen.dtype),
+        )
+        recipe = embedded.fit(self.recipe, task, self.seed)
+        return task, self.hierarchy.added_to(embedded.prototypes(recipe))

@@ -9,19 +9,18 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
-from embeddings.vectors.folder import USERS, load_folder
 from embeddings.vectors.formats import WRITERS
+from embeddings.vectors.table import USERS, load_folder
 from pipeline.classes.class_list import ClassEntry
 from pipeline.engine.options import Options, choice
 from pipeline.engine.stage import Outcome, Stage, Workspace
-from pipeline.files.spreadsheet import csv_text
+from pipeline.files.delimited import csv_text
+from pipeline.prototypes.builder import PROTOTYPES, WORD_WEIGHTS
 from pipeline.release import files
 from pipeline.release.card import model_card
-from pipeline.release.coverage import measure_coverage
-from pipeline.release.provenance import starts_of
-from pipeline.release.spaces import TRAINED_WITH
-from pipeline.stages.prototypes import PROTOTYPES, WORD_WEIGHTS
-from pipeline.stages.scores import JSON_VERSION
+from pipeline.release.files import measure_coverage
+from pipeline.release.provenance import TRAINED_WITH, starts_of
+from pipeline.results import JSON_VERSION
 from pipeline.store.artifact import Artifact
 from pipeline.store.copies import copy_artifact
 from pipeline.store.manifest import digest

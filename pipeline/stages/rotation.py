@@ -7,10 +7,9 @@ from typing import Any
 import numpy as np
 
 from embeddings.vectors.alignment import align, rotated
-from embeddings.vectors.folder import load_folder, save_folder
+from embeddings.vectors.table import load_folder, save_folder
 from pipeline.engine.stage import Outcome, Stage, Workspace
-from pipeline.release.provenance import starts_of
-from pipeline.release.spaces import ROTATION, TRAINED_ON, TRAINED_WITH, space_id
+from pipeline.release.provenance import ROTATION, TRAINED_ON, TRAINED_WITH, space_id, starts_of
 from pipeline.store.artifact import Artifact, Input
 
 ROTATION_FILE = "rotation.npy"

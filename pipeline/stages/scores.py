@@ -1,4 +1,4 @@
-"""Evaluation: one model, on one split, with one set of prototypes."""
+"""Evaluating one model with one set of prototypes: on unseen classes, or on held-out seen ones."""
 
 import json
 from dataclasses import asdict, dataclass, replace
@@ -9,9 +9,9 @@ from typing import Annotated, Any, NamedTuple
 import numpy as np
 from pydantic import AfterValidator, Field, ValidationInfo
 
-from pipeline.classes.hierarchy import analyse_errors, synsets_of
+from embeddings.recipes.recipe import Recipe
+from pipeline.classes.hierarchy import analyse_errors, overlap, synsets_of
 from pipeline.classes.imagenet500 import with_protocol_mark
-from pipeline.classes.overlap import overlap
 from pipeline.classes.wordnet import WordNet, open_wordnet
 from pipeline.engine.options import Device, Flag, Options, Seed
 from pipeline.engine.stage import Outcome, Stage, Workspace
@@ -23,6 +23,10 @@ from pipeline.plugins.models import (
     model_settings,
     skipped_settings,
 )
+from pipeline.prototypes.lookup import VectorSource, checksums_of
+from pipeline.prototypes.recipes import recipe_settings
+from pipeline.prototypes.texts import ClassTexts
+from pipeline.results import JSON_VERSION
 from pipeline.store.artifact import Artifact, Input
 from pipeline.store.manifest import digest
 from pipeline.zeroshot.benchmarks import Benchmark
@@ -30,10 +34,10 @@ from pipeline.zeroshot.hierarchy import Hierarchy
 from zsl.datasets.prototypes import Prototypes
 from zsl.devices import pick_device
 from zsl.evaluation.protocol import evaluate
+from zsl.evaluation.training import MIN_CLASSES_PER_SIDE, Training
 from zsl.models import MODELS
 
 SCORES = "scores.json"
-JSON_VERSION = 1
 CONFUSIONS_KEPT = 3
 # The scores' lists of classes that could not take part in full, each with its warning.
 GAP_NOTICES = {
@@ -127,7 +131,7 @@ class EvaluateStage(Stage):
                 "generalised scores need test images of seen classes, and a class has only one row"
             )
         prototypes = self._hierarchy.added_to(self._prototypes())
-        if options.device != "auto":
+        if options.device not in ("auto", "cpu"):
             pick_device(options.device)  # refuses a missing device, even if the model needs none
         model = model_class(self.model)(seed=options.seed, device=options.device)
         scores = asdict(
@@ -183,7 +187,7 @@ class EvaluateStage(Stage):
         return synsets_of(self.benchmark.classes(), self._wordnet)
 
     def _prototypes(self) -> Prototypes:
-        prototypes = self.benchmark.prototypes(self.prototypes.path if self.prototypes else None)
+        prototypes = self.benchmark.prototypes(self.prototypes)
         if self.ablation:
             count = self.ablation.attributes
             present = prototypes.vectors.shape[1]
@@ -214,3 +218,91 @@ def with_mark(scores: dict[str, Any]) -> dict[str, Any]:
 def read_scores(artifact: Artifact) -> dict[str, Any]:
     """Read the JSON that an EvaluateStage wrote, and mark it if it is off its protocol."""
     return with_mark(json.loads((artifact.path / SCORES).read_text()))
+
+
+@dataclass(frozen=True)
+class ValidationStage(Stage):
+    """Scores prototypes on held-out seen classes. Its result is the manifest's facts."""
+
+    KIND = "validation"
+    REVISION = 1
+
+    benchmark: Benchmark
+    prototypes: Input
+    model: str
+    seed: int
+    hierarchy: Hierarchy
+
+    def settings(self) -> dict[str, Any]:
+        return model_settings(self.model) | {"seed": self.seed}
+
+    def inputs(self) -> dict[str, str]:
+        prototypes = {"prototypes": self.prototypes.checksum}
+        return self.benchmark.checksums() | prototypes | self.hierarchy.checksums()
+
+    def run_part(self, part: str, work: Workspace, outcome: Outcome) -> None:
+        prototypes = self.benchmark.prototypes(self.prototypes)
+        prototypes = self.hierarchy.added_to(prototypes)
+        self.hierarchy.report(outcome)
+        outcome.facts |= _validate(self.benchmark, prototypes, self.model, self.seed, work)
+
+
+@dataclass(frozen=True)
+class RowsValidationStage(Stage):
+    """Validates vectors and a recipe on classifier rows, whose classes may not be the release's.
+
+    It builds the prototypes itself, so that vectors which know none of the classes score 0.
+    """
+
+    KIND = "validation"
+    REVISION = 1
+
+    benchmark: Benchmark
+    texts: ClassTexts
+    vectors: VectorSource
+    recipe: Recipe
+    model: str
+    seed: int
+    is_own: bool  # whether the classes are the release's
+    hierarchy: Hierarchy
+
+    def settings(self) -> dict[str, Any]:
+        settings = model_settings(self.model) | {"seed": self.seed, "own_classes": self.is_own}
+        return settings | recipe_settings(self.recipe)
+
+    def inputs(self) -> dict[str, str]:
+        texts = {"texts": self.texts.checksum} | self.hierarchy.checksums()
+        return self.benchmark.checksums() | texts | checksums_of(self.vectors)
+
+    def run_part(self, part: str, work: Workspace, outcome: Outcome) -> None:
+        prototypes = self.texts.embedded(self.vectors).prototypes(self.recipe)
+        prototypes = self.hierarchy.added_to(prototypes)
+        self.hierarchy.report(outcome)
+        outcome.facts |= _validate(self.benchmark, prototypes, self.model, self.seed, work)
+
+
+def _validate(
+    benchmark: Benchmark, prototypes: Prototypes, model: str, seed: int, work: Workspace
+) -> dict[str, Any]:
+    """Return the top-1 accuracy, a digest of the task, and what the rows were if it is a proxy."""
+    dataset = benchmark.load()
+    prototypes = prototypes.of(dataset.ids).normalised()
+    training = Training.of(dataset, prototypes.known)
+    every_class = np.ones(len(dataset.ids), bool)
+    with_images = Training.of(dataset, every_class).classes
+
+    top1 = 0.0
+    if len(training.classes) >= 2 * MIN_CLASSES_PER_SIDE:
+        _, top1 = training.select(model_class(model)(seed=seed), prototypes, work.progress)
+    # Classes without a prototype count as wrong, or losing words would raise the score.
+    facts: dict[str, Any] = {"top-1": round(top1 * len(training.classes) / len(with_images), 2)}
+
+    # Two scores can be compared only if this digest of what was measured is the same.
+    images = [value for key, value in benchmark.checksums().items() if key != "classes"]
+    seen_ids = [dataset.ids[number] for number in with_images]
+    validation_ids = [dataset.ids[number] for number in dataset.validation]
+    settings = model_settings(model) | {"seed": seed}
+    facts["task"] = digest([images, [seen_ids, validation_ids], settings])[:24]
+    if dataset.is_classifier_rows:
+        facts |= {"proxy": True, "backbone": dataset.backbone, "classes": len(with_images)}
+    return facts

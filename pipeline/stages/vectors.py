@@ -12,20 +12,18 @@ from embeddings.trainers import BLEND, TRAINERS, make_trainer
 from embeddings.trainers.base import Trainer
 from embeddings.trainers.blend import Blend, default_tag_dim
 from embeddings.trainers.checkpoint import Checkpoint
-from embeddings.vectors.folder import load_folder, save_folder
 from embeddings.vectors.formats import read_vectors
+from embeddings.vectors.table import load_folder, save_folder
 from pipeline.engine.options import Options, Seed, choice
 from pipeline.engine.stage import Outcome, Stage, Workspace
 from pipeline.errors import InputError
 from pipeline.pairs.files import StoredPairs
-from pipeline.release.provenance import training_of
-from pipeline.release.spaces import ADDED_DIMENSIONS
-from pipeline.stages.start import LATEST, Start
-from pipeline.stages.start_words import usable_start
-from pipeline.store.artifact import Artifact, Input
+from pipeline.release.provenance import ADDED_DIMENSIONS, training_of
+from pipeline.stages.start import LATEST, Start, usable_start
+from pipeline.store.artifact import Artifact, InMemory, Input
 from pipeline.store.manifest import Manifest
 
-# Training on keeps these settings of its start's training, unless they are given.
+# The settings that a warm start inherits, unless they are given.
 INHERITED = ("learning_rate", "negatives", "alpha", "x_max", "noise_pairs", "word_rates")
 
 
@@ -234,7 +232,8 @@ class ConvertStage(Stage):
         return inputs
 
     def run_part(self, part: str, work: Workspace, outcome: Outcome) -> None:
-        table = read_vectors(self.file.path)
+        file = self.file
+        table = file.value if isinstance(file, InMemory) else read_vectors(file.path)
         kept = table.select(lambda word: "\n" not in word)
         save_folder(kept, work.out)
         outcome.facts |= {"words": len(kept), "dimensions": kept.dim}

@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Protocol
+from typing import Any, Protocol
 
 from pipeline.errors import InputError
 from pipeline.store.manifest import MANIFEST, Manifest, file_checksum
@@ -25,6 +25,35 @@ class Input(Protocol):
 
     @property
     def checksum(self) -> str: ...
+
+
+@dataclass(frozen=True, eq=False)
+class InMemory:
+    """A program's value in the place of a file."""
+
+    value: Any
+    name: str  # what messages call it
+    compute_checksum: Callable[[], str]
+
+    @cached_property
+    def checksum(self) -> str:
+        return self.compute_checksum()
+
+    @property
+    def path(self) -> Path:
+        """Its name, for messages that name a file."""
+        return Path(self.name)
+
+    @property
+    def stem(self) -> str:
+        """What a release or a split is named after."""
+        return self.name.strip("`").rpartition(".")[2]
+
+    def __str__(self) -> str:
+        return self.name
+
+
+Given = Path | InMemory  # a user's file, or a value in its place
 
 
 @dataclass(frozen=True)

@@ -17,7 +17,7 @@ from pathlib import Path
 from tempfile import NamedTemporaryFile
 
 from pipeline.errors import InputError
-from pipeline.store.artifact import Artifact, InputFile, open_artifact
+from pipeline.store.artifact import Artifact, Given, InMemory, Input, InputFile, open_artifact
 from pipeline.store.checksums import remembered_checksum
 from pipeline.store.copies import copy_file, replacing
 from pipeline.store.manifest import MANIFEST, DamagedManifestError, Manifest
@@ -162,8 +162,10 @@ class Store:
         assert committed is not None
         return committed
 
-    def input_file(self, path: Path) -> InputFile:
+    def input_file(self, path: Given) -> Input:
         """Check that a user's file is there, and take its checksum."""
+        if isinstance(path, InMemory):
+            return path
         if not path.exists():
             raise InputError(f"{path} does not exist")
         if not path.is_file():

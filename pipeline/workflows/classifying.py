@@ -1,39 +1,109 @@
-"""Labelling images, with a saved classifier or from class names alone."""
+"""Fitting a classifier, and labelling images with one or from class names alone."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
+import numpy as np
 from pydantic import Field
 
 from pipeline.classes.class_list import ClassEntry
-from pipeline.classes.reading import read_classes
+from pipeline.classes.reading import fetch_wordnet, read_classes
 from pipeline.engine.options import Device, Flag, Options
 from pipeline.engine.runner import Runner
-from pipeline.engine.stage import Outcome
 from pipeline.errors import InputError
+from pipeline.labelling.fitted import FittedLabeller, why_no_confidence, with_seen_classes
+from pipeline.labelling.from_names import NameLabeller, check_size
+from pipeline.labelling.labels import Labels
+from pipeline.labelling.saved import PLUGIN_CHECK, FittedModel, require_same_plugins
+from pipeline.prototypes.lookup import VectorSource
+from pipeline.prototypes.recipes import PrototypeOptions, RecipeName
+from pipeline.prototypes.texts import ClassTexts
 from pipeline.report.labels import labels_text
-from pipeline.stages.classifier_rows import DEFAULT_BACKBONE
+from pipeline.stages.benchmarks import (
+    DEFAULT_BACKBONE,
+    ClassifierRowsStage,
+    RowPrototypesStage,
+    load_head,
+    rows_backbone,
+    rows_benchmark,
+)
 from pipeline.stages.features import FeatureOptions
-from pipeline.stages.model import MIN_CLASSES_TO_ESTIMATE
-from pipeline.stages.prototypes import RecipeName
-from pipeline.store.artifact import Artifact
-from pipeline.store.output_file import OutputFile
-from pipeline.workflows.fitted_vectors import fitted_vectors
-from pipeline.workflows.from_names import label_from_names
-from pipeline.workflows.images import FEATURE_SUFFIXES, features_of
-from pipeline.workflows.inputs import ENCODER_PREFIX
-from pipeline.zeroshot.calibration import load_temperature
-from pipeline.zeroshot.classifier import Classifier
-from pipeline.zeroshot.doubts import doubt_warnings
+from pipeline.stages.model import ModelStage
+from pipeline.store.artifact import Artifact, Given
+from pipeline.store.copies import write_text
+from pipeline.store.output import OutputFile, check_destination, writing_folder
+from pipeline.store.ownership import VECTORS_PATH
+from pipeline.vectors.fitted import fitted_vectors, relatives_by_part
+from pipeline.vectors.opening import (
+    ENCODER_PREFIX,
+    VectorLocation,
+    absolute_location,
+    combined_input,
+    local_paths,
+)
+from pipeline.workflows.scoring import features_of, photos_in_place, recipe_from
+from pipeline.zeroshot.benchmarks import Benchmark, read_features
+from pipeline.zeroshot.class_folders import class_of_folders, seen_classes
 from pipeline.zeroshot.hierarchy import Hierarchy
-from pipeline.zeroshot.labelling import Labelling, Labels, label_images
-from pipeline.zeroshot.lookup import Vectors
-from pipeline.zeroshot.plugin_check import PLUGIN_CHECK, require_same_plugins
-from pipeline.zeroshot.texts import ClassTexts
-from zsl.errors import quote_first_few
+from zsl.arrays import Floats
+from zsl.datasets.dataset import FeatureFile, stack_features
+from zsl.datasets.samples import check_features
 from zsl.features.listing import list_shards
+from zsl.from_names.head import Head
+
+DEFAULT_VECTORS = f"{ENCODER_PREFIX}sentence-transformers/all-MiniLM-L6-v2"
+
+
+def fit_classifier(
+    runner: Runner,
+    images: Given,
+    vectors: Sequence[str],
+    model: str,
+    options: PrototypeOptions,
+    extraction: FeatureOptions,
+    *,
+    classes: Given | None,
+    wordnet: Path | None,
+    out: Path | None,
+) -> tuple[Artifact, FittedModel]:
+    """Fit on a folder of images per class, or on their features, and save the classifier."""
+    recipe = recipe_from(options)
+    if out:
+        check_destination(out, "model")
+    vectors_input = combined_input(runner, vectors)
+    listed = read_classes(classes, runner) if classes else None
+    backbone = rows_backbone([images])
+    benchmark: Benchmark
+    if backbone and listed:
+        seen = [entry for entry in listed if entry.split != "unseen"]
+        benchmark = rows_benchmark(runner, backbone, seen, wordnet)
+    else:
+        features = features_of(runner, images, extraction)
+        benchmark = seen_classes(features, listed, images, runner.reporter)
+    texts = ClassTexts.of(benchmark.classes(), recipe, wordnet)
+    relatives = relatives_by_part(runner.store, vectors_input)
+    hierarchy = Hierarchy.for_model(model, benchmark.classes(), wordnet)
+    stage = ModelStage(
+        benchmark,
+        texts,
+        vectors_input,
+        recipe,
+        model,
+        options.seed,
+        relatives,
+        extraction.device,
+        hierarchy,
+    )
+    artifact = runner.run(stage, model)
+    if out:
+        with writing_folder(out) as folder:
+            folder.add_artifact(artifact)
+            locations = [absolute_location(location) for location in vectors]
+            write_text(folder.draft / VECTORS_PATH, "\n".join(locations))
+    return artifact, FittedModel.load(artifact.path, stage.names)
 
 
 class ClassifyOptions(Options):
@@ -70,136 +140,124 @@ class ClassifyOptions(Options):
 
 def classify_images(
     runner: Runner,
-    images: Path,
+    images: Given,
     model: Path | None,
-    classes: Path,
+    classes: Given,
     options: ClassifyOptions,
     *,
     top: int,
-    vectors: Sequence[str],
+    vectors: Sequence[VectorLocation],
     wordnet: Path | None,
     format: str,
     out: Path | None,
-) -> tuple[Labelling, str]:
-    """Label images against a class list. Returns the labels, and their text in `format`."""
-    output = None
-    if out:
-        local_vectors = [each.removeprefix(ENCODER_PREFIX) for each in vectors]
-        output = OutputFile(
-            out, runner.store, images, classes, wordnet, options.examples, *local_vectors
-        )
-    _check_has_images(images)
+) -> Labels:
+    """Label images against a class list, and put the labels into `format`."""
+    inputs = [images, classes, wordnet, options.examples, *local_paths(vectors)]
+    output = OutputFile(out, runner.store, *inputs) if out else None
+    photos = photos_in_place(images)
+    # This refuses a missing or empty folder before any model is loaded.
+    shards = list_shards(photos, Counter()) if photos else []
     entries = read_classes(classes, runner)
     if model:
         labels = _label_with_model(runner, images, model, entries, options, top, vectors, wordnet)
     elif options.include_seen or options.recipe:
-        raise InputError("--include-seen and --recipe are about a fitted classifier; give --model")
+        raise InputError("`include_seen` and `recipe` are about a fitted classifier; give `model`")
     else:
-        labels = label_from_names(
-            runner,
-            images,
-            entries,
-            FeatureOptions(backbone=options.backbone or DEFAULT_BACKBONE, device=options.device),
-            vectors=vectors,
-            examples=options.examples,
-            together=options.together,
-            top=top,
-            wordnet=wordnet,
-        )
-
-    warnings = doubt_warnings(labels.images, len(labels.classes), options.min_confidence)
-    for warning in warnings:
+        check_size(sum(len(shard.names) for shard in shards), len(entries), images)
+        labels = _label_from_names(runner, images, entries, options, top, vectors, wordnet)
+    labels.min_confidence = options.min_confidence
+    for warning in labels.doubts():
         runner.reporter.warn(warning)
-    labelling = Labelling(
-        labels.images, labels.classes, labels.notes, warnings, top, options.min_confidence
-    )
-    photos = None if images.suffix.lower() in FEATURE_SUFFIXES else images
-    text = labels_text(labelling, format, photos, runner.resources.threads)
+    labels.text = labels_text(labels, format, photos, runner.resources.threads)
     if output:
-        output.write_text(text)
+        output.write_text(labels.text)
         runner.reporter.info(f"wrote the labels of {len(labels.images):,} images to {out}")
-    return labelling, text
+    return labels
+
+
+def _label_from_names(
+    runner: Runner,
+    images: Given,
+    classes: list[ClassEntry],
+    options: ClassifyOptions,
+    top: int,
+    vectors: Sequence[VectorLocation],
+    wordnet: Path | None,
+) -> Labels:
+    extraction = FeatureOptions(
+        backbone=options.backbone or DEFAULT_BACKBONE, device=options.device
+    )
+    database = fetch_wordnet(wordnet, runner, "to match names")
+    source = combined_input(runner, vectors or [DEFAULT_VECTORS])
+    rows = runner.run(ClassifierRowsStage(extraction.backbone), "")
+    head, row_ids = load_head(rows, runner.run(RowPrototypesStage(rows, source), ""))
+    file = read_features(features_of(runner, images, extraction, by_folder=False))
+    check_size(len(file.labels), len(classes), images)
+    features = _raw_features(file, images, head, extraction.backbone)
+    examples = None
+    if options.examples:
+        labelled = read_features(features_of(runner, options.examples, extraction, "examples"))
+        folders = labelled.labels.tolist()
+        id_of = class_of_folders(folders, classes, classes, options.examples, runner.reporter)
+        matrix = _raw_features(labelled, options.examples, head, extraction.backbone)
+        examples = matrix, [id_of[name] for name in folders]
+    labeller = NameLabeller(head, row_ids, source, database, runner.reporter)
+    labels = labeller.label(
+        features, classes, top=top, together=options.together, examples=examples
+    )
+    return replace(labels, images=file.names)
 
 
 def _label_with_model(
     runner: Runner,
-    images: Path,
+    images: Given,
     model: Path,
     classes: list[ClassEntry],
     options: ClassifyOptions,
     top: int,
-    vectors: Sequence[str],
+    vectors: Sequence[VectorLocation],
     wordnet: Path | None,
 ) -> Labels:
     if options.examples:
-        raise InputError("give --model or --examples; a model has had its examples in `tagvec fit`")
+        raise InputError("give `model` or `examples`; a model has had its examples in `tagvec fit`")
     saved = runner.store.input_artifact(model, "model")
-    classifier = Classifier.load(saved.path, [*options.plugin, options.recipe or ""])
-    classifier.model.device = options.device  # a generative model trains when it gets its classes
-    _check_fitted_as_asked(classifier, model, options)
-    backbone = classifier.backbone or options.backbone
-    if not backbone and images.suffix.lower() not in FEATURE_SUFFIXES:
+    fitted = FittedModel.load(saved.path, [*options.plugin, options.recipe or ""])
+    fitted.model.device = options.device  # a generative model trains when it gets its classes
+    _check_fitted_as_asked(fitted, model, options)
+    backbone = fitted.backbone or options.backbone
+    if not backbone and photos_in_place(images):
         raise InputError(
-            f"the features that {model} was fitted on name no backbone; give --backbone"
+            f"the features that {model} was fitted on name no backbone; give `backbone`"
         )
-
-    listed = {entry.id: entry for entry in classes}
-    with_seen = {entry.id: entry for entry in classifier.seen} | listed
-    entries = with_seen if options.include_seen else listed
     if options.include_seen:
-        _refuse_reused_ids(classifier.seen, listed)
-    temperature = _temperature(runner, saved, classifier, list(entries.values()), options)
-    usable_vectors = fitted_vectors(runner, saved, classifier, vectors)
-    _check_plugins(runner, saved, classifier, usable_vectors, wordnet)
-    texts = ClassTexts.of(list(entries.values()), classifier.recipe, wordnet)
-    embedded = texts.embedded(usable_vectors)
-    outcome = Outcome()
-    texts.report_gaps(embedded, classifier.recipe, outcome)
-    # A seen class may be a new one's parent, and helps to choose among its senses.
-    hierarchy = Hierarchy.for_model(classifier.name, texts.classes, wordnet, [*with_seen.values()])
-    hierarchy.report(outcome)
-    for message, names in outcome.names.items():
-        runner.reporter.warn(f"{message} ({len(names):,}): {quote_first_few(names)}")
+        classes = with_seen_classes(fitted, classes)
+    reason = why_no_confidence(fitted, classes)
+    if reason and options.min_confidence:
+        raise InputError(f"{model} gives no confidence, which `min_confidence` needs: {reason}")
+    if reason:
+        runner.reporter.info(f"{model} gives no confidence: {reason}")
+    source = fitted_vectors(runner, saved, fitted, vectors)
+    _check_plugins(runner, saved, fitted, source, wordnet)
 
     extraction = FeatureOptions.from_flags(
-        backbone=backbone, crops=classifier.crops, device=options.device
+        backbone=backbone, crops=fitted.crops, device=options.device
     )
-    features = features_of(runner, images, extraction, by_folder=False).path
-    prototypes = hierarchy.added_to(embedded.prototypes(classifier.recipe))
-    labelled = list(label_images(classifier, features, texts.classes, prototypes, top, temperature))
-    known = [entry for entry, has in zip(texts.classes, prototypes.known, strict=True) if has]
-    return Labels(labelled, known, notes={})
-
-
-def _temperature(
-    runner: Runner,
-    saved: Artifact,
-    classifier: Classifier,
-    classes: Sequence[ClassEntry],
-    options: ClassifyOptions,
-) -> float | None:
-    """The temperature that gives confidences, unless they would not be calibrated."""
-    temperature = load_temperature(saved.path)
-    seen_names = set().union(*map(_names, classifier.seen))
-    seen = [entry.label for entry in classes if _names(entry) & seen_names]
-    if not classifier.model.HAS_CONFIDENCE:
-        reason = f"the scores of {classifier.name} cannot be calibrated; fit another model"
-    elif temperature is None:
-        reason = f"fit it again, on {MIN_CLASSES_TO_ESTIMATE} classes or more"
-    elif seen:
-        reason = f"it was fitted on {quote_first_few(seen)}, and is calibrated only for new classes"
-    else:
-        return temperature
-    if options.min_confidence:
-        raise InputError(
-            f"{saved.home} gives no confidence, which --min-confidence needs: {reason}"
-        )
-    runner.reporter.info(f"{saved.home} gives no confidence: {reason}")
-    return None
+    features = read_features(features_of(runner, images, extraction, by_folder=False))
+    for what, then, now in (
+        ("backbone", fitted.backbone, features.backbone),
+        ("number of dimensions", fitted.dimensions, features.parts[0].shape[1]),
+    ):
+        if then and now and then != now:
+            raise InputError(f"the model's {what} is {then}, and that of {images} is {now}")
+    return FittedLabeller(fitted, source, wordnet, runner.reporter).label(features, classes, top)
 
 
 def _check_plugins(
-    runner: Runner, saved: Artifact, classifier: Classifier, vectors: Vectors, wordnet: Path | None
+    runner: Runner,
+    saved: Artifact,
+    classifier: FittedModel,
+    vectors: VectorSource,
+    wordnet: Path | None,
 ) -> None:
     if not classifier.plugins:
         return
@@ -215,28 +273,7 @@ def _check_plugins(
     require_same_plugins(saved.path, classifier, seen)
 
 
-def _refuse_reused_ids(seen: Sequence[ClassEntry], listed: Mapping[str, ClassEntry]) -> None:
-    """Refuse a list that gives a seen class's id to other names, as when both count from 0."""
-    for entry in seen:
-        if entry.id in listed and _names(entry).isdisjoint(_names(listed[entry.id])):
-            raise InputError(
-                f"the id {entry.id!r} is that of the seen class {entry.synonyms[0]!r}, and the "
-                f"list gives it to {listed[entry.id].synonyms[0]!r}; with --include-seen, give the "
-                "listed classes ids of their own"
-            )
-
-
-def _names(entry: ClassEntry) -> set[str]:
-    return {name.replace("_", " ").casefold() for name in entry.synonyms}
-
-
-def _check_has_images(images: Path) -> None:
-    """Refuse a missing or empty folder, before any model is loaded."""
-    if images.suffix.lower() not in FEATURE_SUFFIXES:
-        list_shards(images, Counter())
-
-
-def _check_fitted_as_asked(classifier: Classifier, model: Path, options: ClassifyOptions) -> None:
+def _check_fitted_as_asked(classifier: FittedModel, model: Path, options: ClassifyOptions) -> None:
     recipe = "+".join(classifier.recipe.parts)
     if options.recipe and options.recipe != recipe:
         raise InputError(f"{model} was fitted with the recipe {recipe}, not {options.recipe}")
@@ -244,3 +281,17 @@ def _check_fitted_as_asked(classifier: Classifier, model: Path, options: Classif
         raise InputError(
             f"{model} was fitted with the backbone {classifier.backbone}, not {options.backbone}"
         )
+
+
+def _raw_features(file: FeatureFile, source: Given, head: Head, backbone: str) -> Floats:
+    """The features as the backbone gave them. Its last layer cannot read any others."""
+    features = stack_features({Path(str(source)): file})[np.arange(len(file.labels))]
+    check_features(features, len(features), source)
+    # A name without a tag, such as resnet50, is stored with its default tag.
+    is_same = not file.backbone or f"{file.backbone}.".startswith(f"{backbone}.")
+    if not is_same or features.shape[1] != head.weights.shape[1]:
+        raise InputError(
+            f"{source} holds features of {file.backbone or 'another backbone'}, not of {backbone}; "
+            "name theirs with `backbone`, or give the photos"
+        )
+    return features.astype(np.float32, copy=False)

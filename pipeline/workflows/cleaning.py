@@ -6,12 +6,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
-from pipeline.corpus.removed import remember_owners
+from pipeline.corpus.cleaning import remember_owners
 from pipeline.engine.runner import Runner
 from pipeline.engine.stage import Resources, Stage
 from pipeline.errors import InputError
 from pipeline.plugins import runs
-from pipeline.release.records import is_withdrawn
+from pipeline.release.forgotten import is_withdrawn
 from pipeline.store import open_store
 from pipeline.store.artifact import Artifact
 from pipeline.store.lineage import RELEASES, ancestors, manifests_in, remember_removed
@@ -57,7 +57,7 @@ def clean_store(
     if not location and loaded:
         locations = {config.store for config in loaded.values()}
         if len(locations) > 1:
-            raise InputError("the configs name different stores; choose one with --store")
+            raise InputError("the configs name different stores; choose one with `store`")
         location = locations.pop()
     store = open_store(location)
     folders = list(unneeded(store, loaded, days))

@@ -1,5 +1,10 @@
-"""From a class list to a corpus, by searching Flickr."""
+"""From a class list to a corpus, by searching Flickr for the classes with the fewest users first.
 
+The store notes which pair counts each collected corpus had last. The service collects one corpus
+for many lists, so there is a note for each list, and one that serves a list without its own.
+"""
+
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -7,18 +12,20 @@ from pipeline.classes.queries import distinct_queries, read_query_groups
 from pipeline.corpus.owners import owner_key
 from pipeline.engine.runner import Runner
 from pipeline.errors import InputError
+from pipeline.pairs.support import class_support
+from pipeline.privacy.forgetting import copy_corpus
 from pipeline.sources.flickr.cache import QueryCache
-from pipeline.sources.flickr.options import CollectOptions
-from pipeline.sources.flickr.plan import Plan
+from pipeline.sources.flickr.plan import CollectOptions, Plan
 from pipeline.stages.collected import CollectedStage
-from pipeline.store.artifact import Artifact
-from pipeline.store.output_folder import (
-    check_destination,
-)
-from pipeline.workflows.collecting_order import weakest_first
-from pipeline.workflows.corpus_copies import copy_corpus
+from pipeline.store.artifact import Artifact, Given
+from pipeline.store.lineage import is_stale
+from pipeline.store.local import Store
+from pipeline.store.manifest import digest
+from pipeline.store.output import check_destination
 
 NAMES_IN_ERROR = 5
+QueryGroups = Sequence[Sequence[str]]  # the queries of each class
+LAST_COUNTS = "state/last-counts/1"  # the number is the format version
 
 
 @dataclass(frozen=True)
@@ -31,7 +38,7 @@ class Collected:
 
 
 def plan_harvest(
-    runner: Runner, classes: Path, options: CollectOptions, pairs: Artifact | None = None
+    runner: Runner, classes: Given, options: CollectOptions, pairs: Artifact | None = None
 ) -> Plan:
     """Which of a class list's queries still need calls to Flickr, weakest class first."""
     store = runner.store
@@ -42,7 +49,7 @@ def plan_harvest(
 
 def collect_corpus(
     runner: Runner,
-    classes: Path,
+    classes: Given,
     options: CollectOptions,
     label: str = "",
     out: Path | None = None,
@@ -110,3 +117,66 @@ def _shortfall(missing: list[str], failures: dict[str, str]) -> InputError | Non
     if not causes:
         return None
     return InputError(f"the harvest is incomplete; {'; '.join(causes)}; run it again to go on")
+
+
+def weakest_first(
+    groups: QueryGroups, cache: QueryCache, options: CollectOptions, pairs: Artifact | None
+) -> Plan:
+    """Plan a harvest by each class's users in `pairs` or, without those, in the cache."""
+    plan = Plan.of(distinct_queries(groups), cache, options)
+    if len(plan.queries) < 2 or options.max_calls == 0:
+        return plan
+    if pairs:
+        supports = class_support(pairs, groups)
+        users = _users_by_query(groups, [support.users for support in supports])
+        return plan.with_weakest_missing_first(users).with_weakest_stale_first(users, cache)
+
+    # Stale queries stay oldest first, since ranking them could mean reading the whole cache.
+    missing = set(plan.missing)
+    unfinished = [group for group in groups if not missing.isdisjoint(group)]
+    class_users = [_cached_users(group, cache) for group in unfinished]
+    return plan.with_weakest_missing_first(_users_by_query(unfinished, class_users))
+
+
+def _users_by_query(groups: QueryGroups, class_users: Sequence[int]) -> dict[str, int]:
+    """Give each query the users of its class, or of the weakest if several classes share it."""
+    users: dict[str, int] = {}
+    for group, count in zip(groups, class_users, strict=True):
+        for query in group:
+            users[query] = min(count, users.get(query, count))
+    return users
+
+
+def _cached_users(queries: Sequence[str], cache: QueryCache) -> int:
+    """Count the distinct owners of the photos that are stored for a class's queries."""
+    owners: set[str] = set()
+    for query in queries:
+        entry = cache.find(query, 1)
+        if entry:
+            owners.update(cache.read(entry)["owner"].drop_null().unique().to_pylist())
+    return len(owners)
+
+
+def remember_counts(runner: Runner, corpus: str, series: str | None, pairs: Artifact) -> None:
+    """Note the counts that a run has made or reused for a config's corpus."""
+    fingerprint = pairs.manifest.fingerprint
+    if fingerprint not in runner.steps:  # `clean` only looks stages up, and must write nothing
+        return
+    for note in _notes(corpus, series):
+        if runner.store.read(note) != fingerprint.encode():
+            runner.store.write(note, fingerprint.encode())
+
+
+def last_counts(store: Store, corpus: str, series: str | None) -> Artifact | None:
+    """Return the noted counts, unless they have been removed or count a forgotten owner."""
+    for note in _notes(corpus, series):
+        fingerprint = store.read(note)
+        pairs = store.find("pairs", fingerprint.decode()) if fingerprint else None
+        if pairs and not is_stale(store, pairs.manifest):
+            return pairs
+    return None
+
+
+def _notes(corpus: str, series: str | None) -> list[str]:
+    keys = [[corpus, series], [corpus]] if series else [[corpus]]
+    return [f"{LAST_COUNTS}/{digest(key)[:24]}" for key in keys]

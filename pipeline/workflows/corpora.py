@@ -6,27 +6,23 @@ from pathlib import Path
 from pipeline.classes.queries import read_queries
 from pipeline.corpus.cleaning import count_records_of, remove_owners
 from pipeline.corpus.owners import forgotten_owners, owner_key
-from pipeline.corpus.preview import preview_corpus
+from pipeline.corpus.sample import preview_corpus
 from pipeline.engine.runner import Runner
 from pipeline.files.locations import SourceFile, source_files
+from pipeline.privacy.forgetting import copy_corpus
+from pipeline.stages.collected import QUERIES, WikiQueriesStage
 from pipeline.stages.corpus import ImportOptions, ImportStage
-from pipeline.stages.pairs import PairOptions, PairsStage
-from pipeline.stages.wiki_queries import QUERIES, WikiQueriesStage
-from pipeline.stages.words import WordsStage
-from pipeline.store.artifact import Artifact
-from pipeline.store.output_file import OutputFile
-from pipeline.store.output_folder import (
-    check_destination,
-    write_artifact,
-)
-from pipeline.workflows.corpus_copies import copy_corpus
+from pipeline.stages.pairs import PairOptions, PairsStage, WordsStage
+from pipeline.store.artifact import Artifact, Given
+from pipeline.store.lineage import is_stale
+from pipeline.store.output import OutputFile, check_destination, write_artifact
 
 
 def import_corpus(
     runner: Runner,
     patterns: Sequence[str],
     options: ImportOptions,
-    classes: Path | None = None,
+    classes: Given | None = None,
     label: str = "",
     out: Path | None = None,
 ) -> Artifact:
@@ -45,7 +41,7 @@ def import_corpus(
 
 
 def import_stage(
-    runner: Runner, files: Sequence[SourceFile], options: ImportOptions, classes: Path | None
+    runner: Runner, files: Sequence[SourceFile], options: ImportOptions, classes: Given | None
 ) -> ImportStage:
     """The stage that imports files under this store's owner key."""
     store = runner.store
@@ -85,3 +81,11 @@ def count_pairs(
 def _show(runner: Runner, corpus: Artifact) -> None:
     for line in preview_corpus(corpus):
         runner.reporter.info(line)
+
+
+def open_counts(runner: Runner, folder: Path) -> Artifact:
+    """Open a user's pairs folder, with a warning if it counts a forgotten owner."""
+    pairs = runner.store.input_artifact(folder, "pairs")
+    if is_stale(runner.store, pairs.manifest):
+        runner.reporter.warn(f"{folder} is stale: it counts a forgotten owner")
+    return pairs

@@ -1,48 +1,49 @@
 """Expanding a config: every corpus, embedding, recipe and model, on every data set's splits."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import wraps
 from itertools import product
-from typing import NamedTuple
+from typing import Any, NamedTuple, TypeVar
 from urllib.parse import quote
 
 from embeddings.recipes.recipe import Recipe
-from embeddings.recipes.visualness import Visualness
+from embeddings.recipes.word_weights import Visualness
 from pipeline.engine.options import MachineOptions
-from pipeline.engine.reporter import Reporter
 from pipeline.engine.runner import Runner
-from pipeline.engine.stage import Stage
+from pipeline.engine.stage import Reporter, Stage
 from pipeline.plugins.models import model_class
 from pipeline.plugins.recipes import parts_of
+from pipeline.prototypes.builder import PROTOTYPES
+from pipeline.prototypes.lookup import Combined, VectorSource
+from pipeline.prototypes.recipes import make_recipe
 from pipeline.release.series import Series
 from pipeline.release.targets import open_target
-from pipeline.report.results import Cell, PrototypeSummary, Results, Source
+from pipeline.report.results import Cell, PrototypeSummary, RunResults, Source
 from pipeline.sources.flickr.visualness.table import read_visualness
-from pipeline.stages.pairs import PairsStage
-from pipeline.stages.prototypes import PROTOTYPES, PrototypesStage
+from pipeline.stages.pairs import PairsStage, WordsStage
+from pipeline.stages.prototypes import PrototypesStage
 from pipeline.stages.scores import Ablation, EvaluateStage, read_scores
 from pipeline.stages.start import LATEST
 from pipeline.stages.vectors import TrainStage
-from pipeline.stages.words import WordsStage
 from pipeline.store import open_store
 from pipeline.store.artifact import Artifact, Input
-from pipeline.workflows.collecting import collect_corpus
+from pipeline.vectors.opening import ENCODER_PREFIX, vectors_input
+from pipeline.vectors.training import Training, plan_refresh, plan_training, run_training
+from pipeline.workflows.collecting import collect_corpus, last_counts, remember_counts
 from pipeline.workflows.config import Config
 from pipeline.workflows.config.tables import CorpusConfig
 from pipeline.workflows.corpora import import_corpus
-from pipeline.workflows.inputs import ENCODER_PREFIX, make_recipe, vectors_input
-from pipeline.workflows.last_counts import last_counts, remember_counts
 from pipeline.workflows.release_configs import for_release
 from pipeline.workflows.splits import Split, read_splits
-from pipeline.workflows.training import Training, plan_refresh, plan_training, run_training
 from pipeline.workflows.visualness import measure_visualness
 from pipeline.zeroshot.benchmarks import Benchmark
-from pipeline.zeroshot.lookup import Combined, Vectors
 from zsl.errors import ModelError
 
 ATTRIBUTES = Source(corpus=None, embedding="attributes")
 ABLATION_DRAWS = 10
+
+Done = TypeVar("Done")
 
 
 class Candidate(NamedTuple):
@@ -72,9 +73,16 @@ def runner_for(
     )
 
 
-def run_grid(config: Config, runner: Runner) -> Results:
-    """Run everything that a config asks for."""
-    return Grid(config, runner).run()
+def _once(method: Callable[["Grid"], Done]) -> Callable[["Grid"], Done]:
+    """Make a method of `Grid` do its work on the first call, and give the same result later."""
+
+    @wraps(method)
+    def remembering(grid: "Grid") -> Done:
+        if method not in grid.done:
+            grid.done[method] = method(grid)
+        return grid.done[method]
+
+    return remembering
 
 
 @dataclass(frozen=True)
@@ -86,12 +94,13 @@ class Grid:
     corpora: Mapping[str, Sequence[Artifact]] | None = None  # if they are already gathered
     tolerated: float = 0  # the share of queries, and of words to measure, that may be missing
     failures: dict[str, str] = field(default_factory=dict)  # of models and recipes, by fingerprint
+    done: dict[object, Any] = field(default_factory=dict)  # by method
 
-    def run(self) -> Results:
+    def run(self) -> RunResults:
         """Run every level, and collect the scores."""
-        _ = self.splits  # first, so that a mistake shows before any training
-        results = Results(vectors={str(source): each for source, each in self.trained.items()})
-        for (split, source, recipe), artifact in self.prototypes.items():
+        self.read_splits()  # first, so that a mistake shows before any training
+        results = RunResults(vectors={str(source): each for source, each in self.train().items()})
+        for (split, source, recipe), artifact in self.build_prototypes().items():
             folder = quote(str(recipe), safe="+")  # a plug-in's name may hold any character
             results.prototypes[f"{source}/{folder}/{split.dataset}/{split.name}"] = artifact
             if split == self.first_split(split.dataset):
@@ -160,65 +169,67 @@ class Grid:
     ) -> Iterator[tuple[Candidate, PrototypesStage]]:
         """One for each split, vectors and recipe. Without `learning`, those that need no images."""
         seed = self.config.evaluation.seed
-        for split, source, name in product(self.splits, self.vectors, self.recipes):
-            recipe = self.recipes[name]
+        for split, source, name in product(
+            self.read_splits(), self.load_vectors(), self.make_recipes()
+        ):
+            recipe = self.make_recipes()[name]
             if recipe.learns and not learning:
                 continue
-            benchmark = self.benchmarks[split] if recipe.learns else None
-            vectors = self.vectors[source]
+            benchmark = self.load_benchmarks()[split] if recipe.learns else None
+            vectors = self.load_vectors()[source]
             stage = PrototypesStage(split.texts[name], vectors, recipe, benchmark, seed)
             yield Candidate(split, source, name), stage
 
     def score_stages(self) -> Iterator[tuple[Candidate, EvaluateStage]]:
         """One for each set of prototypes and each model, on the splits that have test images."""
-        for split, benchmark in self.benchmarks.items():
+        for split, benchmark in self.load_benchmarks().items():
             if benchmark and benchmark.can_test:
                 yield from self._model_stages(split, benchmark)
                 yield from self._ablation_stages(split, benchmark)
 
-    @cached_property
-    def splits(self) -> list[Split]:
+    @_once
+    def read_splits(self) -> list[Split]:
         """The splits of all data sets."""
         return read_splits(self.config, self.runner)
 
     def first_split(self, dataset: str) -> Split:
         """The split that stands for its data set in the report and in a release."""
-        return next(split for split in self.splits if split.dataset == dataset)
+        return next(split for split in self.read_splits() if split.dataset == dataset)
 
-    @cached_property
-    def benchmarks(self) -> dict[Split, Benchmark | None]:
+    @_once
+    def load_benchmarks(self) -> dict[Split, Benchmark | None]:
         """Each split's images, if it has any."""
-        return {split: split.benchmark(self.config, self.runner) for split in self.splits}
+        return {split: split.benchmark(self.config, self.runner) for split in self.read_splits()}
 
-    @cached_property
-    def trained(self) -> dict[Source, Artifact]:
+    @_once
+    def train(self) -> dict[Source, Artifact]:
         """The vectors that are trained on the config's corpora."""
         plans = self._trainings()
         return {source: run_training(self.runner, plan, str(source)) for source, plan in plans}
 
-    @cached_property
-    def vectors(self) -> dict[Source, Vectors]:
+    @_once
+    def load_vectors(self) -> dict[Source, VectorSource]:
         """All vectors: ready-made, trained and combined."""
         single: dict[Source, Input] = {}
         for name, table in self.config.embeddings.items():
             if table.is_ready:
                 location = table.file or f"{ENCODER_PREFIX}{table.encoder}"
                 single[Source(None, name)] = vectors_input(self.runner, location)
-        single.update(self.trained)
-        vectors: dict[Source, Vectors] = dict(single)
+        single.update(self.train())
+        vectors: dict[Source, VectorSource] = dict(single)
         for name, table in self.config.embeddings.items():
             if table.combine:
                 vectors.update(self._combined(name, table.combine, single))
         return vectors
 
-    @cached_property
-    def recipes(self) -> dict[str, Recipe]:
+    @_once
+    def make_recipes(self) -> dict[str, Recipe]:
         """The unfitted recipes, by name."""
         visualness = self._visualness()
         return {name: make_recipe(name, self.config, visualness) for name in self.config.recipes}
 
-    @cached_property
-    def prototypes(self) -> dict[Candidate, Artifact]:
+    @_once
+    def build_prototypes(self) -> dict[Candidate, Artifact]:
         """Every set of prototypes that a recipe builds."""
         built = {}
         for each, stage in self.prototype_stages():
@@ -231,7 +242,7 @@ class Grid:
         """The words whose visualness some recipe needs."""
         weighted = [recipe for recipe in self.config.recipes if "visualness" in parts_of(recipe)]
         words: list[str] = []
-        for split, recipe in product(self.splits, weighted):
+        for split, recipe in product(self.read_splits(), weighted):
             for text in split.texts[recipe].texts:
                 words += text.defining_words
         return list(dict.fromkeys(words))
@@ -269,7 +280,7 @@ class Grid:
             if embedding.prototypes:
                 ready = self.runner.store.input_file(embedding.prototypes)
                 files[Candidate(split, Source(None, name), None)] = ready
-        for candidate, artifact in self.prototypes.items():
+        for candidate, artifact in self.build_prototypes().items():
             if candidate.split == split:
                 files[candidate] = artifact.file(PROTOTYPES)
         for candidate, model in product(files, table.models or config.models):

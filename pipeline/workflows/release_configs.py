@@ -1,43 +1,25 @@
 """The config that one release is built from."""
 
-from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 from pipeline.errors import InputError, suggest
 from pipeline.plugins.recipes import is_built_in
 from pipeline.release.loading import StoredRelease, locate
 from pipeline.release.series import Series, series_name, series_name_for
 from pipeline.release.targets import open_target
+from pipeline.store.artifact import Given
 from pipeline.workflows.config import Config
 from pipeline.workflows.config.tables import (
     CorpusConfig,
     DatasetConfig,
     EmbeddingConfig,
-    PublishConfig,
 )
 
-
-def for_vectors(vectors: Path, classes: Path, features: Sequence[Path]) -> Config:
-    """A config that holds only ready-made vectors and one class list."""
-    if not vectors.exists():
-        raise InputError(f"{vectors} does not exist")
-    embedding = EmbeddingConfig(file=vectors)
-    dataset = DatasetConfig.model_construct(classes=[classes], features=list(features))
-    return Config.model_construct(embeddings={"vectors": embedding}, datasets={"own": dataset})
+NO_TARGET = "say where to publish, with `to` or the key 'to' of [publish]"
+NO_ENCODER = "a release holds one set of word vectors, not an encoder or a combination"
 
 
-def overridden(config: Config, given: PublishConfig) -> Config:
-    """The config with the keys of [publish] that a command gave. Its recipe is the only one."""
-    changes: dict[str, Any] = {
-        "publish": config.publish.model_copy(update=given.model_dump(exclude_unset=True))
-    }
-    if given.recipe:
-        changes["recipes"] = [given.recipe]
-    return config.model_copy(update=changes)
-
-
-def for_release(config: Config, classes: Path | None = None, name: str | None = None) -> Config:
+def for_release(config: Config, classes: Given | None = None, name: str | None = None) -> Config:
     """The config with `publish.name` and `publish.dataset` settled.
 
     Other `classes` take the place of every class list in it, and borrow its images.
@@ -64,7 +46,7 @@ def for_release(config: Config, classes: Path | None = None, name: str | None = 
 
 
 def for_quick_release(
-    config: Config, classes: Path | None, name: str | None
+    config: Config, classes: Given | None, name: str | None
 ) -> tuple[Config, StoredRelease]:
     """The config with the vectors of its own latest release in place of any training."""
     own = for_release(config).publish
@@ -76,7 +58,7 @@ def for_quick_release(
     if not is_built_in(recipe) and recipe not in [own.recipe, *config.recipes]:
         raise InputError(
             f"{own.name} was built with the recipe {recipe!r}, which is not part of this tagvec; "
-            "if you trust that code and have it, name it with --recipe"
+            "if you trust that code and have it, name it with `recipe`"
         )
     changes = {
         "corpora": {},
@@ -89,14 +71,14 @@ def for_quick_release(
 
 def _check_can_publish(config: Config) -> None:
     if not config.publish.to:
-        raise InputError("say where to publish, with --to or the key 'to' of [publish]")
+        raise InputError(NO_TARGET)
     if not config.embeddings:
         raise InputError("there is no [embeddings.NAME] to publish")
     asked = config.embeddings.get(config.publish.embedding or "")
     if asked and asked.prototypes:
         raise InputError("a release holds word vectors, which ready prototypes do not have")
     if asked and (asked.combine or asked.encoder):
-        raise InputError("a release holds one set of word vectors, not an encoder or a combination")
+        raise InputError(NO_ENCODER)
 
 
 def _published_dataset(config: Config) -> str | None:
@@ -111,7 +93,7 @@ def _published_dataset(config: Config) -> str | None:
     return asked
 
 
-def _with_classes(table: CorpusConfig, classes: Path) -> CorpusConfig:
+def _with_classes(table: CorpusConfig, classes: Given) -> CorpusConfig:
     changes = {}
     if table.collect:
         changes["collect"] = classes
@@ -125,4 +107,4 @@ def _classes_of_corpora(config: Config) -> Path:
         classes = table.collect or table.classes
         if classes:
             return classes
-    raise InputError("there is no class list to publish; give --classes")
+    raise InputError("there is no class list to publish; give `classes`")

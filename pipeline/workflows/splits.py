@@ -3,18 +3,15 @@
 from dataclasses import dataclass
 
 from pipeline.classes.class_list import ClassEntry, require_splits
-from pipeline.classes.reading import open_class_list
-from pipeline.classes.summary import show_class_list
+from pipeline.classes.reading import open_class_list, show_class_list
 from pipeline.engine.runner import Runner
 from pipeline.errors import InputError
 from pipeline.plugins.recipes import plain_recipe
-from pipeline.store.artifact import Input
+from pipeline.prototypes.texts import ClassTexts
+from pipeline.stages.benchmarks import partial_benchmark, rows_backbone, rows_benchmark
 from pipeline.workflows.config import Config
-from pipeline.workflows.images import extract_features
-from pipeline.workflows.rows import rows_backbone, rows_benchmark
+from pipeline.workflows.scoring import extract_features
 from pipeline.zeroshot.benchmarks import Benchmark, FeaturesBenchmark, Xlsa17Benchmark
-from pipeline.zeroshot.texts import ClassTexts
-from zsl.evaluation.selection import MIN_CLASSES_PER_SIDE
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,18 +29,16 @@ class Split:
         if table.xlsa17:
             return Xlsa17Benchmark(table.xlsa17, runner.store)
         backbone = rows_backbone([*(table.features or []), *(table.images or [])])
+        features = [runner.store.input_file(path) for path in table.features or [] if not backbone]
+        for folder in [] if backbone else table.images or []:
+            features.append(extract_features(runner, folder, config.features, folder.name))
+        if table.partial:
+            return partial_benchmark(runner, backbone or features, self.classes, config.wordnet)
         if backbone:
             rows = rows_benchmark(runner, backbone, self.classes, config.wordnet)
-            if table.partial:
-                return rows if rows.seen_count >= 2 * MIN_CLASSES_PER_SIDE else None
             if not rows.can_test:
                 raise InputError(f"{backbone} has a row for no unseen class of {self.name}")
             return rows
-        features: list[Input] = [runner.store.input_file(path) for path in table.features or []]
-        for folder in table.images or []:
-            features.append(extract_features(runner, folder, config.features, folder.name))
-        if features and table.partial:
-            return FeaturesBenchmark.of_classes_with_images(features, self.classes)
         return FeaturesBenchmark(features, self.classes) if features else None
 
 

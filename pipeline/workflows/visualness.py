@@ -8,24 +8,26 @@ from pathlib import Path
 
 import numpy as np
 
-from embeddings.recipes.visualness import Visualness, visualness_of
-from pipeline.corpus.words import joined
+from embeddings.recipes.word_weights import Visualness, visualness_of
+from pipeline.classes.descriptions import ClassDescriber
+from pipeline.classes.formats.detection import document_format
+from pipeline.classes.reading import read_classes
+from pipeline.corpus.words import joined, split_words
 from pipeline.engine.runner import Runner
 from pipeline.errors import InputError
-from pipeline.sources.flickr.options import VisualnessOptions
-from pipeline.sources.flickr.plan import duration
-from pipeline.sources.flickr.visualness.cache import ScoreCache
-from pipeline.sources.flickr.visualness.table import Score, trusted
+from pipeline.files.delimited import find_header, read_rows
+from pipeline.sources.flickr.plan import VisualnessOptions, duration
+from pipeline.sources.flickr.visualness.table import COLUMNS, Score, ScoreCache, trusted
 from pipeline.stages.features import FeatureOptions, cached_backbone
 from pipeline.store.local import Store
-from pipeline.workflows.images import features_of
+from pipeline.workflows.scoring import features_of
 from zsl.arrays import normalise_rows
-from zsl.datasets.dataset import stack_features
-from zsl.datasets.feature_files import open_features
+from zsl.datasets.dataset import open_features, stack_features
 from zsl.errors import quote_first_few
 
-NO_WORDS = "name a list of classes or words to search Flickr for, or give --images"
+NO_WORDS = "name a list of classes or words to search Flickr for, or give `images`"
 SAME_PICTURE = 0.99999  # cosine
+MAX_WORDS = 200_000
 
 
 @dataclass(frozen=True)
@@ -139,3 +141,42 @@ def _measured(runner: Runner, scores: dict[str, Score], options: VisualnessOptio
             f"{visualness.neutral:.2f} ({len(few):,}): {quote_first_few(few)}"
         )
     return Measured(scores, visualness)
+
+
+def words_to_score(
+    runner: Runner, path: Path, is_plain: bool, parents: bool, wordnet: Path | None
+) -> list[str]:
+    """The words of a column `word`, of a plain list, or else of a class list's definitions."""
+    has_lines = path.is_file() and not document_format(path)
+    header = find_header(path, COLUMNS) if has_lines or is_plain else None
+    column = COLUMNS.locate(header.cells).get("word") if header else None
+    if header and column is not None:
+        rows = read_rows(path, header.separator, header.line)
+        texts = [cells[column] for _, cells in rows if column < len(cells)]
+    elif is_plain:
+        rows = read_rows(path, "\t")
+        texts = [" ".join(cells) for _, cells in rows if not cells[0].startswith("#")]
+    else:
+        return _defining_words(runner, path, parents, wordnet)
+    words = list(dict.fromkeys(word for text in texts for word in split_words(text)))
+    if not 0 < len(words) <= MAX_WORDS:
+        raise InputError(f"{path} should list from 1 to {MAX_WORDS:,} words")
+    return words
+
+
+def _defining_words(
+    runner: Runner, classes: Path, parents: bool, wordnet: Path | None
+) -> list[str]:
+    entries = read_classes(classes, runner)
+    texts = ClassDescriber(
+        entries, definitions=True, ancestors=int(parents), folder=wordnet
+    ).texts()
+    words = list(dict.fromkeys(word for text in texts for word in text.defining_words))
+    if not words:
+        raise InputError(
+            f"no class of {classes} has a definition; for a list of words, add `words`"
+        )
+    runner.reporter.info(
+        f"the definitions of {len(texts):,} classes hold {len(words):,} words; see also `words`"
+    )
+    return words

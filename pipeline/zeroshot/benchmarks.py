@@ -1,22 +1,43 @@
-"""The two ways to name images and their split: features with a class list, or an xlsa17 folder."""
+"""The ways to name images and their split: features with a class list, an xlsa17 folder,
+or a classifier's rows, each of which stands in for its class's images.
+"""
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from pipeline.classes.class_list import ClassEntry, class_from_name, require_splits
+from pipeline.classes.class_list import ClassEntry, class_from_name
+from pipeline.classes.hierarchy import synsets_of
 from pipeline.classes.labels import ids_by_name
+from pipeline.classes.wordnet import open_wordnet
 from pipeline.errors import InputError
-from pipeline.store.artifact import Input
+from pipeline.store.artifact import InMemory, Input
 from pipeline.store.local import Store
 from pipeline.store.manifest import digest
 from zsl.datasets import xlsa17
-from zsl.datasets.dataset import Dataset, load_dataset
-from zsl.datasets.feature_files import open_features
+from zsl.datasets.dataset import Dataset, FeatureFile, load_dataset, open_features
+from zsl.datasets.npz import read_npz
 from zsl.datasets.prototypes import Prototypes, load_prototypes
 from zsl.errors import quote_first_few
-from zsl.evaluation.selection import MIN_CLASSES_PER_SIDE
+from zsl.evaluation.training import MIN_CLASSES_PER_SIDE
+
+PROXY_NOTE = (
+    "Proxy: scored on a classifier's rows, one for each class, which is far easier than images. "
+    "Never compare it with scores on images, such as the thesis's 17.8."
+)
+NO_ROW = "classes without a row in the classifier, left out"
+SHARED_ROW = "classes with the same row as an earlier class, left out"
+
+
+def read_features(features: Input) -> FeatureFile:
+    """Open a features file, or take the features that are in memory."""
+    return features.value if isinstance(features, InMemory) else open_features(features.path)
+
+
+def read_prototypes(given: Input) -> Prototypes:
+    """Read a prototypes file, or take the prototypes that are in memory."""
+    return given.value if isinstance(given, InMemory) else load_prototypes(given.path)
 
 
 class Benchmark(ABC):
@@ -37,7 +58,7 @@ class Benchmark(ABC):
         """Read the features and their split."""
 
     @abstractmethod
-    def prototypes(self, path: Path | None) -> Prototypes:
+    def prototypes(self, given: Input | None) -> Prototypes:
         """A file's prototypes under this benchmark's ids; without a file, its attributes."""
 
 
@@ -55,14 +76,6 @@ class FeaturesBenchmark(Benchmark):
         self._id_of = id_of
 
     @classmethod
-    def of_list(
-        cls, features: Sequence[Input], classes: list[ClassEntry], path: Path
-    ) -> "FeaturesBenchmark":
-        """Take the split from a class list, which must mark every class."""
-        require_splits(classes, path)
-        return cls(features, classes)
-
-    @classmethod
     def of_classes_with_images(
         cls, features: Sequence[Input], classes: list[ClassEntry]
     ) -> "FeaturesBenchmark | None":
@@ -72,7 +85,7 @@ class FeaturesBenchmark(Benchmark):
         """
         labels: set[str] = set()
         for file in features:
-            labels.update(str(label) for label in set(open_features(file.path).labels))
+            labels.update(str(label) for label in set(read_features(file).labels))
         id_of = ids_by_name(labels, classes)
         labels = {id_of.get(label, label) for label in labels}
         marked = []
@@ -100,17 +113,17 @@ class FeaturesBenchmark(Benchmark):
         def ids(*splits: str) -> list[str]:
             return [entry.id for entry in self._classes if entry.split in splits]
 
-        paths = [file.path for file in self._features]
+        files = {file.path: read_features(file) for file in self._features}
         seen = ids("seen", "validation")
-        return load_dataset(paths, seen, ids("unseen"), ids("validation"), self._id_of)
+        return load_dataset(files, seen, ids("unseen"), ids("validation"), self._id_of)
 
-    def prototypes(self, path: Path | None) -> Prototypes:
-        assert path is not None, "a features file brings no attributes"
-        prototypes = load_prototypes(path)
+    def prototypes(self, given: Input | None) -> Prototypes:
+        assert given is not None, "a features file brings no attributes"
+        prototypes = read_prototypes(given)
         absent = sorted({entry.id for entry in self._classes}.difference(prototypes.ids))
         if absent:
             raise InputError(
-                f"the prototypes in {path} lack the classes {quote_first_few(absent)}; "
+                f"the prototypes in {given.path} lack the classes {quote_first_few(absent)}; "
                 "build them from the same class list"
             )
         return prototypes
@@ -132,6 +145,56 @@ class Xlsa17Benchmark(Benchmark):
     def load(self) -> Dataset:
         return xlsa17.load_dataset(self._folder)
 
-    def prototypes(self, path: Path | None) -> Prototypes:
+    def prototypes(self, given: Input | None) -> Prototypes:
         attributes = xlsa17.load_attributes(self._folder)
-        return xlsa17.align(load_prototypes(path), attributes.ids) if path else attributes
+        return xlsa17.align(read_prototypes(given), attributes.ids) if given else attributes
+
+
+def synsets_by_class(classes: Sequence[ClassEntry], wordnet: Path | None) -> dict[str, str]:
+    """Map class ids to WordNet ids. WordNet is opened only if some class has just a name."""
+    synsets = {entry.id: entry.synset for entry in classes if entry.synset}
+    if len(synsets) == len(classes):
+        return synsets
+    return synsets_of(classes, open_wordnet(wordnet, "to find the rows of plain names"))
+
+
+class RowsBenchmark(FeaturesBenchmark):
+    """Those of some classes that have a row. A class that is not marked is seen."""
+
+    def __init__(self, rows: Input, classes: Sequence[ClassEntry], synsets: dict[str, str]) -> None:
+        labels = read_npz(rows.path, "labels")["labels"].tolist()
+        id_of: dict[str, str | None] = dict.fromkeys(labels)
+        self.left_out: dict[str, list[str]] = {}  # the classes' labels, by reason
+        self._synsets = {}
+        kept = []
+        for entry in classes:
+            synset = synsets.get(entry.id)
+            if synset is None or synset not in id_of:
+                self.left_out.setdefault(NO_ROW, []).append(entry.label)
+            elif id_of[synset] is not None:
+                self.left_out.setdefault(SHARED_ROW, []).append(entry.label)
+            else:
+                id_of[synset] = entry.id
+                self._synsets[entry.id] = synset
+                kept.append(replace(entry, split=entry.split or "seen"))
+        super().__init__([rows], kept, id_of)
+        self.can_test = any(entry.split == "unseen" for entry in kept)
+
+    @property
+    def seen_count(self) -> int:
+        """How many seen classes have a row."""
+        return sum(entry.split != "unseen" for entry in self._classes)
+
+    def checksums(self) -> dict[str, str]:
+        classes = []
+        seen_rows = []
+        for entry in self._classes:
+            synset = self._synsets[entry.id]
+            classes.append((entry.id, entry.label, entry.split, synset))
+            if entry.split != "unseen":
+                seen_rows.append(synset)
+        return {
+            "rows": self._features[0].checksum,
+            "seen rows": digest(sorted(seen_rows)),  # so that other senses make another task
+            "classes": digest(sorted(classes)),
+        }

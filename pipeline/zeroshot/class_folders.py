@@ -5,16 +5,14 @@ from difflib import get_close_matches
 from pathlib import Path
 
 from pipeline.classes import imagenet
-from pipeline.classes.camel_case import is_camel_case
-from pipeline.classes.class_list import ClassEntry, class_from_name, with_words_apart
+from pipeline.classes.class_list import ClassEntry, class_from_name, is_camel_case, with_words_apart
 from pipeline.classes.formats.lines import WORDNET_LINE
 from pipeline.classes.labels import LabelMatcher
 from pipeline.corpus.words import joined
-from pipeline.engine.reporter import Reporter
+from pipeline.engine.stage import Reporter
 from pipeline.errors import InputError
-from pipeline.store.artifact import Input
-from pipeline.zeroshot.benchmarks import FeaturesBenchmark
-from zsl.datasets.feature_files import open_features
+from pipeline.store.artifact import Given, Input
+from pipeline.zeroshot.benchmarks import FeaturesBenchmark, read_features
 from zsl.errors import quote_first_few
 
 NO_FOLDER = ""  # the label of an image outside any class folder
@@ -22,10 +20,10 @@ MAX_SUGGESTIONS = 20
 
 
 def seen_classes(
-    features: Input, listed: list[ClassEntry] | None, source: Path, reporter: Reporter
+    features: Input, listed: list[ClassEntry] | None, source: Given, reporter: Reporter
 ) -> FeaturesBenchmark:
     """The seen classes of a list, or else a class for each folder, with their images."""
-    labels = open_features(features.path).labels.tolist()
+    labels = read_features(features).labels.tolist()
     classes = listed or _classes_named_by(sorted(set(labels) - {NO_FOLDER}))
     seen = [entry for entry in classes if entry.split != "unseen"]
     id_of = class_of_folders(labels, classes, seen, source, reporter)
@@ -37,7 +35,7 @@ def class_of_folders(
     labels: list[str],
     classes: list[ClassEntry],
     seen: list[ClassEntry],
-    source: Path,
+    source: Given,
     reporter: Reporter,
 ) -> dict[str, str | None]:
     """Match each folder to a seen class by id or name, however it is spaced or capitalised."""
@@ -59,7 +57,7 @@ def class_of_folders(
         if not matches:
             unknown.append(folder)
 
-    noun = "label" if source.is_file() else "folder"
+    noun = "folder" if isinstance(source, Path) and source.is_dir() else "label"
     left_out = [folder for folder in folders if id_of[folder] is None]
     if left_out == folders:
         raise InputError(

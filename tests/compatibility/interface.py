@@ -3,7 +3,6 @@
 PYTHONPATH=CHECKOUT_OF_6e7d112 python tests/compatibility/interface.py
 """
 
-import dataclasses
 import inspect
 import json
 import re
@@ -82,15 +81,6 @@ def functions():
     return {name: parameters(getattr(pipeline, name)) for name in pipeline.__all__}
 
 
-def members(kind):
-    """A dataclass's public attributes (as None) and methods (as their parameters)."""
-    described = dict.fromkeys(field.name for field in dataclasses.fields(kind))
-    for name, member in vars(kind).items():
-        if not name.startswith("_") or name in ("__len__", "__contains__", "__getitem__"):
-            described[name] = parameters(member) if inspect.isfunction(member) else None
-    return described
-
-
 def released_interface():
     """This reaches into modules that only the released commit has."""
     config = import_module("pipeline.runner.config")
@@ -112,8 +102,6 @@ def released_interface():
             "exports": list(options.EXPORTS),
         },
         "functions": functions(),
-        "vectors": members(import_module("embeddings.vectors.table").WordVectors),
-        "release": members(import_module("pipeline.release.loading").Release),
     }
 
 

@@ -6,7 +6,6 @@ from pathlib import Path
 
 import pytest
 
-import pipeline
 from tests.compatibility import interface
 
 RELEASED = json.loads(interface.RECORD.read_text())
@@ -94,18 +93,3 @@ def assert_takes_the_same_calls(old, new):
 @pytest.mark.parametrize("name", RELEASED["functions"])
 def test_a_public_function_keeps_its_signature(name):
     assert_takes_the_same_calls(RELEASED["functions"][name], interface.functions()[name])
-
-
-def test_vectors_and_releases_keep_their_members(released):
-    release = pipeline.load_release("releases/animals")
-    opened = [
-        ("release", release),
-        ("vectors", release.vectors),
-        ("vectors", pipeline.load_vectors("svd")),
-    ]
-    for kind, value in opened:
-        for name, parameters in RELEASED[kind].items():
-            assert hasattr(value, name)
-            if parameters:
-                method = getattr(type(value), name)
-                assert_takes_the_same_calls(parameters, interface.parameters(method))

@@ -5,8 +5,7 @@ import pytest
 
 from embeddings.errors import EmbeddingError
 from embeddings.vectors.alignment import align
-from embeddings.vectors.subwords import Subwords
-from embeddings.vectors.table import WordVectors
+from embeddings.vectors.table import Subwords, WordVectors
 
 WORDS = [f"word{number}" for number in range(400)]
 

@@ -1,10 +1,9 @@
 import numpy as np
 import pytest
 
-from embeddings.recipes.attention import PENALTY, ClassMeans, loss_and_gradient
 from embeddings.recipes.class_vectors import Definitions
 from embeddings.recipes.lexicon import Sentence
-from embeddings.recipes.visualness import visualness_of
+from embeddings.recipes.word_weights import PENALTY, ClassMeans, loss_and_gradient, visualness_of
 
 
 def test_the_gradient_is_that_of_the_thesis_loss():

@@ -10,8 +10,7 @@ from embeddings.errors import EmbeddingError
 from embeddings.trainers.blend import Blend, default_tag_dim
 from embeddings.trainers.counts import CorpusSize
 from embeddings.vectors.alignment import rotated
-from embeddings.vectors.subwords import Subwords
-from embeddings.vectors.table import WordVectors
+from embeddings.vectors.table import Subwords, WordVectors
 from tests.support import MemoryPairs, topic_pairs
 
 PAIRS, TOPICS = topic_pairs(blocks=3)

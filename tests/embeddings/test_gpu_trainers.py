@@ -11,11 +11,10 @@ from torch.utils._python_dispatch import TorchDispatchMode
 
 from embeddings.arrays import normalise_rows
 from embeddings.errors import EmbeddingError
-from embeddings.trainers import make_trainer, shards
+from embeddings.trainers import epochs, make_trainer
 from embeddings.trainers.checkpoint import Checkpoint
 from embeddings.trainers.gpu import epochs as gpu_epochs
 from embeddings.trainers.gpu import glove as gpu_glove
-from embeddings.trainers.gpu import runs as gpu_runs
 from embeddings.trainers.gpu import skipgram as gpu_skipgram
 from embeddings.trainers.kernels import glove, skipgram
 from embeddings.trainers.kernels.noise import Noise, alias_table
@@ -58,7 +57,7 @@ def some_pairs():
 def some_runs(device):
     generator = torch.Generator(device).manual_seed(0)
     pairs = torch.tensor(some_pairs().T, device=device)
-    return gpu_runs.arrange_runs(gpu_runs.draw_examples(pairs, None, generator), generator)
+    return gpu_epochs.arrange_runs(gpu_epochs.draw_examples(pairs, None, generator), generator)
 
 
 def for_kernels(runs):
@@ -89,7 +88,7 @@ def test_runs_hold_each_pair_once_in_each_direction(device):
 def test_subsampling_is_exact_on_average(device):
     pairs = torch.tensor([[0], [1], [9]], device=device).repeat(1, 50_000)
     keep = torch.tensor([0.5, 0.3], device=device)
-    examples = gpu_runs.draw_examples(pairs, keep, torch.Generator(device).manual_seed(0))
+    examples = gpu_epochs.draw_examples(pairs, keep, torch.Generator(device).manual_seed(0))
     assert len(examples.centres) / 100_000 == pytest.approx(9 * 0.5 * 0.3, abs=0.01)
 
 
@@ -203,10 +202,10 @@ def test_shards_are_uploaded_once_if_they_fit_and_give_the_same_vectors(device_n
 
     def read_shard(path):
         reads.append(path)
-        return shards.read_shard(path)
+        return epochs.read_shard(path)
 
     monkeypatch.setattr(gpu_epochs, "read_shard", read_shard)
-    monkeypatch.setattr(shards, "PAIRS_PER_SHARD", 1000)
+    monkeypatch.setattr(epochs, "PAIRS_PER_SHARD", 1000)
     pairs = zipf_pairs(draws=3000)[0]
     kept = trainer("word2vec", epochs=2, device=device_name).fit(pairs, shares.append)
     assert len(reads) == 3
@@ -219,7 +218,7 @@ def test_shards_are_uploaded_once_if_they_fit_and_give_the_same_vectors(device_n
 
 @pytest.mark.parametrize("model", MODELS)
 def test_one_pair_is_enough_even_with_empty_shards(model, device_name, monkeypatch):
-    monkeypatch.setattr(shards, "PAIRS_PER_SHARD", 1)
+    monkeypatch.setattr(epochs, "PAIRS_PER_SHARD", 1)
     fitted = trainer(model, dim=1, device=device_name).fit(MemoryPairs(["a", "b"], {(0, 1): 2}))
     assert list(fitted.vectors_.words) == ["a", "b"]
 
@@ -316,8 +315,10 @@ def test_each_kind_of_wait_is_counted(wait, device):
 def test_more_minibatches_do_not_make_the_host_wait_more(model, device, device_name, monkeypatch):
     pairs, batch_counts = zipf_pairs(draws=1500)[0], []
 
+    real_minibatches = gpu_epochs.minibatches
+
     def minibatches(runs, vocabulary_size):
-        batches = gpu_runs.minibatches(runs, vocabulary_size)
+        batches = real_minibatches(runs, vocabulary_size)
         batch_counts.append(len(batches))
         return batches
 
@@ -327,7 +328,7 @@ def test_more_minibatches_do_not_make_the_host_wait_more(model, device, device_n
     fit()  # the first use of a GPU may wait for it to start
     monkeypatch.setattr(gpu_epochs, "minibatches", minibatches)
     waits_with_few = count_waits(fit, device)
-    monkeypatch.setattr(gpu_runs, "MAX_GROUPS", 1)
+    monkeypatch.setattr(gpu_epochs, "MAX_GROUPS", 1)
     waits_with_many = count_waits(fit, device)
     assert batch_counts[1] > 10 * batch_counts[0]
     assert 0 < waits_with_many == waits_with_few

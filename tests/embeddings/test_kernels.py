@@ -8,9 +8,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from embeddings.trainers.kernels import glove, ngrams, noise, runs, sampling, skipgram
+from embeddings.trainers.kernels import glove, ngrams, noise, runs, skipgram
 from embeddings.trainers.rows import aligned_rows, remove_padding, scatter_rows
-from embeddings.vectors.subwords import ngram_buckets
+from embeddings.vectors.table import ngram_buckets
 
 
 def random_matrix(rows, seed):
@@ -41,9 +41,9 @@ def test_an_alias_table_holds_exactly_its_distribution(weights):
 def test_subsampling_is_exact_on_average_for_each_context(count):
     keep = np.array([0.5, 0.3, 0.01, 1], np.float32)
     a, b, counts = np.array([[0, 0, 0], [1, 2, 3], [count] * 3], np.int32)
-    shard = runs.RepeatedPairs(a, b, *sampling.split_into_chances(a, b, counts, keep))
+    shard = runs.RepeatedPairs(a, b, *runs.split_into_chances(a, b, counts, keep))
     [arranged] = runs.arrange_runs([shard], np.array([0]), np.zeros(4, np.int16), 8, True, 0)
-    drawn = [sampling.draw_runs(arranged, True, seed).examples[:, 0] for seed in range(4000)]
+    drawn = [runs.draw_runs(arranged, True, seed).examples[:, 0] for seed in range(4000)]
     means = np.bincount(np.concatenate(drawn), minlength=4)[1:] / 4000
     np.testing.assert_allclose(means, count * 0.5 * keep[1:], rtol=0.02, atol=0.03)
 
@@ -72,7 +72,7 @@ def test_runs_hold_each_pair_in_both_directions_and_keep_to_their_groups(repeats
     owners, groups = runs.assign_groups(8, 2, rng), runs.assign_groups(8, count, rng)
     for centres in (np.flatnonzero(owners == 0), np.flatnonzero(owners == 1)):
         for number, arranged in enumerate(runs.arrange_runs(shards, centres, groups, 4, False, 1)):
-            spans, examples = sampling.draw_runs(arranged, False, 2)
+            spans, examples = runs.draw_runs(arranged, False, 2)
             assert set(spans[:, 0]) <= set(centres)
             assert set(groups[examples[:, 0]]) <= {number}
             for centre, start, end in spans:

@@ -4,13 +4,11 @@ from itertools import combinations
 import numpy as np
 import pytest
 
-from embeddings.recipes.best import BestRecipe
+from embeddings.recipes.best import BestRecipe, choose_weights
 from embeddings.recipes.class_vectors import ClassVectors
-from embeddings.recipes.joined import JoinedLexicon
-from embeddings.recipes.lexicon import WordLexicon
-from embeddings.recipes.space_weights import choose_weights
+from embeddings.recipes.lexicon import JoinedLexicon, WordLexicon
 from embeddings.vectors.table import WordVectors
-from pipeline.classes.text import class_text
+from pipeline.classes.descriptions import class_text
 
 
 def chosen_score(spaces, seed):

@@ -8,10 +8,10 @@ import pytest
 
 from embeddings.arrays import normalise_rows
 from embeddings.errors import EmbeddingError
-from embeddings.trainers import FROM_SCRATCH, TRAINERS, make_trainer, shards
+from embeddings.trainers import FROM_SCRATCH, TRAINERS, epochs, make_trainer
 from embeddings.trainers.checkpoint import Checkpoint
 from embeddings.trainers.counts import CorpusSize
-from embeddings.trainers.reference import pair_file
+from embeddings.trainers.reference import stock
 from tests.support import MemoryPairs, topic_pairs, unavailable, zipf_pairs
 
 EVERY_TRAINER = [(model, engine) for model in FROM_SCRATCH for engine in TRAINERS[model]]
@@ -49,8 +49,8 @@ def test_every_trainer_finds_planted_topics(model, engine):
 @pytest.mark.parametrize("model", SGD_MODELS)
 @pytest.mark.slow
 def test_many_blocks_and_shards_learn_as_well(model, monkeypatch):
-    monkeypatch.setattr(shards, "PAIRS_PER_SHARD", 3000)
-    monkeypatch.setattr("embeddings.trainers.schedule.MIN_WORDS_PER_GROUP", 1)
+    monkeypatch.setattr(epochs, "PAIRS_PER_SHARD", 3000)
+    monkeypatch.setattr("embeddings.trainers.epochs.MIN_WORDS_PER_GROUP", 1)
     pairs, topics = topic_pairs(blocks=3)
     shares = []
     settings = {"x_max": 100.0} if model == "glove" else {}  # noise pairs put a floor on the loss
@@ -73,8 +73,8 @@ def test_a_seed_gives_the_same_bytes_on_one_thread(model):
 
 @pytest.mark.parametrize("model", ["word2vec", "glove"])
 def test_threads_share_no_row_so_their_bytes_repeat(model, monkeypatch):
-    monkeypatch.setattr("embeddings.trainers.schedule.MIN_WORDS_PER_GROUP", 1)
-    monkeypatch.setattr("embeddings.trainers.schedule.MIN_PAIRS_PER_THREAD", 1)
+    monkeypatch.setattr("embeddings.trainers.epochs.MIN_WORDS_PER_GROUP", 1)
+    monkeypatch.setattr("embeddings.trainers.epochs.MIN_PAIRS_PER_THREAD", 1)
     first, again, alone = (
         trainer(model, epochs=2, threads=threads).fit(topic_pairs()[0]).vectors_.matrix.tobytes()
         for threads in (3, 3, 1)
@@ -97,9 +97,9 @@ def test_divergence_stops_at_once(model, rate):
 
 
 def test_shards_hold_each_pair_once_and_a_fair_share_of_each_word(monkeypatch, tmp_path):
-    monkeypatch.setattr(shards, "PAIRS_PER_SHARD", 20_000)
+    monkeypatch.setattr(epochs, "PAIRS_PER_SHARD", 20_000)
     pairs, _ = topic_pairs(blocks=7)
-    blocks = [shards.read_shard(path) for path in shards.write_shards(pairs, tmp_path, threads=2)]
+    blocks = [epochs.read_shard(path) for path in epochs.write_shards(pairs, tmp_path, threads=2)]
     assert len(blocks) == 4
     assert sorted(row for shard in blocks for row in zip(*shard, strict=True)) == sorted(
         map(tuple, pairs.rows)
@@ -210,8 +210,8 @@ def test_word_rates_do_not_diverge_on_close_knit_topics():
 
 @pytest.mark.parametrize("model", FROM_SCRATCH)
 def test_tiles_that_do_not_stay_in_memory_learn_and_resume_too(model, monkeypatch, tmp_path):
-    monkeypatch.setattr(shards, "PAIRS_PER_SHARD", 20_000)
-    monkeypatch.setattr("embeddings.trainers.schedule.MAX_PAIRS_IN_MEMORY", 0)
+    monkeypatch.setattr(epochs, "PAIRS_PER_SHARD", 20_000)
+    monkeypatch.setattr("embeddings.trainers.epochs.MAX_PAIRS_IN_MEMORY", 0)
     (pairs, topics), checkpoint = topic_pairs(blocks=3), Checkpoint(tmp_path / "checkpoint")
     whole, again = (trainer(model, epochs=5).fit(pairs, checkpoint=checkpoint) for _ in range(2))
     assert share_with_own_topic_nearest(whole.vectors_, topics) == 1
@@ -264,9 +264,9 @@ def test_native_word2vec_agrees_with_gensim_as_well_as_gensim_with_itself():
 
 
 def test_the_pair_file_holds_each_pair_once_per_user_shuffled(monkeypatch):
-    monkeypatch.setattr(pair_file, "LINES_PER_SHARD", 70)
+    monkeypatch.setattr(stock, "LINES_PER_SHARD", 70)
     pairs = MemoryPairs(["red", "fox", "猫"], {(0, 1): 200, (0, 2): 100, (1, 2): 1}, blocks=2)
-    pair_file.write_pair_file(pairs, Path("pairs.txt"), seed=0)
+    stock.write_pair_file(pairs, Path("pairs.txt"), seed=0)
     lines = Path("pairs.txt").read_text("utf-8").splitlines()
     found = Counter(" ".join(sorted(line.split(" "))) for line in lines)
     assert found == {"fox red": 200, "red 猫": 100, "fox 猫": 1}
@@ -285,5 +285,5 @@ def test_the_thesis_preset_ignores_corpus_size_but_not_the_user():
 
 
 def test_a_missing_glove_interpreter_is_explained():
-    with pytest.raises(EmbeddingError, match="--glove-python"):
+    with pytest.raises(EmbeddingError, match="`glove_python`"):
         make_trainer("glove", "reference").fit(topic_pairs()[0])

@@ -12,8 +12,7 @@ import pipeline
 from embeddings.errors import EmbeddingError
 from embeddings.vectors import formats
 from embeddings.vectors.formats import WRITERS, read_vectors
-from embeddings.vectors.subwords import Subwords
-from embeddings.vectors.table import WordVectors
+from embeddings.vectors.table import Subwords, WordVectors
 
 FIRST = b"otter 1 0\nzebra 0 1\n"
 SECOND = b"otter 0 1 0\nzebra 0 0 1\n"

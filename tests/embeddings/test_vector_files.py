@@ -11,10 +11,9 @@ from hypothesis import strategies as st
 
 from embeddings.errors import EmbeddingError
 from embeddings.trainers import FROM_SCRATCH, make_trainer
-from embeddings.trainers.reference.stock_fasttext import zeroed_allocations
-from embeddings.vectors.folder import save_folder
+from embeddings.trainers.reference.stock import zeroed_allocations
 from embeddings.vectors.formats import WRITERS, read_vectors
-from embeddings.vectors.subwords import ngram_buckets
+from embeddings.vectors.table import ngram_buckets, save_folder
 from tests.support import topic_pairs
 
 

@@ -8,8 +8,7 @@ import pytest
 import pipeline
 from pipeline.service import class_lists, flickr, levels, steps
 from pipeline.service.jobs import batched
-from pipeline.sources.flickr.options import CollectOptions
-from pipeline.sources.flickr.plan import Plan
+from pipeline.sources.flickr.plan import CollectOptions, Plan
 from pipeline.store import open_store
 from tests.flickr_server import KEY, FlickrServer
 from tests.pictures import BACKBONE, encoded, picture, write_files

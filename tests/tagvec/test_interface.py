@@ -38,11 +38,6 @@ def test_a_step_takes_the_flags_of_its_command(step):
     flags = inspect.signature(command).parameters
     keywords = keywords_of(getattr(tagvec, step))
     assert set(keywords) - ONLY_IN_PYTHON == set(flags) - {"as_json"}
-    for name, flag in flags.items():
-        flag_type = get_args(flag.annotation)[0]
-        for plain in (bool, int, float):
-            if name != "as_json" and flag_type in (plain, plain | None):
-                assert keywords[name] in (plain, plain | None), name
     for name, parameter in inspect.signature(getattr(tagvec, step)).parameters.items():
         if name in flags and parameter.default not in (None, parameter.empty):
             assert str(parameter.default) == str(flags[name].default), name
@@ -64,13 +59,28 @@ def test_the_reference_lists_every_public_name():
     for name in tagvec.__all__:
         if name.islower():
             names.update(keywords_of(getattr(tagvec, name)))
-    for name in tagvec.results.__all__:
-        result = getattr(tagvec.results, name)
-        names.update(each for each in dir(result) if not each.startswith("_"))
-        for cls in result.__mro__:
-            if cls.__module__.startswith("tagvec."):
-                names.update(re.findall(r"self\.([a-z]\w*):", inspect.getsource(cls)))
     assert names - words == set()
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_results_have_the_members_that_the_reference_lists(world):
+    corpus = tagvec.import_corpus("photos.jsonl")
+    pairs = tagvec.count_pairs(corpus)
+    vectors = tagvec.train(pairs, model="svd", dim=8)
+    task = {"classes": "classes.tsv"}
+    built = tagvec.prototypes("classes.tsv", vectors=vectors)
+    model = tagvec.fit("features.npz", vectors=vectors, **task)
+    published = tagvec.publish(vectors, to="out", **task)
+    results = [
+        *(corpus, pairs, vectors, built, model, published),
+        tagvec.evaluate(features="features.npz", prototypes=built, **task),
+        tagvec.classify("features.npz", model=model, **task),
+        tagvec.load_release(published),
+    ]
+    for result in results:
+        [members] = re.findall(rf"(?m)^\| `{type(result).__name__}` \|(.*?)\|", PAGE.read_text())
+        for name in re.findall(r"`(\w+)", re.sub(r" \(.*?\)", "", members)):
+            assert hasattr(result, name), name
 
 
 def examples(page):

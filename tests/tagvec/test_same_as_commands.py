@@ -85,11 +85,12 @@ def test_prototypes_and_evaluate(reusing):
     assert (scores.top1, scores.top5) == (printed["top1"], printed["top5"])
 
 
-def test_arrays_share_the_store_with_their_files(arrays, reusing):
+def test_arrays_give_the_scores_of_their_files(arrays, reusing):
     scores = tagvec.evaluate(**arrays)
     prototypes = arrays["prototypes"]
     np.savez("p.npz", ids=list(prototypes), vectors=list(prototypes.values()))
-    assert reusing(EVALUATE).json()["top1"] == scores.top1
+    from_files = tagvec.evaluate(features="features.npz", classes="classes.tsv", prototypes="p.npz")
+    assert reusing(EVALUATE).json()["top1"] == from_files.top1 == scores.top1
     assert 30 < scores.top1 < 95
 
 

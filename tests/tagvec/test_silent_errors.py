@@ -13,8 +13,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import tagvec
-from pipeline.files.spreadsheet import csv_text
-from zsl.datasets import feature_files
+from pipeline.files.delimited import csv_text
+from zsl.datasets import dataset
 from zsl.features.listing import list_shards
 
 IDS = np.random.default_rng(0).permutation(20)
@@ -76,7 +76,7 @@ def test_prototypes_have_length_one_in_memory_as_in_their_file():
 @pytest.mark.parametrize("scaled", ["features", "features on disk", "prototypes"])
 def test_values_whose_lengths_float32_cannot_hold_are_refused(scale, scaled, monkeypatch):
     if scaled == "features on disk":
-        monkeypatch.setattr(feature_files, "IN_MEMORY_UP_TO", 0)
+        monkeypatch.setattr(dataset, "IN_MEMORY_UP_TO", 0)
     inputs = DATA | {"prototypes": PROTOTYPES[IDS]}
     name = scaled.split()[0]
     inputs[name] = inputs[name] * scale
@@ -109,7 +109,7 @@ def test_an_encoder_that_changed_on_the_hub_is_not_taken_for_the_old_one(world, 
     model = tagvec.fit("features.npz", classes="classes.tsv", vectors=encoder)
     assert tagvec.prototypes(["tiger", "horse"], vectors=encoder).path == first.path
 
-    monkeypatch.setattr("pipeline.workflows.inputs.hub_revision", lambda model: "main")
+    monkeypatch.setattr("embeddings.recipes.encoder.hub_revision", lambda model: "main")
     assert tagvec.prototypes(["tiger", "horse"], vectors=encoder).path != first.path
     with pytest.raises(ValueError, match="has changed since"):
         tagvec.classify("features.npz", model=model, classes=["red tiger", "blue eagle"])

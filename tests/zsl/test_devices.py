@@ -8,7 +8,7 @@ import torch
 
 from embeddings.errors import EmbeddingError
 from embeddings.recipes.encoder import encoder_device
-from embeddings.trainers.gpu.tensors import to_device
+from embeddings.trainers.gpu.epochs import to_device
 from zsl import devices
 from zsl.devices import pick_device
 from zsl.errors import DatasetError

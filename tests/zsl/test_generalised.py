@@ -9,7 +9,7 @@ from tests.zsl.planted import DotProduct, planted
 from zsl.datasets.prototypes import Prototypes
 from zsl.datasets.samples import Samples
 from zsl.errors import DatasetError
-from zsl.evaluation.curve import GeneralisedTask
+from zsl.evaluation.generalised import GeneralisedTask
 from zsl.evaluation.protocol import evaluate
 from zsl.models import MODELS
 

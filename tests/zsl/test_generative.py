@@ -17,16 +17,15 @@ from zsl.errors import DatasetError, ModelError
 from zsl.models import (
     MODELS,
     clswgan,
-    feature_space,
-    generated_classifier,
+    gaussians,
     generative,
     gmmm,
     network_model,
+    networks,
     psr,
     se_gzsl,
-    sszsl,
 )
-from zsl.models.feature_space import ClassMembers, FeatureSpace, TrainingSet
+from zsl.models.network_model import ClassMembers, FeatureSpace, TrainingSet
 
 NETWORKS = ["f-clswgan", "se-gzsl", "gmmm", "psr"]
 
@@ -38,12 +37,12 @@ def seen():
 
 
 def test_the_classifier_is_scikit_learns_logistic_regression(monkeypatch):
-    monkeypatch.setattr(generated_classifier, "STEPS", 600)
+    monkeypatch.setattr(networks, "STEPS", 600)
     rng = np.random.default_rng(0)
     labels = np.tile(np.arange(4), 64)
     features = rng.normal(size=(4, 3))[labels] + rng.normal(size=(256, 3))
     class_weights = np.array([1, 1, 0.5, 0.5])
-    weights, biases = generated_classifier.train_classifier(
+    weights, biases = networks.train_classifier(
         model="any",
         examples=lambda _: features,
         class_weights=class_weights,
@@ -68,7 +67,7 @@ def test_sszsls_weights_minimise_its_loss():
 
     sums_to_one = {"type": "eq", "fun": lambda weights: weights.sum() - 1}
     expected = minimize(loss, np.ones(6) / 6, constraints=sums_to_one, tol=1e-12).x
-    found = sszsl.mixing_weights(wanted, known, locality=0.2, ridge=0.3)
+    found = gaussians.mixing_weights(wanted, known, locality=0.2, ridge=0.3)
     np.testing.assert_allclose(found[0], expected, atol=1e-5)
 
 
@@ -138,8 +137,8 @@ def test_the_space_is_the_same_whatever_the_batches(monkeypatch, seen):
 
 
 def test_the_space_is_limited_in_dimensions_and_images(monkeypatch, seen):
-    monkeypatch.setattr(feature_space, "DIMENSIONS", 5)
-    monkeypatch.setattr(feature_space, "MAX_IMAGES", 120)
+    monkeypatch.setattr(network_model, "DIMENSIONS", 5)
+    monkeypatch.setattr(network_model, "MAX_IMAGES", 120)
     data = TrainingSet.of(*seen)
     assert (data.features.shape, data.prototypes.shape) == ((120, 5), (60, 5))
     assert set(np.bincount(data.labels)) == {2}

@@ -14,7 +14,7 @@ from zsl.evaluation.accuracy import class_accuracies
 from zsl.models import MODELS, class_graph
 from zsl.models.class_graph import ClassGraph, row_means
 from zsl.models.graph_layers import Dropout, Propagation
-from zsl.models.seen_rows import SeenRows
+from zsl.models.graph_networks import SeenRows
 
 NAMES = ["gcnz", "adgpm"]
 CPU = torch.device("cpu")

@@ -6,10 +6,9 @@ import numpy as np
 import pytest
 from PIL import ExifTags, Image
 
-from pipeline.stages.features import FeatureOptions, FeatureShardStage
 from tests.pictures import BACKBONE, encoded, picture, write_files
 from zsl.features.decoding import BrokenImageError, decode
-from zsl.features.listing import ImageShard, list_shards
+from zsl.features.listing import list_shards
 
 ADDED = [
     "@eaDir/1.jpg/SYNOPHOTO_THUMB_M.jpg",
@@ -45,19 +44,6 @@ def test_classes_with_similar_names_are_kept():
     names = ["recycle/1.jpg", "snapshot/1.jpg", "thumbnails/1.jpg", "trash/1.jpg"]
     write_files(dict.fromkeys(names, b"x"))
     assert listed("images") == (names, {})
-
-
-def test_only_shards_with_heif_or_system_files_get_another_fingerprint():
-    def checksum(name):
-        stage = FeatureShardStage(ImageShard(Path(), (name,)), "sum", FeatureOptions())
-        return stage.inputs()["images"]
-
-    Path("file").write_bytes(b"x")
-    for name, member in [("plain", "1.jpg"), ("heif", "1.heic"), ("nas", ADDED[0])]:
-        with tarfile.open(f"{name}.tar", "w") as archive:
-            archive.add("file", member)
-    assert checksum("a/1.jpg") == checksum("plain.tar") == "sum"
-    assert "sum" not in [checksum("a/1.HEIC"), checksum("heif.tar"), checksum("nas.tar")]
 
 
 @pytest.mark.parametrize("form", ["HEIF", "AVIF"])

@@ -6,8 +6,7 @@ import numpy as np
 import pytest
 from scipy.io import savemat
 
-from zsl.datasets.matlab import read_mat
-from zsl.datasets.xlsa17 import load_attributes, load_dataset
+from zsl.datasets.xlsa17 import load_attributes, load_dataset, read_mat
 from zsl.errors import DatasetError
 
 NAMES = ["001.Otter", "killer+whale", "Rüppell's fox"]

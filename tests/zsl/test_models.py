@@ -13,8 +13,8 @@ from zsl.datasets.samples import Samples
 from zsl.errors import DatasetError
 from zsl.evaluation.accuracy import class_accuracies
 from zsl.evaluation.protocol import evaluate
-from zsl.models import MODELS, linear_classifier, sse, triplet
-from zsl.models.adam import as_tensor
+from zsl.models import MODELS, networks, sse, triplet
+from zsl.models.networks import as_tensor
 
 
 @pytest.fixture(autouse=True)
@@ -115,7 +115,7 @@ def test_closed_forms_zero_the_gradient_of_their_loss(name):
 
 @pytest.mark.parametrize(
     ("loss", "curvature"),
-    [(linear_classifier.softmax_loss, 1 / 70), (linear_classifier.squared_hinge_loss, 0.5)],
+    [(networks.softmax_loss, 1 / 70), (networks.squared_hinge_loss, 0.5)],
 )
 def test_seen_classifiers_come_close_to_their_optimum(loss, curvature):
     samples = planted()[0].samples
@@ -126,7 +126,7 @@ def test_seen_classifiers_come_close_to_their_optimum(loss, curvature):
         (loss(features @ weights.T, labels) / len(labels) + 0.005 * squared(weights)).backward()
         return weights.grad.norm()
 
-    fitted = linear_classifier.fit_classifiers(samples, loss, curvature, 0.01)
+    fitted = networks.fit_classifiers(samples, loss, curvature, 0.01)
     assert slope(fitted) < 0.02 * slope(0 * fitted)
 
 

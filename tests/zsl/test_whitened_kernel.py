@@ -9,7 +9,7 @@ from sklearn.preprocessing import KernelCenterer, normalize
 from zsl.datasets.prototypes import Prototypes
 from zsl.datasets.samples import Samples
 from zsl.errors import DatasetError
-from zsl.evaluation.selection import make_folds, select
+from zsl.evaluation.training import make_folds, select
 from zsl.models import MODELS, kernel_ridge, whitened_kernel
 
 
@@ -65,7 +65,7 @@ def test_only_many_values_that_are_not_negative_are_taken_for_attributes(width, 
 def test_emphasis_is_chosen_only_for_a_clear_gain(monkeypatch, many_classes, gain, chosen):
     monkeypatch.setattr(MODELS["best"], "GRID", {"emphasis": [0, 0.5]})
     monkeypatch.setattr(
-        "zsl.evaluation.selection.class_accuracies",
+        "zsl.evaluation.training.class_accuracies",
         lambda model, *_: np.array([50 + gain if model.emphasis else 50]),
     )
     samples, seen, *_ = many_classes

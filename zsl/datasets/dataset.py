@@ -1,18 +1,129 @@
-"""A zero-shot task, and the features files it is usually read from."""
+"""A zero-shot task, and the features that it is read from: `.npz`, or ImageNet-500's `.h5`."""
 
-from collections.abc import Collection, Mapping, Sequence
+import os
+import struct
+import zipfile
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+from numpy.lib import format as npy
+from numpy.typing import NDArray
 
-from zsl.arrays import Integers
-from zsl.datasets.feature_files import FeatureFile, open_features
-from zsl.datasets.samples import Samples
-from zsl.datasets.shards import Shards
+from zsl.arrays import Floats, Integers
+from zsl.datasets.npz import FORMAT_VERSION, as_ids, read_npz
+from zsl.datasets.samples import FileRows, Rows, Samples, Shards, check_features, check_shape
 from zsl.errors import DatasetError, quote_first_few
 
+IN_MEMORY_UP_TO = 256 * 2**20  # bytes; larger features stay on disk
+HDF5_MAGIC = b"\x89HDF"
+GOZ_BACKBONE = "the ImageNet-500 protocol's ResNet (in1k)"
+OPTIONAL_ARRAYS = ("backbone", "crops", "classifier_rows", "paths")
+ZIP_ENTRY = struct.Struct("<26xHH")  # ends with the lengths of the name and the extra field
 LEFT_OUT = -1  # in place of a class number
+
+
+@dataclass(frozen=True)
+class FeatureFile:
+    """An opened features file: matrices that stack to one row per image, and each row's label."""
+
+    parts: list[Rows]
+    labels: NDArray[np.str_]
+    backbone: str | None = None
+    crops: int | None = None
+    is_classifier_rows: bool = False  # whether a classifier's weights stand in for images
+    images: list[str] | None = None  # their paths, if they are known
+
+    @classmethod
+    def of(cls, features: Floats, labels: Sequence[str] | None, source: object) -> "FeatureFile":
+        """Check features that are in memory. Errors name them as `source`."""
+        check_features(features, len(features), source)
+        return cls([features], np.array([""] * len(features) if labels is None else labels))
+
+    @property
+    def names(self) -> list[str]:
+        """The images' paths, or else their row numbers."""
+        return self.images or [str(row) for row in range(len(self.labels))]
+
+
+def open_features(path: Path) -> FeatureFile:
+    """Open an `.npz` or HDF5 file, told apart by content. Large features are not read yet."""
+    with path.open("rb") as file:
+        is_hdf5 = file.read(len(HDF5_MAGIC)) == HDF5_MAGIC
+    return _open_h5(path) if is_hdf5 else _open_npz(path)
+
+
+def write_features(
+    path: Path, blocks: Iterable[Floats], shape: tuple[int, int], arrays: Mapping[str, Any]
+) -> None:
+    """Write an `.npz` of `arrays` and of features of this shape, a block of rows at a time."""
+    np.savez(path, allow_pickle=False, format_version=FORMAT_VERSION, **arrays)
+    with (
+        zipfile.ZipFile(path, "a") as archive,
+        archive.open("features.npy", "w", force_zip64=True) as member,
+    ):
+        npy.write_array_header_1_0(member, {"descr": "<f4", "fortran_order": False, "shape": shape})
+        for block in blocks:
+            member.write(block.astype("<f4").tobytes())
+
+
+def _open_npz(path: Path) -> FeatureFile:
+    features: Rows | None = _rows_on_disk(path)
+    if features is None:
+        arrays = read_npz(path, "features", "labels", optional=OPTIONAL_ARRAYS)
+        features = arrays["features"]
+        check_features(features, arrays["labels"].size, path)
+    else:
+        arrays = read_npz(path, "labels", optional=OPTIONAL_ARRAYS)
+        check_shape(features, arrays["labels"].size, path)  # values are checked as they are read
+    return FeatureFile(
+        parts=[features],
+        labels=as_ids(arrays["labels"]),
+        backbone=str(arrays.get("backbone", "")) or None,
+        crops=int(arrays.get("crops", 0)) or None,
+        is_classifier_rows="classifier_rows" in arrays,
+        images=list(map(str, arrays["paths"])) if "paths" in arrays else None,
+    )
+
+
+def _rows_on_disk(path: Path) -> FileRows | None:
+    """The features, if they are large and lie in the archive uncompressed and by rows."""
+    try:
+        with zipfile.ZipFile(path) as archive:
+            entry = archive.getinfo("features.npy")
+        if entry.compress_type != zipfile.ZIP_STORED or entry.file_size <= IN_MEMORY_UP_TO:
+            return None
+        with path.open("rb") as file:
+            file.seek(entry.header_offset)
+            name_length, extra_length = ZIP_ENTRY.unpack(file.read(ZIP_ENTRY.size))
+            file.seek(name_length + extra_length, os.SEEK_CUR)
+            npy.read_magic(file)
+            shape, fortran_order, dtype = npy.read_array_header_1_0(file)
+            if fortran_order:
+                return None
+            return FileRows(path, file.tell(), shape, dtype)
+    except (zipfile.BadZipFile, KeyError, ValueError):
+        return None  # reading it whole then says what is wrong
+
+
+def _open_h5(path: Path) -> FeatureFile:
+    import h5py
+
+    try:
+        group = h5py.File(path, "r", rdcc_nbytes=0).get("images")
+        parts = dict(group.items()) if isinstance(group, h5py.Group) else {}
+    except OSError as error:
+        raise DatasetError(f"{path} is cut short or damaged: {error}") from None
+    if not parts or not all(isinstance(part, h5py.Dataset) for part in parts.values()):
+        raise DatasetError(f"{path} should hold a matrix images/ID for each class")
+    parts = {label: part for label, part in parts.items() if part.size}
+    for label, part in parts.items():
+        images = part.shape[0] if part.ndim else 0
+        check_shape(part, images, f"{path}, images/{label}")
+    labels = np.repeat(list(parts), [len(part) for part in parts.values()])
+    return FeatureFile(list(parts.values()), labels, GOZ_BACKBONE)
 
 
 @dataclass(frozen=True)
@@ -34,7 +145,7 @@ class Dataset:
 
 
 def load_dataset(
-    paths: Sequence[Path],
+    files: Mapping[Path, FeatureFile],
     seen: Collection[str],
     unseen: Collection[str],
     validation: Collection[str] = (),
@@ -53,7 +164,6 @@ def load_dataset(
     ids = sorted([*seen, *unseen])
     numbers: dict[str | None, int] = {class_id: number for number, class_id in enumerate(ids)}
     numbers[None] = LEFT_OUT
-    files = {path: open_features(path) for path in paths}
 
     # Both have an entry for each row of the stacked files, and a row is LEFT_OUT of at least one.
     labels = np.empty(0, np.int64)
@@ -73,7 +183,7 @@ def load_dataset(
     seen_test = None
     if len(test_rows):
         seen_test = Samples(features, test_rows, repeat_labels[test_rows], len(ids))
-    first_file = files[paths[0]]
+    first_file = next(iter(files.values()))
     return Dataset(
         ids=ids,
         samples=Samples(features, rows, labels[rows], len(ids)),

@@ -1,7 +1,7 @@
 """Class prototypes, and the `.npz` file that holds them."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -91,6 +91,11 @@ def save_prototypes(prototypes: Prototypes, path: Path, **columns: Any) -> None:
 def load_prototypes(path: Path) -> Prototypes:
     """Read and check a prototypes file, and give the vectors their original lengths."""
     arrays = read_npz(path, "ids", "vectors", optional=["norms", "word_vectors", "word_rows"])
+    return checked_prototypes(arrays, path)
+
+
+def checked_prototypes(arrays: Mapping[str, Any], path: object) -> Prototypes:
+    """The prototypes that such a file's arrays hold. Errors name them as `path`."""
     ids = as_ids(arrays["ids"]).tolist()
     vectors = arrays["vectors"]
     if vectors.ndim != 2 or len(vectors) != len(ids) or vectors.dtype.kind not in "biuf":

@@ -1,9 +1,13 @@
-"""A timm model without its classifier, set up for speed on its device."""
+"""A timm model without its classifier, its classifier's rows, and running it over images."""
 
+import ctypes
 import logging
-from collections.abc import Callable
-from itertools import pairwise
-from typing import Any
+import platform
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from itertools import islice, pairwise
+from typing import Any, TypeVar
 
 import timm
 import torch
@@ -15,11 +19,31 @@ from torchvision.transforms.functional import pil_to_tensor
 
 from zsl.arrays import Floats
 from zsl.devices import pick_device
-from zsl.errors import DatasetError
-from zsl.features.errors import WeightsError
-from zsl.features.memory import reuse_freed_memory
+from zsl.errors import DatasetError, WeightsError
+from zsl.features.decoding import BrokenImageError, decode
 
+# The numbers of two settings of glibc's `mallopt`.
+M_TRIM_THRESHOLD = -1
+M_MMAP_THRESHOLD = -3
+LARGEST_REUSED_BLOCK = 64 << 20
+MOST_KEPT_FREE = 512 << 20
 CROPS_AT_ONCE = {"cpu": 8, "mps": 64, "cuda": 256}  # on a CPU, a small batch stays in the cache
+BATCHES_AHEAD = 3
+
+Item = TypeVar("Item")
+
+
+def reuse_freed_memory() -> None:
+    """Ask glibc to keep large blocks that are freed, for the rest of the process.
+
+    It would return each layer's output to the system, and the next layer would then wait for
+    fresh pages. On a CPU, that can take as long as the network itself.
+    """
+    if platform.libc_ver()[0] != "glibc":
+        return
+    mallopt = ctypes.CDLL(None).mallopt
+    if mallopt(M_MMAP_THRESHOLD, LARGEST_REUSED_BLOCK):  # an older glibc refuses so large a value
+        mallopt(M_TRIM_THRESHOLD, MOST_KEPT_FREE)
 
 
 class Backbone:
@@ -59,7 +83,7 @@ class Backbone:
                 if "out of memory" not in str(error):
                     raise
                 if len(batch) == 1:
-                    raise MemoryError(f"{self.name} does not fit; try --device cpu") from None
+                    raise MemoryError(f"{self.name} does not fit; try `device` cpu") from None
                 self._crops_at_once = len(batch) // 2
         return torch.stack(rows).reshape(len(images), self.crops, -1).mean(dim=1).numpy()
 
@@ -117,3 +141,45 @@ def _fold_batch_norms(model: nn.Module) -> None:
             if type(convolution) is nn.Conv2d and type(norm) is nn.BatchNorm2d:
                 setattr(block, first, nn.utils.fuse_conv_bn_eval(convolution, norm))
                 setattr(block, second, nn.Identity())
+
+
+def extract(
+    backbone: Backbone, items: Iterable[Item], read: Callable[[Item], bytes], threads: int
+) -> Iterator[tuple[Item, Floats | str]]:
+    """Each item in order, with its features or the reason why it has none."""
+
+    def prepare(item: Item) -> torch.Tensor | str:
+        try:
+            return backbone.prepare(decode(read(item)))
+        except BrokenImageError as reason:
+            return str(reason)
+        except OSError:
+            return "files that could not be read"
+
+    remaining = iter(items)
+    max_pending = BATCHES_AHEAD * backbone.batch_size
+    pending: deque[tuple[Item, Future[torch.Tensor | str]]] = deque()
+    with ThreadPoolExecutor(threads) as pool:  # Pillow releases the GIL
+        while True:
+            for item in islice(remaining, max_pending - len(pending)):
+                pending.append((item, pool.submit(prepare, item)))
+            if not pending:
+                return
+            batch: list[tuple[Item, torch.Tensor | str]] = []
+            while pending and len(batch) < backbone.batch_size:
+                item, future = pending.popleft()
+                batch.append((item, future.result()))
+            yield from _run_batch(backbone, batch)
+
+
+def _run_batch(
+    backbone: Backbone, batch: list[tuple[Item, torch.Tensor | str]]
+) -> Iterator[tuple[Item, Floats | str]]:
+    """Replace each prepared image by its features, and pass on the reasons of the others."""
+    images = [prepared for _, prepared in batch if not isinstance(prepared, str)]
+    rows: Iterator[Floats] = iter(backbone.features(images) if images else [])
+    for item, prepared in batch:
+        if isinstance(prepared, str):
+            yield item, prepared
+        else:
+            yield item, next(rows)

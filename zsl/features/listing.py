@@ -10,7 +10,20 @@ from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
 from zsl.errors import DatasetError
-from zsl.features.system_folders import SNAPSHOTS, reason_to_skip
+
+SNAPSHOTS = "snapshot folders"  # counted whole, since each one repeats the entire disk
+# Each pattern is listed under the reason by which its files are counted.
+PATTERNS = {
+    "thumbnails and previews": (
+        r"@eaDir|\.?@__thumb|@Transcode|\.thumbnails|\.thumbs|\.wdmc|.*\.lrdata|CaptureOne"
+    ),
+    "files in recycle bins": (
+        r"[#@]recycle|\.recycle|\$RECYCLE\.BIN|RECYCLER|\.Trash(es|-\d+)?|Network Trash Folder"
+    ),
+    "system files": r"__MACOSX|\.AppleDouble|@tmp|System Volume Information|lost\+found",
+    SNAPSHOTS: r"[#~.]snapshots?|@Recently-Snapshot|@sharesnap",
+}
+COMPILED = {reason: re.compile(pattern, re.IGNORECASE) for reason, pattern in PATTERNS.items()}
 
 MAX_FILE_BYTES = 200 * 2**20
 MIN_SHARD, MAX_SHARD = 256, 2048  # images
@@ -21,6 +34,15 @@ NON_IMAGE_SUFFIXES = frozenset(
 HEIF_SUFFIXES = (".heic", ".heif", ".hif")
 IMAGENET_TAR = re.compile(r"n\d{8}\.tar")
 DAMAGED_TARS = "damaged ends of tar files"
+
+
+def reason_to_skip(*folders: str) -> str | None:
+    """Why the files below these nested folders are not a user's photos, or None if they may be."""
+    for folder in folders:
+        for reason, pattern in COMPILED.items():
+            if pattern.fullmatch(folder):
+                return reason
+    return None
 
 
 class ImageFile(NamedTuple):
@@ -55,14 +77,6 @@ class ImageShard:
                 yield from _members(self.root, name, label, dropped)
             else:
                 yield ImageFile(name, top_folder, self.root / name)
-
-    def has_heif_or_system_files(self) -> bool:
-        """Whether a name is that of a HEIF photo, or a tar file holds a system folder."""
-        if len(self.names) == 1 and IMAGENET_TAR.fullmatch(PurePosixPath(self.names[0]).name):
-            return False  # these hold only JPEG files, and listing them all is slow
-        dropped: Counter[str] = Counter()
-        has_heif = any(image.name.lower().endswith(HEIF_SUFFIXES) for image in self.images(dropped))
-        return has_heif or any(reason != DAMAGED_TARS for reason in dropped)
 
 
 def list_shards(source: Path, dropped: Counter[str]) -> list[ImageShard]:

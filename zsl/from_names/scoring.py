@@ -9,8 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from zsl.arrays import Floats, Integers, normalise_rows
-from zsl.from_names.evidence import Evidence
-from zsl.from_names.head import softmax
+from zsl.from_names.head import Evidence, softmax
 
 IMAGES_PER_BLOCK = 4096
 NEIGHBOURS = 8

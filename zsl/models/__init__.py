@@ -4,21 +4,16 @@ from zsl.models.attributes import Dap, Iap
 from zsl.models.base import Model
 from zsl.models.clswgan import Clswgan
 from zsl.models.cmt import Cmt
-from zsl.models.conse import Conse
-from zsl.models.eszsl import Eszsl
-from zsl.models.gfzsl import Gfzsl
+from zsl.models.combinations import Conse, Sync
+from zsl.models.gaussians import Gfzsl, Sszsl
 from zsl.models.gmmm import Gmmm
 from zsl.models.graph_networks import Adgpm, Gcnz
-from zsl.models.multi_prototype import MultiPrototype
 from zsl.models.psr import Psr
 from zsl.models.ranking import Ale, Devise, Latem, Sje
-from zsl.models.ridge import RidgeSemanticToVisual, RidgeVisualToSemantic
-from zsl.models.sae import Sae
+from zsl.models.ridge import Eszsl, RidgeSemanticToVisual, RidgeVisualToSemantic, Sae
 from zsl.models.se_gzsl import SeGzsl
 from zsl.models.sse import Sse
-from zsl.models.sszsl import Sszsl
-from zsl.models.sync import Sync
-from zsl.models.triplet import Triplet, TripletTheta, TripletThetaPhi
+from zsl.models.triplet import MultiPrototype, Triplet, TripletTheta, TripletThetaPhi
 from zsl.models.whitened_kernel import WhitenedKernelRidge
 
 MODELS: dict[str, type[Model]] = {
@@ -53,6 +48,5 @@ MODELS: dict[str, type[Model]] = {
 
 
 def model_settings(name: str) -> dict[str, str | int]:
-    """Describe a model for a fingerprint: its name, and its revision if that is not the first."""
-    revision = MODELS[name].REVISION
-    return {"model": name} if revision == 1 else {"model": name, "model_revision": revision}
+    """Describe a model for a fingerprint."""
+    return {"model": name, "model_revision": MODELS[name].REVISION}

@@ -71,7 +71,7 @@ class Dap(AttributeModel):
     """
 
     def _fit_classifiers(self, samples: Samples) -> Floats:
-        from zsl.models.linear_classifier import attribute_loss, fit_classifiers
+        from zsl.models.networks import attribute_loss, fit_classifiers
 
         return fit_classifiers(
             samples,
@@ -96,7 +96,7 @@ class Iap(AttributeModel):
     """
 
     def _fit_classifiers(self, samples: Samples) -> Floats:
-        from zsl.models.linear_classifier import fit_softmax
+        from zsl.models.networks import fit_softmax
 
         return fit_softmax(samples, self.penalty, self.device)
 

@@ -6,9 +6,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from zsl.models.feature_space import TrainingSet
 from zsl.models.generative import GenerativeNetworkModel
-from zsl.models.network_model import Trainer
+from zsl.models.network_model import Trainer, TrainingSet
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -46,8 +45,7 @@ class Clswgan(GenerativeNetworkModel):
 
 class _ClswganTrainer(Trainer):
     def __init__(self, data: TrainingSet, model: Clswgan) -> None:
-        from zsl.models.generated_classifier import train_classifier
-        from zsl.models.network import Optimiser
+        from zsl.models.networks import Optimiser, train_classifier
 
         super().__init__(data, model)
         self._classification = model.classification

@@ -13,8 +13,13 @@ from zsl.datasets.samples import Samples
 from zsl.devices import pick_device
 from zsl.errors import DatasetError
 from zsl.models.base import Model, ParamGrid, Scorer
-from zsl.models.feature_space import ClassMembers, FeatureSpace, TrainingSet, evenly_spaced
-from zsl.models.network_model import NetworkModel
+from zsl.models.network_model import (
+    ClassMembers,
+    FeatureSpace,
+    NetworkModel,
+    TrainingSet,
+    evenly_spaced,
+)
 
 MAX_CLASSES = 5_000  # the classifier's time and memory grow with the square of their number
 REAL_IMAGES_PER_CLASS = 50
@@ -79,7 +84,7 @@ class GenerativeModel(Model):
 
     def _train_classifier(self, vectors: Floats) -> tuple[Floats, Floats]:
         """The weights and the biases of a classifier among these distinct prototypes."""
-        from zsl.models.generated_classifier import train_classifier
+        from zsl.models.networks import train_classifier
 
         # Seen classes that share a prototype pool their images.
         image_labels = _find(self.seen_prototypes_, vectors)[self.seen_labels_]
@@ -115,8 +120,7 @@ class GenerativeNetworkModel(GenerativeModel, NetworkModel):
     HAS_CONFIDENCE: ClassVar[bool] = False  # its classifier is trained anew for each list
 
     def _sampler(self, vectors: Floats) -> Sampler:
-        from zsl.models.adam import as_tensor
-        from zsl.models.network import Network
+        from zsl.models.networks import Network, as_tensor
 
         device = pick_device(self.device)
         generator = Network.of_model(self.learned(), device)

@@ -5,9 +5,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from zsl.models.feature_space import TrainingSet
 from zsl.models.generative import GenerativeNetworkModel
-from zsl.models.network_model import Trainer
+from zsl.models.network_model import Trainer, TrainingSet
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -36,7 +35,7 @@ class Gmmm(GenerativeNetworkModel):
 
 class _GmmmTrainer(Trainer):
     def __init__(self, data: TrainingSet, model: Gmmm) -> None:
-        from zsl.models.network import Optimiser
+        from zsl.models.networks import Optimiser
 
         super().__init__(data, model)
         self.kept = self.network(self.prototype_dim + NOISE_DIM, UNITS, self.feature_dim)

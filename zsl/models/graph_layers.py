@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from zsl.models.adam import as_tensor
+from zsl.models.networks import as_tensor
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array

@@ -9,19 +9,58 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 
-from zsl.arrays import Floats, power_normalise
+from zsl.arrays import Floats, normalise_rows, power_normalise
 from zsl.datasets.prototypes import Lineage, Prototypes
 from zsl.datasets.samples import Samples
 from zsl.devices import pick_device
 from zsl.models.base import Model, ParamGrid, Scorer
 from zsl.models.class_graph import ClassGraph, row_means, symmetrically_normalised
-from zsl.models.seen_rows import SeenRows
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
     from torch import Tensor
 
-    from zsl.models.adam import AdamTrainer
+    from zsl.models.networks import AdamTrainer
+
+SHRINKAGE = 3.0
+
+
+@dataclass(frozen=True)
+class SeenRows:
+    """The features x get the scores rows·projection·(√x - centre).
+
+    √x is the power normalisation of x. A class's row is the mean of its images, whitened and scaled
+    to length 1, as in linear discriminant analysis. Whitening adds `SHRINKAGE` times the mean
+    variance to each variance. Rows are written in an orthonormal basis of their own span, which is
+    narrow if the classes are few.
+    """
+
+    rows: Floats  # (classes, width)
+    projection: Floats  # (width, feature dim)
+    centre: Floats  # (feature dim,)
+
+    @classmethod
+    def fit(cls, samples: Samples) -> "SeenRows":
+        """Fit the classifier in one pass over the images."""
+        sums = np.zeros((samples.classes, samples.dim))
+        products = np.zeros((samples.dim, samples.dim))
+        for features, labels in samples.batches():
+            roots = power_normalise(features)
+            sums += samples.sum_by_class(roots, labels)
+            products += roots.T @ roots
+        centre = sums.sum(axis=0) / len(samples)
+        covariance = products / len(samples) - np.outer(centre, centre)
+        variances, axes = np.linalg.eigh(covariance.astype(np.float32))
+        variances = np.maximum(variances, 0)
+        scales = (variances + SHRINKAGE * max(variances.mean(), 1e-12)) ** -0.5
+        # Divided by an image's usual whitened length, scores are about cosines.
+        whitening = axes * scales / max(np.sqrt(variances @ scales**2), 1e-12)
+
+        means = sums / np.maximum(samples.counts, 1)[:, None]
+        rows = normalise_rows((means - centre) @ whitening)
+        basis, _ = np.linalg.qr(rows.T)
+        arrays = rows @ basis, (whitening @ basis).T, centre
+        return cls(*(array.astype(np.float32) for array in arrays))
 
 
 @dataclass(kw_only=True)
@@ -77,8 +116,8 @@ class GraphNetwork(Model):
 
     def predicted_rows(self, prototypes: Prototypes) -> Floats:
         """A row of length 1 for each of these classes, in the space of `SeenRows.rows`."""
-        from zsl.models.adam import as_tensor
         from zsl.models.graph_layers import GraphLayers
+        from zsl.models.networks import as_tensor
 
         cpu = pick_device("cpu")  # one pass is quick, and a saved model then needs no GPU
         graph = ClassGraph.of(self._with_seen(prototypes))
@@ -116,8 +155,8 @@ class GraphNetwork(Model):
         return parameters
 
     def _trainer(self, rows: Floats, prototypes: Prototypes) -> "AdamTrainer":
-        from zsl.models.adam import AdamTrainer, as_tensor
         from zsl.models.graph_layers import Dropout, GraphLayers
+        from zsl.models.networks import AdamTrainer, as_tensor
 
         device = pick_device(self.device)
         rng = np.random.default_rng(self.seed)

@@ -9,8 +9,7 @@ from zsl.arrays import Floats, normalise_rows
 from zsl.datasets.prototypes import Prototypes
 from zsl.devices import pick_device
 from zsl.models.base import ParamGrid, Scorer
-from zsl.models.feature_space import FeatureSpace, TrainingSet
-from zsl.models.network_model import NetworkModel, Trainer
+from zsl.models.network_model import FeatureSpace, NetworkModel, Trainer, TrainingSet
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -42,8 +41,7 @@ class Psr(NetworkModel):
     reconstruction: float = 0.1
 
     def scorer(self, prototypes: Prototypes) -> Scorer:
-        from zsl.models.adam import as_tensor
-        from zsl.models.network import Network
+        from zsl.models.networks import Network, as_tensor
 
         device = pick_device(self.device)
         space = FeatureSpace.of_model(self.learned())
@@ -63,7 +61,7 @@ class Psr(NetworkModel):
 
 class _PsrTrainer(Trainer):
     def __init__(self, data: TrainingSet, model: Psr) -> None:
-        from zsl.models.network import Optimiser
+        from zsl.models.networks import Optimiser
 
         super().__init__(data, model)
         self._model = model

@@ -3,9 +3,8 @@
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from zsl.models.feature_space import TrainingSet
 from zsl.models.generative import GenerativeNetworkModel
-from zsl.models.network_model import Trainer
+from zsl.models.network_model import Trainer, TrainingSet
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -40,7 +39,7 @@ class SeGzsl(GenerativeNetworkModel):
 
 class _SeGzslTrainer(Trainer):
     def __init__(self, data: TrainingSet, model: SeGzsl) -> None:
-        from zsl.models.network import Optimiser
+        from zsl.models.networks import Optimiser
 
         super().__init__(data, model)
         self._feedback = model.feedback

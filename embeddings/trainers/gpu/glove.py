@@ -8,9 +8,7 @@ from torch import Tensor
 
 from embeddings.trainers.base import Job, SgdTrainer
 from embeddings.trainers.gpu.damping import damping
-from embeddings.trainers.gpu.epochs import Sample, run_epochs
-from embeddings.trainers.gpu.runs import Runs
-from embeddings.trainers.gpu.tensors import to_device
+from embeddings.trainers.gpu.epochs import Runs, Sample, run_epochs, to_device
 from embeddings.trainers.kernels import glove as kernels
 from embeddings.trainers.kernels.glove import MAX_ERROR, NOISE_COUNT, Objective
 

@@ -10,9 +10,14 @@ from torch.nn.functional import softplus
 from embeddings.arrays import Floats
 from embeddings.trainers.base import Job, SgdTrainer
 from embeddings.trainers.gpu.damping import damping
-from embeddings.trainers.gpu.epochs import Sample, run_epochs
-from embeddings.trainers.gpu.runs import RUNS_PER_GROUP, Runs, enumerate_parts
-from embeddings.trainers.gpu.tensors import to_device
+from embeddings.trainers.gpu.epochs import (
+    RUNS_PER_GROUP,
+    Runs,
+    Sample,
+    enumerate_parts,
+    run_epochs,
+    to_device,
+)
 from embeddings.trainers.kernels import skipgram as kernels
 
 # The limit on Σ weight · learning rate, for one row in one mini-batch. A lower one learns more

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from embeddings.arrays import Integers
 from embeddings.trainers.kernels.primitives import inlined, kernel
-from embeddings.vectors.subwords import FNV_OFFSET, FNV_PRIME
+from embeddings.vectors.table import FNV_OFFSET, FNV_PRIME
 
 
 def input_rows(

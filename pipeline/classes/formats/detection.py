@@ -1,14 +1,25 @@
-"""Telling a class list's format from the whole file."""
+"""Every format of class list by its name, and telling a file's format from its content."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from pipeline.classes.formats.lines import PET_LINE, SCENE_LINE, WORDNET_LINE, class_lines
-from pipeline.classes.formats.numbered import ID_THEN_NAME, NAME_THEN_ID
-from pipeline.classes.formats.rows import FLAG, KEY_FLAG
-from pipeline.classes.formats.table import table_header
+from pipeline.classes.formats.documents import read_json, read_pbtxt, read_python, read_yaml
+from pipeline.classes.formats.lines import (
+    ID_THEN_NAME,
+    NAME_THEN_ID,
+    PET_LINE,
+    SCENE_LINE,
+    WORDNET_LINE,
+    class_lines,
+    read_id_name,
+    read_name_id,
+    read_oxford_pets,
+    read_plain,
+    read_scenes,
+)
+from pipeline.classes.formats.table import FLAG, KEY_FLAG, Row, read_table, table_header
 from pipeline.files.text import read_start
 from pipeline.files.workbooks import is_workbook
 
@@ -35,6 +46,28 @@ TABLE_DOUBT = (
     "ambiguous: every line has two cells, which were read as two names of one class; give "
     f"{KEY_FLAG} COLUMN if the first line is a header, or {FLAG} plain if it is not"
 )
+
+LINE_READERS: dict[str, Callable[[Path], list[Row]]] = {
+    "plain": read_plain,
+    "id-name": read_id_name,
+    "name-id": read_name_id,
+    "scenes": read_scenes,
+    "oxford-pets": read_oxford_pets,
+    "pbtxt": read_pbtxt,
+}
+# These also take the user's choice among several lists or columns.
+KEY_READERS: dict[str, Callable[[Path, str | None], list[Row]]] = {
+    "table": read_table,
+    "json": read_json,
+    "yaml": read_yaml,
+    "python": read_python,
+}
+FORMATS = (*LINE_READERS, *KEY_READERS)
+# These leave the format to be guessed. The last two settle whether CamelCase is split.
+AUTO = "auto"
+CAMEL_CASE = "camel-case"
+AS_WRITTEN = "as-written"
+CHOICES = (AUTO, *FORMATS, CAMEL_CASE, AS_WRITTEN)
 
 
 class Guess(NamedTuple):

@@ -1,4 +1,4 @@
-"""Class lists in JSON, in YAML, or as a Python literal."""
+"""Class lists in JSON, in YAML, as a Python literal, or as a TensorFlow label map."""
 
 import ast
 import json
@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from pipeline.classes.formats.nested import rows_in, without_repeats
-from pipeline.classes.formats.rows import FLAG, Row
+from pipeline.classes.formats.table import FLAG, Row
 from pipeline.errors import InputError
 from pipeline.files.text import as_text, json_values, open_text, read_start
 
@@ -17,6 +17,14 @@ MAX_JSON_BYTES = 64 << 20
 MAX_TEXT_BYTES = 4 << 20  # for the slower parsers
 CATEGORIES = re.compile(rb'"categories"\s{0,20}:\s{0,20}(?=\[\s{0,100}\{)')
 OVERLAP_BYTES = 200  # more than CATEGORIES can match
+TOKEN = re.compile(
+    r"""[\s,;]+ | \#.*
+    | (?P<open>\w++\s*+:?\s*+\{) | (?P<close>\})
+    | (?P<key>\w++)\s*+:\s*+(?P<value>"(?:[^"\\\n]|\\.)*+"|'(?:[^'\\\n]|\\.)*+'|[\w.-]+)
+    """,
+    re.VERBOSE,
+)
+ESCAPED_QUOTE = re.compile(r"""\\(["'\\])""")
 
 
 def whole_text(path: Path, limit: int = MAX_TEXT_BYTES) -> str:
@@ -120,3 +128,39 @@ def _from_categories_on(path: Path) -> str:
                 # The block may end within a character, after the list.
                 return (text[match.end() :] + stream.read(MAX_JSON_BYTES)).decode(errors="replace")
     raise InputError(f"{path} is over {MAX_JSON_BYTES >> 20} MiB, and has no list 'categories'")
+
+
+def read_pbtxt(path: Path) -> list[Row]:
+    """Read each item's id and name. Blocks within an item, such as keypoints, are passed over."""
+    text = whole_text(path)
+    items: list[tuple[int, dict[str, str]]] = []
+    position = 0
+    line = 1
+    depth = 0
+    while position < len(text):
+        token = TOKEN.match(text, position)
+        if not token or (depth == 0 and (token["close"] or token["key"])):
+            raise InputError(f"{path}, line {line}: expected item {{ id: 1 name: 'otter' }}")
+        if token["open"]:
+            depth += 1
+            if depth == 1:
+                items.append((line, {}))
+        elif token["close"]:
+            depth -= 1
+        elif token["key"] and depth == 1:
+            items[-1][1][token["key"]] = _unquoted(token["value"])
+        line += token[0].count("\n")
+        position = token.end()
+    if depth:
+        raise InputError(f"{path}, line {items[-1][0]}: this item is not closed")
+
+    rows = []
+    for line, item in items:
+        name = item.get("display_name") or item.get("name", "")
+        class_id = item.get("id") or item.get("label_id", "")
+        rows.append(Row(f"line {line}", {"id": class_id, "name": name}))
+    return rows
+
+
+def _unquoted(value: str) -> str:
+    return ESCAPED_QUOTE.sub(r"\1", value[1:-1]) if value[0] in "\"'" else value

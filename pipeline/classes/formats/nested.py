@@ -6,8 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from pipeline.classes import imagenet
-from pipeline.classes.formats.rows import FLAG, KEY_FLAG, Row
-from pipeline.classes.formats.table import locate_fields
+from pipeline.classes.formats.table import FLAG, KEY_FLAG, Row, locate_fields
 from pipeline.errors import InputError
 from pipeline.files.columns import listed
 from pipeline.files.text import SURROGATE
@@ -66,7 +65,11 @@ def _lists_in(content: Any, place: str, key: str | None) -> dict[str, list[Row]]
         if name in inner and (lists := _lists_in(inner[name], f"{place}.{name}", key)):
             return lists
 
-    rows = [] if last == "features" else _rows(content, last == "names", None if is_picked else key)
+    rows = (
+        []
+        if last in ("features", "licenses", "splits")
+        else _rows(content, last == "names", None if is_picked else key)
+    )
     names = [row.fields.get("name", "") for row in rows if _is_named(row.fields)]
     if not place or last in CONTAINERS:
         is_list = bool(names) or content == []

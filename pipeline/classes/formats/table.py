@@ -4,12 +4,15 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 from pipeline.classes import imagenet
-from pipeline.classes.formats.rows import FLAG, KEY_FLAG, Row
 from pipeline.errors import InputError
 from pipeline.files.columns import Columns
 from pipeline.files.delimited import Header, any_header, extra_cells_message, find_header, read_rows
+
+FLAG = "`class_format`"
+KEY_FLAG = "`class_key`"
 
 # A line that holds one of these is a header, and not a class.
 HEADINGS = (
@@ -36,6 +39,13 @@ COLUMNS = Columns(
 )
 ABOUT_SOMETHING_ELSE = re.compile(r"(?i)parent|group|super|family|image(?!net)|img|photo|file|user")
 CODE = re.compile(r"-?\d+|n\d{8}|/[a-z]/\w+|")
+
+
+class Row(NamedTuple):
+    """One class as its file gives it."""
+
+    place: str  # where messages point to, such as "line 3"
+    fields: dict[str, str]  # by the names of a table's columns, such as "id" and "name"
 
 
 def table_header(path: Path, key: str | None = None) -> Header | None:

@@ -7,7 +7,7 @@ from itertools import islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from pipeline.engine.reporter import Reporter
+from pipeline.engine.stage import Reporter
 from pipeline.errors import InputError
 from pipeline.files.downloads.catalogue import Item
 from pipeline.files.locations import file_name
@@ -48,7 +48,7 @@ def fetch(remote: Remote, item: Item, folder: Path, reporter: Reporter) -> list[
     elif _is_same_file(path, remote, checksum):
         reporter.info(f"{path} is already there")
     else:
-        raise InputError(f"{path} exists and is not the file on offer; move it, or change --out")
+        raise InputError(f"{path} exists and is not the file on offer; move it, or change `out`")
     return _unzip(path) if path.suffix == ".zip" else [path]
 
 

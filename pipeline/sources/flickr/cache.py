@@ -1,4 +1,4 @@
-"""Each query's photos, stored once for every class list.
+"""Each query's photos, stored once for every class list, and the pages of unfinished queries.
 
 state/flickr/1/SCOPE/QUERY-FETCHED-COVERS-CHECKSUM.parquet
 
@@ -6,6 +6,8 @@ The names say all that planning needs, so one listing is the index, on S3 as on 
 """
 
 import hashlib
+import json
+import time
 from collections import defaultdict
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -15,13 +17,17 @@ import pyarrow.parquet as pq
 
 from pipeline.classes.queries import query_key
 from pipeline.corpus.owners import OwnerKey
-from pipeline.corpus.schema import SCHEMA
+from pipeline.corpus.schema import SCHEMA, Record
 from pipeline.errors import InputError
+from pipeline.sources.flickr.replies import Page, Photo
+from pipeline.sources.flickr.search import Request
 from pipeline.store.local import Store
 from pipeline.store.manifest import digest
 
 CACHE = "state/flickr/1"  # the number is the format version
 ANY_LIMIT = 10**9  # what an entry covers if Flickr had no more
+DRAFTS = "state/flickr-drafts/1"
+MAX_AGE_SECONDS = 31 * 86_400
 
 
 @dataclass(frozen=True)
@@ -104,3 +110,39 @@ class QueryCache:
 
 def _checksum(content: bytes) -> str:
     return hashlib.sha256(content).hexdigest()[:24]
+
+
+class Drafts:
+    """The saved pages of one query, from which an interrupted run resumes."""
+
+    def __init__(self, cache: QueryCache, query: str) -> None:
+        self._store = cache.store
+        self._folder = f"{DRAFTS}/{cache.scope}/{query_hash(query)}"
+
+    def get(self, request: Request) -> Page | None:
+        """Return the saved answer to a request, unless there is none or it is too old."""
+        content = self._store.read(self._path(request))
+        if not content:
+            return None
+        draft = json.loads(content)
+        if not draft or time.time() - draft["fetched"] > MAX_AGE_SECONDS:
+            return None
+        photos = [Photo(Record(*record), uploaded) for record, uploaded in draft["photos"]]
+        return Page(photos, draft["pages"], draft["total"])
+
+    def put(self, request: Request, page: Page) -> None:
+        """Save the answer to a request."""
+        draft = {
+            "photos": page.photos,
+            "pages": page.pages,
+            "total": page.total,
+            "fetched": time.time(),
+        }
+        self._store.write(self._path(request), json.dumps(draft).encode())
+
+    def clear(self) -> None:
+        """Delete all the saved pages of the query."""
+        self._store.delete(self._folder)
+
+    def _path(self, request: Request) -> str:
+        return f"{self._folder}/{digest(request)[:16]}.json"

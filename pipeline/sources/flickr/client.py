@@ -17,14 +17,14 @@ from tenacity import (
 )
 
 from pipeline.errors import InputError
-from pipeline.sources.flickr.errors import (
+from pipeline.sources.flickr.plan import Quota
+from pipeline.sources.flickr.replies import (
     TRANSIENT_STATUSES,
     QueryError,
     RefusedError,
     TransientError,
+    photos_in,
 )
-from pipeline.sources.flickr.quota import Quota
-from pipeline.sources.flickr.replies import photos_in
 
 CREDENTIALS = ("FLICKR_API_KEY", "FLICKR_API_SECRET")
 ATTEMPTS = 8

@@ -8,14 +8,20 @@ from typing import Any
 
 from pipeline.corpus.owners import OwnerKey, forgotten_owners
 from pipeline.corpus.schema import to_table
-from pipeline.engine.reporter import Progress, Reporter
-from pipeline.sources.flickr.cache import ANY_LIMIT, Entry, QueryCache, query_hash
+from pipeline.engine.stage import Progress, Reporter
+from pipeline.sources.flickr.cache import ANY_LIMIT, Drafts, Entry, QueryCache, query_hash
 from pipeline.sources.flickr.client import Client
-from pipeline.sources.flickr.drafts import Drafts
-from pipeline.sources.flickr.errors import QueryError, StoppedError, TransientError
-from pipeline.sources.flickr.plan import Plan
-from pipeline.sources.flickr.quota import Quota
-from pipeline.sources.flickr.replies import Page, Photo, parse_count, photo_values, photos_in
+from pipeline.sources.flickr.plan import Plan, Quota
+from pipeline.sources.flickr.replies import (
+    Page,
+    Photo,
+    QueryError,
+    StoppedError,
+    TransientError,
+    parse_count,
+    photo_values,
+    photos_in,
+)
 from pipeline.sources.flickr.search import MAX_TIMESTAMP, PER_PAGE, Request, Search
 from pipeline.sources.records import BadValueError, to_record
 

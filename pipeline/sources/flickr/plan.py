@@ -1,16 +1,131 @@
-"""Which queries need calls, in what order, and how long that takes."""
+"""The options of what calls Flickr, which queries need calls, and when each may be made."""
 
 import math
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
+from threading import Event, Lock
+from urllib.parse import urlsplit
 
+from filelock import FileLock
+from pydantic import Field, ValidationInfo, field_validator
+
+from embeddings.recipes.word_weights import MAX_IMAGES, MIN_IMAGES
+from pipeline.engine.options import Options
 from pipeline.sources.flickr.cache import QueryCache
-from pipeline.sources.flickr.options import CollectOptions
+from pipeline.sources.flickr.replies import StoppedError
 from pipeline.sources.flickr.search import PER_PAGE
+from pipeline.store.local import Store
+from pipeline.store.manifest import digest
 
+FLICKR_CALLS_PER_HOUR = 3600
 SECONDS_PER_DAY = 86_400
 MIN_REFRESH_PERIOD = 3600  # seconds
+
+
+class FlickrOptions(Options):
+    """Where the API is, and how fast to call it."""
+
+    endpoint: str = Field(
+        default="https://api.flickr.com/services/rest/", description="The API's address."
+    )
+    calls_per_hour: int = Field(
+        default=3500, ge=1, description="Searches an hour; Flickr allows 3,600 per key."
+    )
+    timeout: float = Field(default=30, gt=0, le=3600, description="Seconds to wait for a reply.")
+
+    @field_validator("endpoint")
+    @classmethod
+    def _check_endpoint(cls, endpoint: str) -> str:
+        address = urlsplit(endpoint)
+        if address.scheme not in ("http", "https") or not address.hostname or address.port == 0:
+            raise ValueError("give an http:// or https:// address")
+        return endpoint
+
+    @field_validator("calls_per_hour")
+    @classmethod
+    def _check_rate(cls, rate: int, info: ValidationInfo) -> int:
+        host = urlsplit(info.data.get("endpoint", "")).hostname
+        is_flickr = f".{host}".endswith(".flickr.com")
+        if is_flickr and rate > FLICKR_CALLS_PER_HOUR:
+            raise ValueError(f"Flickr disables keys that pass {FLICKR_CALLS_PER_HOUR:,} an hour")
+        return rate
+
+
+class CollectOptions(FlickrOptions):
+    """How many photos to collect, and when to collect them again."""
+
+    limit: int = Field(default=5000, ge=1, le=100_000, description="Photos per query.")
+    max_calls: int | None = Field(default=None, ge=0, description="Stop after this many calls.")
+    max_age: float = Field(
+        default=180, ge=0, description="Refresh queries stored more than this many days ago."
+    )
+
+
+class VisualnessOptions(FlickrOptions):
+    """How many photos a word's visualness is measured on."""
+
+    limit: int = Field(default=MAX_IMAGES, ge=2, le=500, description="Images per word.")
+    min_images: int = Field(
+        default=MIN_IMAGES, ge=2, le=500, description="A word with fewer gets the neutral score."
+    )
+    max_downloads: int | None = Field(
+        default=None, ge=0, description="Stop after this many downloads."
+    )
+    downloads_per_hour: int | None = Field(
+        default=None, ge=1, description="Downloads an hour [default: as many as calls]."
+    )
+
+    @property
+    def pace(self) -> int:
+        """Downloads an hour."""
+        return self.downloads_per_hour or self.calls_per_hour
+
+
+class Quota:
+    """Spaces calls evenly. Runs that share `stamp`, at once or in turn, share the rate."""
+
+    def __init__(self, stamp: Path, calls_per_hour: int, max_calls: int | None) -> None:
+        self.interval = 3600 / calls_per_hour  # seconds between calls
+        self.max_calls = max_calls
+        self.spent = 0  # calls made
+        self.stopped = Event()
+        self._stamp = stamp  # a file that holds the time of the last call
+        self._lock = Lock()
+
+    @classmethod
+    def shared(cls, store: Store, host: str, per_hour: int, budget: int | None = None) -> "Quota":
+        """Make a quota whose rate is shared by the store's runs that call `host`."""
+        stamp = store.local_state("flickr-pace") / digest(host.rstrip("/"))[:12]
+        return cls(stamp, per_hour, budget)
+
+    def take(self) -> None:
+        """Wait until a call is allowed and count it, or raise `StoppedError`."""
+        with self._lock:
+            if self.spent == self.max_calls:
+                raise StoppedError
+            while wait := self._try_to_stamp():
+                self.sleep(wait)
+            if self.stopped.is_set():
+                raise StoppedError
+            self.spent += 1
+
+    def sleep(self, seconds: float) -> None:
+        """Wait, but raise `StoppedError` as soon as the run is stopped."""
+        if self.stopped.wait(seconds):
+            raise StoppedError
+
+    def _try_to_stamp(self) -> float:
+        """Record now as the last call's time and return 0, or return the seconds to wait."""
+        with FileLock(self._stamp.with_suffix(".lock"), poll_interval=0.005):
+            now = time.time()
+            text = self._stamp.read_text() if self._stamp.exists() else ""
+            last = float(text) if text else 0.0
+            if 0 <= now - last < self.interval:  # a stamp in the future is from a corrected clock
+                return last + self.interval - now
+            self._stamp.write_text(repr(now))
+        return 0
 
 
 def duration(seconds: float) -> str:

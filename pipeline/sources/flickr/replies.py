@@ -1,11 +1,31 @@
-"""The replies of `flickr.photos.search`, live or saved."""
+"""The replies of `flickr.photos.search`, live or saved, and how a call ends badly."""
 
 from dataclasses import dataclass
+from http import HTTPStatus
 from typing import Any, NamedTuple
 
 from pipeline.corpus.schema import Record
+from pipeline.errors import InputError
 
+# The HTTP statuses under 500 after which the same request may still work.
+TRANSIENT_STATUSES = (HTTPStatus.REQUEST_TIMEOUT, HTTPStatus.TOO_MANY_REQUESTS)
 MAX_DIGITS = 18  # what surely fits in 64 bits
+
+
+class QueryError(Exception):
+    """This query fails; others may not."""
+
+
+class TransientError(QueryError):
+    """The same call may work later."""
+
+
+class RefusedError(InputError):
+    """No call will work with this key and endpoint."""
+
+
+class StoppedError(Exception):
+    """The run may make no more calls."""
 
 
 class Photo(NamedTuple):

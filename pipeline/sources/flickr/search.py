@@ -9,8 +9,7 @@ from collections.abc import Callable, Iterator
 from statistics import median_low
 from typing import NamedTuple
 
-from pipeline.sources.flickr.errors import QueryError
-from pipeline.sources.flickr.replies import Page, Photo
+from pipeline.sources.flickr.replies import Page, Photo, QueryError
 
 PER_PAGE = 500
 LAST_PAGE = 8  # later pages repeat this one

@@ -1,17 +1,17 @@
-"""JSON and JSON Lines that hold photos, data sets of captions, or saved replies of Flickr's API."""
+"""Documents of photos: JSON, JSON Lines, data sets of captions, and Flickr's saved replies."""
 
 import json
 import re
 from collections.abc import Iterable, Iterator
 from typing import Any
+from xml.etree import ElementTree
 
 import pyarrow as pa
 
 from pipeline.errors import InputError
 from pipeline.files.text import as_text, json_values, read_lines, read_start
-from pipeline.sources.base import Reading, Rows
-from pipeline.sources.field_values import MAX_HEADERS_REMEMBERED, FieldValues
-from pipeline.sources.fields import TEXT_FIELDS
+from pipeline.sources.base import TEXT_FIELDS, Reading, Rows
+from pipeline.sources.field_values import MAX_HEADERS_REMEMBERED, FieldValues, rows_of_columns
 from pipeline.sources.flickr.replies import is_reply, photo_values, photos_in
 from pipeline.sources.formats.lines import PICTURE_CELL
 from pipeline.sources.formats.tables import rows_to_tables
@@ -95,6 +95,8 @@ def _items(value: Any, reading: Reading) -> list[Any]:
             reading.no_owners = True
         return [item if isinstance(item, dict) else {"title": item} for item in value.values()]
     is_photo = _has_text(value, reading)
+    if is_photo and (rows := rows_of_columns(value)):
+        return rows
     if is_photo and "id" in reading.columns.locate(list(value)):
         return [value]
     lists = {}
@@ -147,3 +149,19 @@ def reply_rows(reply: dict[str, Any], place: str, reading: Reading) -> Rows:
         reading.outcome.counted["replies"] += 1
         for photo in photos:
             yield place, FieldValues(photo_values(photo))
+
+
+def read_xml_reply(reading: Reading) -> Iterator[pa.Table]:
+    """Read one XML reply, by giving it the shape of a JSON reply."""
+    try:
+        root = ElementTree.fromstring(read_document(reading).strip())
+    except (ElementTree.ParseError, ValueError, LookupError) as error:
+        raise InputError(f"{reading.path} is not readable XML: {error}") from None
+    reply: dict[str, Any] = {"stat": root.get("stat")}
+    failure = root.find("err")
+    if failure is not None:
+        reply |= {"code": failure.get("code"), "message": failure.get("msg")}
+    photos = root.find("photos")
+    if photos is not None:
+        reply["photos"] = {"photo": [photo.attrib for photo in photos]}
+    return rows_to_tables(reply_rows(reply, "line 1", reading), reading)

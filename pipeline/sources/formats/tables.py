@@ -10,12 +10,10 @@ import pyarrow.parquet as pq
 from pipeline.corpus.schema import Record, to_tables
 from pipeline.errors import InputError
 from pipeline.files.delimited import extra_cells_message, find_header, read_rows
-from pipeline.sources.base import ROWS_SAMPLED, Reading, Rows
-from pipeline.sources.encoded_rows import decode_rows
-from pipeline.sources.field_values import values_by_field
-from pipeline.sources.fields import TEXT_FIELDS
+from pipeline.sources.base import ROWS_SAMPLED, TEXT_FIELDS, Reading, Rows
+from pipeline.sources.field_values import prepare_tag_rows, values_by_field
+from pipeline.sources.form_encoding import decode_rows
 from pipeline.sources.records import BadValueError, to_records
-from pipeline.sources.tag_rows import prepare_tag_rows
 
 PARQUET_ROWS_AT_ONCE = 256  # a small file can unpack into very long rows
 NUMBER_THEN_CAPTION = re.compile(r"(\d+)  +(.+)")

@@ -15,7 +15,7 @@ from pipeline.errors import InputError
 from pipeline.files.archives import DamagedError, first_bytes, read_chunks
 from pipeline.files.text import MAX_LINE_LENGTH
 from pipeline.sources.base import Reading
-from pipeline.sources.form_encoding import decode_utf8, unquote_plus
+from pipeline.sources.form_encoding import decode_utf8, unquote_column
 
 SQLITE_MAGIC = b"SQLite format 3\0"
 BYTES_AT_ONCE = 8 << 20
@@ -87,7 +87,7 @@ def _records(rows: pa.Table) -> pa.Table:
     columns = {
         "id": decode_utf8(rows["photoid"].combine_chunks()),
         "owner": _null_if_empty(decode_utf8(rows["uid"].combine_chunks())),
-        "title": _null_if_empty(unquote_plus(rows["title"].combine_chunks())),
+        "title": _null_if_empty(unquote_column(rows["title"].combine_chunks())),
         "tags": _tag_lists(rows["usertags"].combine_chunks()),
         "query": pa.nulls(len(rows), pa.string()),
         "source": pa.repeat("yfcc100m", len(rows)),
@@ -110,7 +110,7 @@ def _tag_lists(cells: pa.BinaryArray) -> pa.ListArray:
     is_kept = pc.binary_length(tags).to_numpy() > 0
     kept_before = np.concatenate([[0], np.cumsum(is_kept)])
     offsets = kept_before[lists.offsets.to_numpy()].astype(np.int32)
-    return pa.ListArray.from_arrays(offsets, unquote_plus(tags.filter(is_kept)))
+    return pa.ListArray.from_arrays(offsets, unquote_column(tags.filter(is_kept)))
 
 
 def _text_rows(reading: Reading) -> Iterator[pa.Table]:

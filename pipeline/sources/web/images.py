@@ -12,8 +12,7 @@ from pipeline.corpus.schema import Record, to_tables
 from pipeline.errors import InputError
 from pipeline.files.archives import DamagedError, read_chunks
 from pipeline.sources.base import PAGE_TOO_LARGE, Reading
-from pipeline.sources.web.markup import image_texts
-from pipeline.sources.web.pages import NoPageError, page_text
+from pipeline.sources.web.pages import NoPageError, image_texts, page_text
 from pipeline.sources.web.warc import WarcReader, WarcRecord
 
 ID_FIELDS = (b"warc-trec-id", b"clueweb22-id", b"warc-record-id")

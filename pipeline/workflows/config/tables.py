@@ -1,37 +1,147 @@
-"""The tables of a config. Each adds its inputs to the options of the stages that it runs."""
+"""A config's tables and kinds of value. A relative path starts from the config's folder."""
 
-from typing import Annotated, Self
+import re
+from pathlib import Path
+from typing import Annotated, Any, Self, TypeVar
 
-from pydantic import Field, model_validator
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    ValidationInfo,
+    ValidatorFunctionWrapHandler,
+    WrapValidator,
+    model_validator,
+)
 
+from embeddings.vectors.archives import split_member
+from pipeline.classes import imagenet500
 from pipeline.classes.reading import ClassFormat
 from pipeline.engine.options import Options
-from pipeline.release.promotion import DEFAULT_MARGIN, DEFAULT_MIN_COVERAGE
-from pipeline.sources.flickr.options import CollectOptions, VisualnessOptions
-from pipeline.stages.classifier_rows import DEFAULT_BACKBONE
+from pipeline.files.locations import matching_paths
+from pipeline.prototypes.recipes import RecipeName
+from pipeline.publishing.validation import PublishOptions
+from pipeline.release.loading import is_release
+from pipeline.sources.flickr.plan import CollectOptions, VisualnessOptions
+from pipeline.stages.benchmarks import rows_backbone
 from pipeline.stages.corpus import ImportOptions
-from pipeline.stages.package import ReleaseOptions
 from pipeline.stages.pairs import PairOptions
-from pipeline.stages.prototypes import RecipeName
 from pipeline.stages.scores import ModelName
+from pipeline.stages.start import LATEST
 from pipeline.stages.vectors import TrainOptions
-from pipeline.workflows.config.values import (
-    ClassList,
-    ClassLists,
-    Existing,
-    Files,
-    FilesOrRows,
-    FilesOrUrls,
-    FolderOrName,
-    Location,
-    Name,
-    Several,
-    StartLocation,
-    VectorFile,
-)
-from pipeline.workflows.inputs import MAX_COMBINED
+from pipeline.store.artifact import InMemory
+from pipeline.vectors.opening import MAX_COMBINED
+from pipeline.vectors.starts import FINGERPRINT
 
+Item = TypeVar("Item")
 MAX_TASK_HOURS = 29 * 24  # under the visibility timeout in docker/start
+
+
+def _beside_config(path: Path, info: ValidationInfo) -> Path:
+    return (info.context or Path()) / path.expanduser()
+
+
+def _existing(path: Path) -> Path:
+    if not path.exists():
+        raise ValueError(f"{path} does not exist")
+    return path
+
+
+def _vector_file(path: Path) -> Path:
+    """The path may lead into an archive, whose members are checked when it is read."""
+    file, _ = split_member(path)
+    _existing(file)
+    return path
+
+
+def _expand(patterns: list[Path], info: ValidationInfo) -> list[Path]:
+    folder = info.context or Path()
+    paths: list[Path] = []
+    for pattern in patterns:
+        paths += matching_paths(str(pattern), folder)
+    return _without_repeats(paths)
+
+
+def _features(patterns: list[Path], info: ValidationInfo) -> list[Path]:
+    """A classifier's rows are no file, and stay as they are named."""
+    return patterns if rows_backbone(patterns) else _expand(patterns, info)
+
+
+def _expand_paths(locations: list[str], info: ValidationInfo) -> list[str]:
+    expanded = []
+    for location in locations:
+        if "://" in location:
+            expanded.append(location)
+        else:
+            expanded += [str(path) for path in _expand([Path(location)], info)]
+    return _without_repeats(expanded)
+
+
+def _class_list(path: Path) -> Path:
+    """ImageNet-500's lists are downloaded if they are not there."""
+    return path if path.name == imagenet500.NAME else _existing(path)
+
+
+def _class_lists(paths: list[Path], info: ValidationInfo) -> list[Path]:
+    if [path.name for path in paths] == [imagenet500.NAME]:
+        return [_beside_config(paths[0], info)]
+    return _expand(paths, info)
+
+
+def _folder_or_name(model: str, info: ValidationInfo) -> str:
+    folder = _beside_config(Path(model), info)
+    return str(folder) if folder.is_dir() else model
+
+
+def _location(location: str, info: ValidationInfo) -> str:
+    return location if "://" in location else str(_beside_config(Path(location), info))
+
+
+def _start(location: str, info: ValidationInfo) -> str:
+    """The word `latest` and a fingerprint are no paths."""
+    if location == LATEST or FINGERPRINT.fullmatch(location):
+        return location
+    path = _location(location, info)
+    if not is_release(path):
+        _vector_file(Path(path))
+    return path
+
+
+def _plain_name(name: str) -> str:
+    if not re.fullmatch(r"\w[\w.+-]{0,99}", name):
+        raise ValueError("a name holds up to 100 letters, digits and . + - _")
+    return name
+
+
+def _or_in_memory(value: Any, check: ValidatorFunctionWrapHandler) -> Any:
+    """A dict from a Python program may hold values where a file holds paths."""
+    values = value if isinstance(value, list) else [value]
+    return value if any(isinstance(each, InMemory) for each in values) else check(value)
+
+
+def _as_list(value: Any) -> Any:
+    return [value] if isinstance(value, str) else value
+
+
+def _without_repeats(items: list[Item]) -> list[Item]:
+    return list(dict.fromkeys(items))
+
+
+IN_MEMORY = WrapValidator(_or_in_memory)
+Name = Annotated[str, AfterValidator(_plain_name)]  # names become folders under --out
+Location = Annotated[str, AfterValidator(_location)]
+StartLocation = Annotated[str, Field(min_length=1), AfterValidator(_start)]
+Existing = Annotated[Path, AfterValidator(_beside_config), AfterValidator(_existing)]
+VectorFile = Annotated[Path, AfterValidator(_beside_config), AfterValidator(_vector_file)]
+ClassList = Annotated[Path, AfterValidator(_beside_config), AfterValidator(_class_list), IN_MEMORY]
+Several = Annotated[
+    list[Item], BeforeValidator(_as_list), Field(min_length=1), AfterValidator(_without_repeats)
+]
+Files = Annotated[Several[Path], AfterValidator(_expand)]
+FilesOrRows = Annotated[Several[Path], AfterValidator(_features), IN_MEMORY]
+FilesOrUrls = Annotated[Several[str], AfterValidator(_expand_paths)]
+ClassLists = Annotated[Several[Path], AfterValidator(_class_lists), IN_MEMORY]
+FolderOrName = Annotated[str, AfterValidator(_folder_or_name)]
 
 
 class CorpusConfig(ImportOptions, CollectOptions, PairOptions):
@@ -68,7 +178,7 @@ class EmbeddingConfig(TrainOptions):
     encoder: FolderOrName | None = Field(
         default=None, description="A sentence encoder's name or folder, instead of training."
     )
-    prototypes: Existing | None = Field(
+    prototypes: Annotated[Existing, IN_MEMORY] | None = Field(
         default=None, description="An .npz of ready prototypes, to score as they are."
     )
     combine: Annotated[Several[str], Field(max_length=MAX_COMBINED)] | None = Field(
@@ -142,7 +252,7 @@ class DatasetConfig(Options):
         return self
 
 
-class PublishConfig(ReleaseOptions):
+class PublishConfig(PublishOptions):
     """What to publish, and where."""
 
     to: Location | None = Field(
@@ -163,27 +273,6 @@ class PublishConfig(ReleaseOptions):
     )
     recipe: RecipeName | None = Field(
         default=None, description="The recipe to publish [default: the config's best, or name]."
-    )
-    model: ModelName = Field(default="ridge-s2v", description="The model that validates a release.")
-    margin: float = Field(
-        default=DEFAULT_MARGIN,
-        ge=0,
-        le=100,
-        description="Points below the best that still move latest.",
-    )
-    min_coverage: float = Field(
-        default=DEFAULT_MIN_COVERAGE,
-        ge=0,
-        le=1,
-        description="The share of its classes that a release must cover to move latest.",
-    )
-    align: bool = Field(
-        default=True, description="Rotate the vectors onto those of the previous release."
-    )
-    rows: str | None = Field(
-        default=None,
-        description="The timm model whose rows validate a release without images, or none to "
-        f"waive the comparison [default: $TAGVEC_ROWS, or {DEFAULT_BACKBONE}].",
     )
 
 

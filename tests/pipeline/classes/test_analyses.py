@@ -6,7 +6,7 @@ import pytest
 from scipy.io import savemat
 
 from pipeline.classes import imagenet
-from pipeline.classes.class_list import read_class_list
+from pipeline.classes.class_list import parse_class_list
 from pipeline.classes.hierarchy import analyse_errors
 from pipeline.classes.imagenet_splits import read_counts as read_image_counts
 from pipeline.classes.wordnet import open_wordnet
@@ -77,7 +77,7 @@ def test_fewer_attributes_score_lower_and_attribute_models_skip_words(tagvec):
 def unseen(tagvec, *arguments):
     """Run `imagenet-split`, check its seen classes, and return the ids of its unseen ones."""
     tagvec("imagenet-split", *arguments, "--out split.csv")
-    classes = read_class_list(Path("split.csv"))
+    classes = parse_class_list(Path("split.csv")).classes
     assert [each.id for each in classes if each.split == "seen"] == imagenet.ilsvrc_ids()
     return {each.id for each in classes if each.split == "unseen"}
 

@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 
 from pipeline.classes import imagenet
-from pipeline.classes.class_list import ClassEntry, read_class_list
+from pipeline.classes.class_list import ClassEntry, parse_class_list
 from pipeline.errors import InputError
 
 TABLE = [ClassEntry("a", ("tench", "Tinca tinca"), "seen"), ClassEntry("b", ("café",), "unseen")]
@@ -11,7 +11,7 @@ TABLE = [ClassEntry("a", ("tench", "Tinca tinca"), "seen"), ClassEntry("b", ("ca
 
 def read(text):
     Path("classes").write_bytes(text.encode())
-    return read_class_list(Path("classes"))
+    return parse_class_list(Path("classes")).classes
 
 
 @pytest.mark.parametrize(
@@ -101,4 +101,7 @@ def test_bad_lists_name_the_cause(text, cause):
 def test_a_label_maps_colours_are_not_part_of_its_names(tmp_path):
     path = tmp_path / "labelmap.txt"
     path.write_text("# label:color_rgb:parts:actions\notter:128,0,0::\nsea lion:0,128,0::\n")
-    assert [entry.synonyms for entry in read_class_list(path)] == [("otter",), ("sea lion",)]
+    assert [entry.synonyms for entry in parse_class_list(path).classes] == [
+        ("otter",),
+        ("sea lion",),
+    ]

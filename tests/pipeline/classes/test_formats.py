@@ -120,7 +120,7 @@ def test_real_numbers_and_capitals_stay(lines):
 )
 def test_an_ambiguous_list_is_kept_as_written_and_names_the_flag(text, other, expected):
     assert list(names(text).values()) == text.splitlines()
-    assert f"--class-format {other}" in parse(text).doubts[0]
+    assert f"`class_format` {other}" in parse(text).doubts[0]
     assert parse(text, "plain").doubts == ()
     assert names(text, other) == expected
 
@@ -139,7 +139,7 @@ def test_only_the_categories_of_a_large_file_are_parsed(monkeypatch):
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        ("0 fox\n1 gull\ntern\n", "line 3: expected a line like '0 otter'.*--class-format plain"),
+        ("0 fox\n1 gull\ntern\n", "line 3: expected a line like '0 otter'.*`class_format` plain"),
         ("0 fox\n1 gull\n1 tern\n", "line 3: the class '1' is already on line 2"),
         ("0,fox,mammal\n1,gull,bird\n", "line 1: a table needs a header"),
         ('{"0": "fox", "0": "gull"}', "the key '0' occurs twice"),

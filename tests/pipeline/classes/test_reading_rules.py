@@ -65,7 +65,7 @@ def test_columns_match_loosely_and_their_cells_decide(text):
     ],
 )
 def test_a_table_with_unknown_columns_is_refused_until_one_is_named(name, text):
-    with pytest.raises(InputError, match=r"no column 'name'; it has 'Tier', .*--class-key"):
+    with pytest.raises(InputError, match=r"no column 'name'; it has 'Tier', .*`class_key`"):
         parse(text, name=name)
     assert names(text, "tier", name) == NAMED
 
@@ -91,7 +91,7 @@ def test_separators_after_a_single_column_and_odd_spaces_are_no_part_of_a_name()
 
 
 def test_two_cells_may_be_synonyms_or_columns():
-    assert "--class-key" in parse("cat,kitty\ndog,puppy\n").doubts[0]
+    assert "`class_key`" in parse("cat,kitty\ndog,puppy\n").doubts[0]
 
 
 @pytest.mark.parametrize(
@@ -228,3 +228,9 @@ def test_a_binary_file_is_refused_by_its_kind(tagvec, command, name, kind, write
         write(file)
     error = tagvec.error(command, name)
     assert f"{name} is {kind}" in error and "UTF-8" not in error
+
+
+def test_licences_are_no_classes_and_bullets_no_names():
+    with pytest.raises(InputError, match="holds no list of classes"):
+        parse({"licenses": [{"id": 1, "name": "CC BY"}, {"id": 2, "name": "CC0"}], "images": []})
+    assert list(names("- fox\n- sea eagle\n").values()) == list(NAMED)

@@ -39,7 +39,7 @@ def test_a_flag_that_is_not_given_leaves_its_field_unset():
 
 
 def test_a_bad_value_is_named_by_its_flag():
-    with pytest.raises(InputError, match=r"--coats: .* greater than or equal to 1"):
+    with pytest.raises(InputError, match=r"`coats`: .* greater than or equal to 1"):
         parsed(PaintOptions, "north", "--coats", "0")
 
 

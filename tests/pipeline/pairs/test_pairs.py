@@ -13,7 +13,7 @@ from pipeline.corpus.words import tag_words, title_words
 from pipeline.engine.database import ordered
 from pipeline.pairs import counting, files, merging, partition
 from pipeline.pairs.files import StoredPairs
-from pipeline.pairs.splitting import split_texts
+from pipeline.pairs.shards import split_texts
 from pipeline.store.artifact import open_artifact
 from tests.support import brute_force, read_counts, read_manifest, write_jsonl
 

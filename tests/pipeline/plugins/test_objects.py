@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import tagvec
-from pipeline.plugins.given import name_of
+from pipeline.plugins.loading import name_of
 from pipeline.plugins.models import checked_model_name, model_class
 from pipeline.plugins.runs import start_run
 from tagvec.testing import check_model

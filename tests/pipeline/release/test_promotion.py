@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 
 import pipeline
+from pipeline.publishing import publisher
 from pipeline.release.series import Series
-from pipeline.workflows import publishing
 from tests.pipeline.release.test_alignment import write_vectors as write_rotated
 from tests.pipeline.release.test_releases import PUBLISH, PUBLISH_FLAGS, listed, write_vectors
 from tests.support import ANIMALS
@@ -45,15 +45,15 @@ def test_another_dimension_waits_for_a_person(tagvec):
 
 def test_two_first_publishes_at_once_do_not_move_latest_between_spaces(tagvec, monkeypatch):
     command = "publish v.txt --classes classes.tsv --name animals --to out"
-    store_draft = publishing._store_draft
+    store_draft = publisher._store_draft
 
     def let_another_finish_first(*arguments):
-        monkeypatch.setattr(publishing, "_store_draft", store_draft)
+        monkeypatch.setattr(publisher, "_store_draft", store_draft)
         write_rotated(1, name="other.txt")
         tagvec(command.replace("v.txt", "other.txt"), "--store other")
         return store_draft(*arguments)
 
-    monkeypatch.setattr(publishing, "_store_draft", let_another_finish_first)
+    monkeypatch.setattr(publisher, "_store_draft", let_another_finish_first)
     write_rotated(0)
     assert "not promoted: it lies in another space than v1" in tagvec(command).err
     assert listed(tagvec)["latest"] == 1

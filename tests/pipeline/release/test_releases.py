@@ -335,3 +335,11 @@ def test_the_first_publish_creates_a_private_hub_repository(tagvec, world, targe
     assert len(listed(tagvec, target)["releases"]) == 2
     monkeypatch.delenv("HF_TOKEN")
     assert "401" in tagvec.error("releases", target)
+
+
+def test_a_list_that_was_cut_short_is_held_back(tagvec, world):
+    vectors = write_vectors("v.txt")
+    tagvec("publish", vectors, "--classes classes.tsv --to out")
+    Path("classes.tsv").write_text("".join(Path("classes.tsv").read_text().splitlines(True)[:6]))
+    said = tagvec("publish", vectors, "--classes classes.tsv --to out").err
+    assert "not promoted: its list has only 20% of the classes of v1" in said

@@ -9,10 +9,9 @@ import pytest
 from PIL import Image
 
 from pipeline.classes.class_list import ClassEntry
-from pipeline.report import contact_sheet
-from pipeline.report.labels import labels_text
-from pipeline.report.thumbnails import thumbnails
-from pipeline.zeroshot.labelling import Label, Labelling
+from pipeline.labelling.labels import Label, Labels
+from pipeline.report import labels
+from pipeline.report.labels import labels_text, thumbnails
 
 MARKUP = "<script>alert(1)</script>"
 ODD_FILE = '"><img src=x onerror=alert(1)>' + "long" * 30 + ".jpg"
@@ -35,7 +34,10 @@ def labelling(tmp_path):
         images.append((name, [best, Label("c", "tern", 1, 0.01)]))
     classes = [ClassEntry(class_id, (name,)) for class_id, name in NAMES.items()]
     notes = {"a": "matched to <gull>", "c": "predicted (zero-shot)"}
-    return Labelling(images, classes, notes, [f"beware of {MARKUP}"], top=1, min_confidence=0.2)
+    names, ranked = map(list, zip(*images, strict=True))
+    found = Labels(names, ranked, classes, notes, top=1, min_confidence=0.2)
+    found.doubts = lambda: [f"beware of {MARKUP}"]
+    return found
 
 
 def test_thumbnails_are_small_upright_and_read_from_heic_and_tars(tmp_path):
@@ -58,7 +60,7 @@ def test_thumbnails_are_small_upright_and_read_from_heic_and_tars(tmp_path):
 
 
 def test_past_the_limit_the_most_doubtful_are_shown(labelling, tmp_path, monkeypatch):
-    monkeypatch.setattr(contact_sheet, "MAX_PHOTOS", 3)
+    monkeypatch.setattr(labels, "MAX_PHOTOS", 3)
     page = labels_text(labelling, "html", tmp_path, 1)
     assert re.findall(r'alt="(.*?)"', page) == ["lost.jpg", "doubtful.jpg", "fair.jpg"]
     assert "the 3 most doubtful" in page

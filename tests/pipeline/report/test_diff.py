@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from embeddings.vectors.comparison import nearest_to_each, similarity_correlations
+from embeddings.vectors.alignment import nearest_to_each, similarity_correlations
 from embeddings.vectors.table import WordVectors
 from pipeline.report.files import report_files
 from pipeline.service import steps

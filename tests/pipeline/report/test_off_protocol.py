@@ -13,10 +13,10 @@ from pipeline.classes import imagenet500
 from pipeline.release.card import _scores as card_scores
 from pipeline.report.files import report_files, report_from_json
 from pipeline.report.published import published_figure
-from pipeline.report.results import Cell, Results, Source
+from pipeline.report.results import Cell, RunResults, Source
 from pipeline.report.text import score_tables
 from tests.support import ROOT
-from zsl.datasets.feature_files import GOZ_BACKBONE
+from zsl.datasets.dataset import GOZ_BACKBONE
 
 EVALUATE = "evaluate --classes c.csv --prototypes p.npz --features f.npz"
 MARK = "Off-protocol: scored on 12 images of 4 classes"
@@ -74,8 +74,8 @@ def test_a_stored_score_is_reused_and_marked_everywhere(tagvec, monkeypatch):
     scores = tagvec(EVALUATE, "--json").json()
     assert MARK in scores["off_protocol"]
 
-    results = Results([Cell("imagenet", "c", Source(None, "glove"), "name", scores)])
-    assert MARK in score_tables(results)
+    results = RunResults([Cell("imagenet", "c", Source(None, "glove"), "name", scores)])
+    assert MARK in score_tables(results.summary())
     assert MARK in card_scores({"model": "ridge-s2v", "top1": 1}, results.summary())
     Path("earlier.json").write_text(json.dumps(unmarked))
     for files in (report_files(results.portable_json()), report_from_json(Path("earlier.json"))):

@@ -16,8 +16,8 @@ from scipy import stats
 
 from pipeline.report import latex
 from pipeline.report.files import paper_files
-from pipeline.report.significance import paired_p_value
-from pipeline.zeroshot.rows import PROXY_NOTE
+from pipeline.report.statistics import paired_p_value
+from pipeline.zeroshot.benchmarks import PROXY_NOTE
 
 BASE = np.linspace(10, 80, 30)
 NOISE = np.tile([3.0, -3.0], 15)

@@ -5,8 +5,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from pipeline.report.intervals import interval, paired_difference
 from pipeline.report.published import published_figure
+from pipeline.report.statistics import interval, paired_difference
 from tests.support import ANIMALS, COLOURS
 
 CONFIG = """\

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from pipeline.corpus.preview import preview_corpus
+from pipeline.corpus.sample import preview_corpus
 from pipeline.store.artifact import open_artifact
 from tests.support import brute_force, read_corpus, read_counts, read_manifest, write_jsonl
 
@@ -160,7 +160,7 @@ def test_the_preview_shows_three_short_records_and_no_owner(tagvec):
 
 @pytest.mark.slow
 def test_wide_and_long_tables_give_the_same_pairs(tagvec, monkeypatch):
-    monkeypatch.setattr("pipeline.corpus.tag_rows.BYTES_PER_BUCKET", 4000)
+    monkeypatch.setattr("pipeline.corpus.distinct.TAG_BYTES_PER_BUCKET", 4000)
     rng = random.Random(0)
     pool = ["fox", "red deer", "gull", "sea", "snow", "old oak", "café", "tern"]
     photos = [

@@ -205,3 +205,13 @@ def test_whatever_csv_writes_is_read_back(separator):
         with Path("t").open("w", newline="", encoding="utf-8") as file:
             csv.writer(file, delimiter=separator).writerows(rows)
         assert [row for _, row in read_rows(Path("t"), separator)] == rows
+
+
+@pytest.mark.parametrize("by_row", [list, lambda cells: dict(enumerate(cells))])
+def test_json_may_hold_a_table_column_by_column(tagvec, by_row):
+    columns = {"owner": ["ann", "bo"], "tags": ['fox "red deer"', '{gull,"sea lion"}']}
+    Path("t.json").write_text(json.dumps({name: by_row(each) for name, each in columns.items()}))
+    tagvec("import t.json --out corpus")
+    assert texts() == [(None, ["fox", "red deer"]), (None, ["gull", "sea lion"])]
+    assert len(set(owners())) == 2
+    assert "takes one column" in tagvec.error("import t.json --out c --column id=a --column id=b")

@@ -15,7 +15,7 @@ from resiliparse.parse.html import HTMLTree
 from warcio import ArchiveIterator
 
 from pipeline.files import locations
-from pipeline.sources.web.markup import image_texts
+from pipeline.sources.web.pages import image_texts
 from pipeline.sources.web.warc import WarcReader
 from pipeline.store import open_store
 from tests.archives import page, response, warc_record, wat_record

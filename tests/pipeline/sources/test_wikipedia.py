@@ -13,7 +13,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import pipeline
-from embeddings.trainers.reference.pair_file import temporary_pair_file
+from embeddings.trainers.reference.stock import temporary_pair_file
 from pipeline.pairs.files import StoredPairs
 from pipeline.sources.wikipedia.wikitext import paragraphs
 from pipeline.store.artifact import open_artifact

@@ -218,7 +218,7 @@ def test_a_batch_is_halved_until_it_fits_in_memory(crops):
     backbone.features(images)
     assert max(sizes) <= room
     room = 0
-    with pytest.raises(MemoryError, match="--device cpu"):
+    with pytest.raises(MemoryError, match="`device` cpu"):
         backbone.features(images)
 
 

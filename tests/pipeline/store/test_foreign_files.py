@@ -10,11 +10,11 @@ import numpy as np
 import pytest
 
 from pipeline.cli import COMMANDS
+from pipeline.stages.demo import DemoInputs
 from pipeline.store import open_store
 from pipeline.store.artifact import open_artifact
-from pipeline.store.output_folder import write_artifact
+from pipeline.store.output import write_artifact
 from pipeline.store.ownership import RECORD, STORE_MARK, UNFINISHED
-from pipeline.workflows.demo import DemoInputs
 from tests.support import ANIMALS, COLOURS
 
 MINE = b"my own work\n"

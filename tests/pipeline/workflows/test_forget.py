@@ -9,10 +9,10 @@ import pytest
 from pipeline.corpus.owners import owner_key
 from pipeline.engine.runner import Runner
 from pipeline.engine.stage import Resources, Stage
+from pipeline.privacy import forgetting
 from pipeline.store import open_store
 from pipeline.store.artifact import open_artifact
 from pipeline.store.lineage import is_stale
-from pipeline.workflows import forgetting
 from tests.flickr_server import generated
 from tests.support import read_corpus, read_counts, read_manifest, write_jsonl
 

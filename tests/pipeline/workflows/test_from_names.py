@@ -14,7 +14,7 @@ import pytest
 
 from pipeline.classes import imagenet, wordnet
 from pipeline.files.downloads.catalogue import CATALOGUE
-from pipeline.workflows import from_names
+from pipeline.labelling import from_names
 from zsl.from_names import scoring
 
 CLASSIFY = "classify photos.npz --classes names.txt --vectors v.txt --backbone made-up"

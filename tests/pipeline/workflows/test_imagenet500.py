@@ -16,8 +16,8 @@ from pipeline.classes.imagenet500 import read_protocol
 from pipeline.files.downloads.catalogue import CATALOGUE
 from pipeline.workflows.config import load_config
 from tests.support import ROOT
-from zsl.datasets import feature_files
-from zsl.datasets.shards import Shards
+from zsl.datasets import dataset
+from zsl.datasets.samples import Shards
 
 SEEN = imagenet.ilsvrc_ids()[:50]
 UNSEEN = sorted(set(imagenet.imagenet_ids()) - set(imagenet.ilsvrc_ids()))[:10]
@@ -85,7 +85,7 @@ def test_every_layout_gives_the_same_scores(tagvec, images, monkeypatch):
     write_h5("test.h5", images | {each: -images[each] for each in SEEN})
     scores = tagvec(EVALUATE, "--features train.h5 --features test.h5").json()
     assert scores == expected | {"backbone": "the ImageNet-500 protocol's ResNet (in1k)"}
-    monkeypatch.setattr(feature_files, "IN_MEMORY_UP_TO", 0)
+    monkeypatch.setattr(dataset, "IN_MEMORY_UP_TO", 0)
     assert tagvec(EVALUATE, "--features f.npz --store other").json() == expected
 
 
@@ -123,7 +123,7 @@ def test_unseen_classes_that_the_backbone_knows_are_named(tagvec, images, backbo
 
 @pytest.mark.parametrize("name", ["imagenet-500", "table-3.1", "table-3.8"])
 def test_the_example_configs_load(name):
-    path = Path(shutil.copy(ROOT / f"examples/{name}.toml", "."))
+    path = Path(shutil.copy(next(ROOT.glob(f"[eb]*/{name}.toml")), "."))
     Path("ClueWeb12").mkdir()
     files = re.findall(r'"([\w.-]+\.(?:vec|txt|gz|bz2|csv|h5))"', path.read_text())
     for file in [*files, "ClueWeb12/0.warc.gz"]:

@@ -13,13 +13,11 @@ from pipeline.engine.runner import Runner
 from pipeline.engine.sharing import SharingRunner
 from pipeline.engine.stage import Resources
 from pipeline.pairs import partition
-from pipeline.stages import words
+from pipeline.privacy.forgetting import forget
 from pipeline.stages.corpus import ImportOptions
-from pipeline.stages.pairs import PairOptions, PairsStage
-from pipeline.stages.words import WordsStage
+from pipeline.stages.pairs import MAX_SHARD_GROWTH, PairOptions, PairsStage, WordsStage
 from pipeline.store import open_store
 from pipeline.workflows.corpora import import_corpus
-from pipeline.workflows.forgetting import forget
 from tests.support import read_corpus, read_manifest, write_jsonl
 
 OWNERS = ["ann", "bo", "cy", "di"]
@@ -157,7 +155,7 @@ def test_what_is_damaged_or_too_split_up_is_not_reused(files, monkeypatch):
     assert not {"files reused", "records reused"} & {*corpus.facts, *shards.facts}
     assert_same(pairs, count("full", files)[2])
 
-    monkeypatch.setattr(words, "SPARE_SHARDS", -words.MAX_SHARD_GROWTH)
+    monkeypatch.setattr("pipeline.stages.pairs.SPARE_SHARDS", -MAX_SHARD_GROWTH)
     assert "records reused" not in count("full", files[:1])[1].facts
 
 

@@ -11,9 +11,8 @@ import pytest
 
 import pipeline
 from pipeline.classes import imagenet
-from pipeline.stages.classifier_rows import DEFAULT_BACKBONE
-from zsl.errors import DatasetError
-from zsl.features.errors import WeightsError
+from pipeline.stages.benchmarks import DEFAULT_BACKBONE
+from zsl.errors import DatasetError, WeightsError
 
 # Classes of ILSVRC with a name of one word, by id.
 NAMES = {

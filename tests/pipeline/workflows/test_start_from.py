@@ -6,8 +6,7 @@ import numpy as np
 import pytest
 
 from embeddings.vectors.formats import WRITERS
-from embeddings.vectors.subwords import Subwords
-from embeddings.vectors.table import WordVectors
+from embeddings.vectors.table import Subwords, WordVectors
 from pipeline import load_vectors
 from tests.support import ANIMALS, COLOURS, read_manifest, write_jsonl
 

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from pipeline.classes import imagenet
-from pipeline.zeroshot.classifier import Classifier
+from pipeline.labelling.saved import FittedModel
 from tests.pictures import BACKBONE, encoded, picture, write_files
 from tests.support import ANIMALS, COLOURS, ROOT
 from zsl.models import MODELS
@@ -77,7 +77,7 @@ def test_seen_classes_are_included_on_request(tagvec):
 
 def test_a_list_cannot_give_a_seen_classs_id_to_another_name(tagvec):
     tagvec(FIT)
-    first, second = Classifier.load(Path("model")).seen[:2]
+    first, second = FittedModel.load(Path("model")).seen[:2]
     same = f"{second.id},{second.synonyms[0].upper()}"
     Path("new.txt").write_text(f"id,name\n{first.id},{UNSEEN[0]}\n{same}")
     error = tagvec.error(CLASSIFY, "--include-seen")

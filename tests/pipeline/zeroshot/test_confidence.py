@@ -5,9 +5,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from pipeline.zeroshot.calibration import confidences, fit_temperature
-from pipeline.zeroshot.doubts import doubt_warnings
-from pipeline.zeroshot.labelling import Label
+from pipeline.labelling.fitted import confidences, fit_temperature
+from pipeline.labelling.labels import Label, Labels
 from tests.support import ANIMALS, COLOURS
 
 FIT = "fit features.npz --classes classes.tsv --vectors v.txt --out model"
@@ -81,7 +80,11 @@ def test_an_empty_folder_is_refused_before_the_model_is_opened(world, tagvec):
 
 
 def labelled(names, confidence=0.9):
-    return [(str(row), [Label(name, name, 1, confidence)]) for row, name in enumerate(names)]
+    return [[Label(name, name, 1, confidence)] for name in names]
+
+
+def doubt_warnings(ranked, classes, min_confidence):
+    return Labels([""] * len(ranked), ranked, [None] * classes, {}, 1, min_confidence).doubts()
 
 
 def test_mostly_doubtful_photos_are_said_to_fit_no_class():

@@ -1,0 +1,1 @@
+"""Comparing two releases or sets of vectors."""

@@ -1,0 +1,1 @@
+"""Removing a person's records from a store, and from every copy that it knows of."""

@@ -1,0 +1,1 @@
+"""Building class prototypes from word vectors or an encoder. It needs no store."""

@@ -1,0 +1,1 @@
+"""Making a release: scoring it, aligning it with the one before, and promoting it."""

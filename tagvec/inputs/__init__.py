@@ -1,1 +1,0 @@
-"""Values in memory, turned into the files that the workflows read."""
