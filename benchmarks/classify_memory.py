@@ -12,7 +12,7 @@ import numpy as np
 
 from benchmarks.measure import DATA, parser_for, tagvec
 from pipeline.classes import imagenet
-from pipeline.stages.benchmarks import DEFAULT_BACKBONE
+from pipeline.labelling.options import DEFAULT_BACKBONE
 
 
 def write_inputs(home: Path, rows: int, classes: int) -> None:

@@ -1,4 +1,4 @@
-"""Fits the weights that `tagvec classify` uses without a model, on held-out ImageNet classes.
+"""Fits the weights that `tagvec classify --image-text none` uses, on ImageNet classes.
 
     python -m benchmarks.from_names_weights [--store STORE]
 
@@ -6,10 +6,10 @@ The photos are the 150 of `images`, in 30 classes. Each task lists some of those
 first names, with some of their relatives in WordNet that have no photo. A share of the listed
 classes is hidden: their rows are removed from the backbone, so they must be predicted. Some tasks
 leave photos' classes off the list, and some keep few photos of some classes.
- The weights minimise the log loss over all tasks.
+The weights minimise the log loss over all tasks.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -18,25 +18,22 @@ from scipy.optimize import minimize
 from benchmarks.measure import DATA, parser_for
 from pipeline.classes import imagenet
 from pipeline.classes.class_list import ClassEntry
+from pipeline.classes.senses import rank_senses
 from pipeline.classes.wordnet import open_wordnet
 from pipeline.cli.console import console_runner
 from pipeline.engine.options import MachineOptions
 from pipeline.engine.runner import Runner
-from pipeline.labelling.from_names import name_prototypes
+from pipeline.labelling.labeller import name_prototypes
 from pipeline.labelling.matching import RowMatcher
-from pipeline.stages.benchmarks import (
-    DEFAULT_BACKBONE,
-    ClassifierRowsStage,
-    RowPrototypesStage,
-    load_head,
-)
+from pipeline.labelling.options import DEFAULT_BACKBONE
+from pipeline.networks import DEFAULT_VECTORS
+from pipeline.stages.benchmarks import ClassifierRowsStage, RowPrototypesStage, load_head
 from pipeline.stages.features import FeatureOptions
 from pipeline.vectors.opening import combined_input
-from pipeline.workflows.classifying import DEFAULT_VECTORS
 from pipeline.workflows.scoring import extract_features
 from zsl.arrays import Floats, Integers
 from zsl.from_names import scoring
-from zsl.from_names.head import Evidence, gather_evidence, softmax
+from zsl.from_names.head import Evidence, Head, gather_evidence, softmax
 from zsl.from_names.scoring import Weights
 
 # The shares of hidden classes and of classes left off the list, the number of listed classes
@@ -52,8 +49,6 @@ KINDS = [
 ]
 DRAWS = 3
 ALONE = ("own_offset", "own", "matched_offset", "broader", "predicted", "similar", "none")
-TOGETHER = ("neighbours", "neighbour_cosine", "balance", "sharpness")
-EXAMPLES = ("examples", "example_cosine")
 
 
 @dataclass(frozen=True)
@@ -62,8 +57,6 @@ class Task:
 
     evidence: Evidence
     truth: Integers
-    neighbours: scoring.Neighbours
-    example_cosines: Floats
 
 
 class TaskMaker:
@@ -77,7 +70,9 @@ class TaskMaker:
         self.vectors = combined_input(runner, [DEFAULT_VECTORS])
         rows = runner.run(ClassifierRowsStage(DEFAULT_BACKBONE), "")
         learned = runner.run(RowPrototypesStage(rows, self.vectors), "")
-        self.head, self.row_ids = load_head(rows, learned)
+        head, self.row_ids = load_head(rows, learned)
+        assert isinstance(head, Head)
+        self.head = head
         self.wordnet = open_wordnet(None, "to draw tasks")
         self.matcher = RowMatcher(self.wordnet, self.row_ids)
         self.rng = np.random.default_rng(0)
@@ -85,7 +80,7 @@ class TaskMaker:
 
     def draw(self, hidden_share: float, unlisted_share: float, extra: int, fewest: int) -> Task:
         """One task of a kind. The regression stays as fitted on all 21,841 rows."""
-        photos, spare = self._photos(fewest)
+        photos = self._photos(fewest)
         features = self.features[photos]
         synsets = [each for each in self.shown if self.rng.random() >= unlisted_share]
         synsets += self.rng.choice(self._relatives(), extra, replace=False).tolist()
@@ -102,29 +97,24 @@ class TaskMaker:
             prototypes=self.head.prototypes[is_kept],
         )
         matcher = RowMatcher(self.wordnet, np.array(self.row_ids)[is_kept].tolist())
-        rows = [match.rows for match in matcher.match(classes, head, features)]
+        senses = matcher.weighed_by_photos(rank_senses(classes, self.wordnet), head, features)
+        rows = [match.rows for match in matcher.match(classes, senses)]
         # Half of the hidden classes also lose their parent, like a name that WordNet lacks.
         for number in np.flatnonzero(self.rng.random(len(rows)) < 0.5):
             rows[number] = rows[number]._replace(broader=np.zeros(0, np.int64))
         evidence = gather_evidence(head, features, rows, name_prototypes(classes, self.vectors))
 
         truth = np.array([[*synsets, label].index(label) for label in self.labels])
-        examples = spare[truth[spare] < len(synsets)]
-        cosines = scoring.example_cosines(
-            features, self.features[examples], truth[examples], len(synsets)
-        )
-        return Task(evidence, truth[photos], scoring.find_neighbours(features), cosines)
+        return Task(evidence, truth[photos])
 
-    def _photos(self, fewest: int) -> tuple[Integers, Integers]:
-        """The photos to label, and up to two others of each class, to serve as examples."""
+    def _photos(self, fewest: int) -> Integers:
+        """The photos to label."""
         photos = []
-        spare = []
         for synset in self.shown:
             own = self.rng.permutation(np.flatnonzero(np.array(self.labels) == synset)).tolist()
             count = self.rng.integers(fewest, len(own) + 1)
             photos += own[:count]
-            spare += own[count : count + 2]
-        return np.array(photos), np.array(spare, np.int64)
+        return np.array(photos)
 
     def _relatives(self) -> list[str]:
         """The siblings of the photos' classes that have a row."""
@@ -134,29 +124,7 @@ class TaskMaker:
         return sorted(siblings & set(self.row_ids) - set(self.shown))
 
 
-Scorer = Callable[[Task, Weights], tuple[Floats, Integers]]
-
-
-def alone(task: Task, weights: Weights) -> tuple[Floats, Integers]:
-    """The logits of each photo on its own, and the truth."""
-    return scoring.class_logits(task.evidence, weights), task.truth
-
-
-def together(task: Task, weights: Weights) -> tuple[Floats, Integers]:
-    """The logits with the folder's other photos, and the truth."""
-    logits = scoring.class_logits(task.evidence, weights)
-    return scoring.score_together(logits, task.neighbours, weights), task.truth
-
-
-def with_examples(task: Task, weights: Weights) -> tuple[Floats, Integers]:
-    """The logits when the photos that a task leaves out are given as labelled examples."""
-    logits = scoring.class_logits(task.evidence, weights)
-    logits = scoring.with_examples(logits, task.example_cosines, weights)
-    logits = scoring.score_together(logits, task.neighbours, weights)
-    return logits, task.truth
-
-
-def fit(tasks: Sequence[Task], scorer: Scorer, weights: Weights, names: Sequence[str]) -> Weights:
+def fit(tasks: Sequence[Task], weights: Weights, names: Sequence[str]) -> Weights:
     """Fit the named weights, and keep the others."""
 
     def with_values(values: Floats) -> Weights:
@@ -165,22 +133,21 @@ def fit(tasks: Sequence[Task], scorer: Scorer, weights: Weights, names: Sequence
     def loss(values: Floats) -> float:
         losses = []
         for task in tasks:
-            logits, truth = scorer(task, with_values(values))
+            logits, truth = scoring.class_logits(task.evidence, with_values(values)), task.truth
             right = softmax(logits)[np.arange(len(truth)), truth]
             losses.append(-np.log(right + 1e-4).mean())
         return float(np.mean(losses))
 
     start = [getattr(weights, name) for name in names]
-    bounds = [(0, None) if name in TOGETHER else (None, None) for name in names]
     settings = {"eps": 1e-2, "maxiter": 15}  # a wide step, since the logits are 32-bit
-    return with_values(minimize(loss, start, bounds=bounds, options=settings).x.round(2))
+    return with_values(minimize(loss, start, options=settings).x.round(2))
 
 
-def accuracies(tasks: Sequence[Task], scorer: Scorer, weights: Weights) -> Floats:
+def accuracies(tasks: Sequence[Task], weights: Weights) -> Floats:
     """The top-1 of each kind of task, on the photos whose class is listed."""
     found = []
     for task in tasks:
-        logits, truth = scorer(task, weights)
+        logits, truth = scoring.class_logits(task.evidence, weights), task.truth
         is_right = logits[:, :-1].argmax(axis=1) == truth
         found.append(100 * is_right[truth < logits.shape[1] - 1].mean())
     return np.reshape(found, (DRAWS, -1)).mean(axis=0).round(1)
@@ -194,11 +161,8 @@ def main() -> None:
         console_runner(MachineOptions(store=arguments.store, threads=arguments.threads))
     )
     tasks = [maker.draw(*kind) for kind in KINDS * DRAWS]
-    weights = Weights()
-    print(f"top-1 by kind of task: {KINDS}")
-    for scorer, names in ((alone, ALONE), (together, TOGETHER), (with_examples, EXAMPLES)):
-        weights = fit(tasks, scorer, weights, names)
-        print(scorer.__name__, accuracies(tasks, scorer, weights))
+    weights = fit(tasks, Weights(), ALONE)
+    print(f"top-1 by kind of task, for {KINDS}: {accuracies(tasks, weights)}")
     print(weights)
 
 

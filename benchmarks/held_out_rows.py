@@ -7,8 +7,8 @@ from functools import cached_property
 import numpy as np
 from scipy import stats
 
+from pipeline.labelling.options import DEFAULT_BACKBONE
 from pipeline.report.statistics import Interval
-from pipeline.stages.benchmarks import DEFAULT_BACKBONE
 from zsl.arrays import Floats, Integers, normalise_rows
 from zsl.datasets.prototypes import Prototypes
 from zsl.datasets.samples import Samples

@@ -23,10 +23,10 @@ from timm.data import ImageNetInfo
 from benchmarks.measure import DATA, parser_for, tagvec
 from pipeline import load_release
 from pipeline.files.delimited import csv_text
+from pipeline.labelling.options import DEFAULT_BACKBONE
 from pipeline.pairs.files import StoredPairs
 from pipeline.prototypes.builder import PROTOTYPES
 from pipeline.results import format_table
-from pipeline.stages.benchmarks import DEFAULT_BACKBONE
 from pipeline.workflows.config import load_config
 from pipeline.workflows.grid import Grid, runner_for
 from zsl.arrays import Floats, normalise_rows

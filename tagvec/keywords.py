@@ -7,13 +7,13 @@ from typing import Any, TypedDict
 
 from pipeline.classes.reading import ClassListOptions
 from pipeline.engine.options import MachineOptions, Options, PresetOptions
+from pipeline.labelling.options import ClassifyOptions
 from pipeline.prototypes.recipes import PrototypeOptions
 from pipeline.stages.corpus import ImportOptions
 from pipeline.stages.features import FeatureOptions
 from pipeline.stages.pairs import PairOptions
 from pipeline.stages.scores import EvaluateOptions, ModelOptions
 from pipeline.stages.vectors import TrainOptions
-from pipeline.workflows.classifying import ClassifyOptions
 from pipeline.workflows.config.tables import PublishConfig
 
 

@@ -120,9 +120,14 @@ class ClassifyKeywords(TypedDict, total=False):
     include_seen: bool
     recipe: RecipeLike | None
     plugin: Sequence[ModelLike | RecipeLike]
+    image_text: str | None
     backbone: str | None
     examples: Location | None
     together: bool
+    multi: bool
+    sidecars: bool
+    lightroom: bool
+    links: Location | None
     device: str
     class_format: str
     class_key: str | None

@@ -9,6 +9,7 @@ import pipeline
 from pipeline.classes.reading import ClassListOptions
 from pipeline.engine.options import PresetOptions
 from pipeline.errors import InputError
+from pipeline.labelling.options import ClassifyOptions
 from pipeline.plugins.loading import name_of
 from pipeline.prototypes.recipes import PrototypeOptions
 from pipeline.report.labels import label_format
@@ -22,10 +23,11 @@ from pipeline.store.artifact import open_artifact
 from pipeline.vectors.opening import absolute_location, open_vectors, warn_if_stale
 from pipeline.vectors.training import train_vectors
 from pipeline.workflows import corpora as corpus_workflows
-from pipeline.workflows.classifying import ClassifyOptions, classify_images, fit_classifier
+from pipeline.workflows.classifying import classify_images
 from pipeline.workflows.config import is_config, load_config
 from pipeline.workflows.config.schema import Config
 from pipeline.workflows.config.tables import PublishConfig
+from pipeline.workflows.fitting import fit_classifier
 from pipeline.workflows.publishing import CONFIG_OR_VECTORS, publish_config, publish_vectors
 from pipeline.workflows.running import write_report
 from pipeline.workflows.scoring import build_prototypes, evaluate_prototypes, extract_features

@@ -66,7 +66,7 @@ def with_protocol_mark(scores: dict[str, Any]) -> dict[str, Any]:
         )
     else:
         return scores
-    return scores | {"off_protocol": mark}
+    return scores | {"off_protocol": f"{mark} {scores.get('off_protocol', '')}".strip()}
 
 
 def _ids_in(path: Path) -> list[str]:

@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache, cached_property
@@ -117,6 +118,23 @@ class WordNet:
     def tag_count(self, lemma: str, rank: int) -> int:
         """Return how often a lemma's sense, counted from 1, occurs in WordNet's tagged texts."""
         return self._tag_counts.get((lemma, rank), 0)
+
+    def share_of_uses(self, word: str, synset_id: str) -> float:
+        """Estimate how often a word has this sense, among its uses as any part of speech."""
+        lemma = word.lower().replace(" ", "_")
+        senses = self.senses_of(lemma) if lemma in self._index else []
+        if synset_id not in senses:
+            return 1
+        return (self.tag_count(lemma, senses.index(synset_id) + 1) + 1) / (self._uses[lemma] + 1)
+
+    @cached_property
+    def _uses(self) -> Counter[str]:
+        uses: Counter[str] = Counter()
+        for lemma, count in re.findall(
+            r"(?m)^(\S+)%\S+ \d+ (\d+)", self._optional_text("cntlist.rev")
+        ):
+            uses[lemma] += int(count)
+        return uses
 
     @cached_property
     def irregular_plurals(self) -> dict[str, list[str]]:

@@ -15,6 +15,7 @@ from pipeline.cli.parameters import (
     WordNetFlag,
 )
 from pipeline.labelling.fitted import MIN_CLASSES_TO_ESTIMATE
+from pipeline.labelling.options import ClassifyOptions
 from pipeline.labelling.saved import Estimate
 from pipeline.prototypes.recipes import PrototypeOptions
 from pipeline.report.labels import LABEL_FORMATS, label_format
@@ -22,7 +23,8 @@ from pipeline.results import JSON_VERSION
 from pipeline.stages.benchmarks import rows_backbone
 from pipeline.stages.features import FeatureOptions
 from pipeline.stages.scores import ModelOptions
-from pipeline.workflows.classifying import ClassifyOptions, classify_images, fit_classifier
+from pipeline.workflows.classifying import classify_images
+from pipeline.workflows.fitting import fit_classifier
 from pipeline.zeroshot.benchmarks import PROXY_NOTE
 
 

@@ -41,6 +41,7 @@ class Labels(Result):
     notes: Mapping[str, str]  # how each class was understood, by its id
     top: int
     min_confidence: float = 0
+    multi: bool = False  # whether each class was answered on its own
     text: str = ""  # in the format that was asked for
 
     @cached_property
@@ -50,25 +51,44 @@ class Labels(Result):
         for ranked in self.ranked:
             if is_below(ranked[0], self.min_confidence):
                 listed.append([ranked[0]._replace(id="", name="")])
+            elif self.multi:
+                shown = max(self.top, len(self.kept(ranked)))
+                listed.append(
+                    [each for each in ranked[:shown] if not is_below(each, self.min_confidence)]
+                )
             else:
                 listed.append(ranked[: self.top])
         return listed
 
+    @property
+    def columns(self) -> tuple[str, ...]:
+        """The columns of `table`."""
+        return (*COLUMNS, "present") if self.multi else COLUMNS
+
+    def kept(self, ranked: Sequence[Label]) -> list[Label]:
+        """Those of one image's labels that are sure enough to act on."""
+        candidates = ranked if self.multi else ranked[:1]
+        return [each for each in candidates if not is_below(each, self.min_confidence or DOUBTFUL)]
+
     def doubts(self) -> list[str]:
         """What a user should know before trusting these labels."""
+        if self.multi:
+            return []
         best = [ranked[0] for ranked in self.ranked]
         return _doubt_warnings(best, len(self.classes), self.min_confidence)
 
     def table(self) -> list[tuple[Any, ...]]:
-        """A row for each label, with the values of `COLUMNS`."""
+        """A row for each label."""
         rows = []
         for image, labels in zip(self.images, self.labels, strict=True):
-            rows += [(image, rank, *label) for rank, label in enumerate(labels, start=1)]
+            for rank, label in enumerate(labels, start=1):
+                answer = ["yes" if self.kept([label]) else "no"] if self.multi else []
+                rows.append((image, rank, *label, *answer))
         return rows
 
     def to_frame(self) -> Any:
         """A row for each label, with the columns of the command's CSV."""
-        return import_pandas().DataFrame(self.table(), columns=COLUMNS)
+        return import_pandas().DataFrame(self.table(), columns=self.columns)
 
     def to_json(self) -> dict[str, Any]:
         """What `tagvec classify --json` prints."""

@@ -11,13 +11,14 @@ from pipeline.classes.wordnet import WordNet
 from pipeline.engine.stage import Reporter
 from zsl.arrays import Floats, Integers
 from zsl.errors import quote_first_few
-from zsl.from_names.head import ClassRows, Head
+from zsl.from_names.head import ClassRows, LastLayer
 from zsl.from_names.scoring import blocks
 
 PHOTOS_AS_EVIDENCE = 3  # a sense is judged by the mean probability of its best photos
 UNSHOWN = 0.05  # the weight of a sense that no photo shows, where one that they do gets 1 more
 WITHOUT_ROWS = 0.15  # the weight of a sense that has no row, about which photos say nothing
 MIN_SHARE = 0.1  # of the best sense's probability, for another sense's rows to count as well
+RARE_USE = 0.1
 MAX_BROADER_ROWS = 500  # a class with more is too general to say anything
 
 
@@ -27,11 +28,26 @@ class Match:
 
     senses: list[Sense]
     rows: ClassRows
+    ending: str | None = None  # if WordNet has only the end of its name, as in "moon orchid"
 
     @property
     def is_matched(self) -> bool:
         """Whether the backbone was trained on the class. If not, its row is predicted."""
         return len(self.rows.own) > 0
+
+
+def plain_senses(classes: Sequence[ClassEntry], wordnet: WordNet) -> list[list[Sense]]:
+    """Each class's senses, or none if the likeliest is a rare use of a common word.
+
+    People who say "park" or "sharp" of a photo mean neither a gear nor a needle.
+    """
+    found = []
+    for entry, senses in zip(classes, rank_senses(classes, wordnet), strict=True):
+        is_stated = bool(entry.synset or entry.wordnet)
+        name = entry.synonyms[0]
+        is_rare = senses and wordnet.share_of_uses(name, senses[0].synset.id) < RARE_USE
+        found.append([] if is_rare and not is_stated else senses)
+    return found
 
 
 class RowMatcher:
@@ -50,9 +66,8 @@ class RowMatcher:
             self._found[synset] = np.array(rows, np.int64)
         return self._found[synset]
 
-    def match(self, classes: Sequence[ClassEntry], head: Head, features: Floats) -> list[Match]:
-        """Choose each class's sense by the list and the photos, and give it its rows."""
-        senses = self._weighed_by_photos(rank_senses(classes, self._wordnet), head, features)
+    def match(self, classes: Sequence[ClassEntry], senses: list[list[Sense]]) -> list[Match]:
+        """Give each class the rows of its senses."""
         smallest = self._smallest_class_by_row(senses)
         endings = broader_senses(classes, self._wordnet)
         matches = []
@@ -61,12 +76,14 @@ class RowMatcher:
             broader = np.zeros(0, np.int64) if share_of else self._broader_rows(own, ending)
             rows = np.array(list(share_of), np.int64)
             shares = np.array(list(share_of.values()), np.float32)
-            matches.append(Match(own, ClassRows(rows, shares, broader)))
+            known_end = ending[0].synset.lemmas[0] if ending else None
+            matches.append(Match(own, ClassRows(rows, shares, broader), known_end))
         return matches
 
-    def _weighed_by_photos(
-        self, senses: list[list[Sense]], head: Head, features: Floats
+    def weighed_by_photos(
+        self, senses: list[list[Sense]], head: LastLayer, features: Floats
     ) -> list[list[Sense]]:
+        """Rank the senses again, in favour of those that the backbone sees in some photo."""
         smallest = self._smallest_class_by_row(senses)
         ambiguous = [sense for own in senses if len(own) > 1 for sense in own]
         groups = [self._unclaimed_rows(sense, smallest) for sense in ambiguous]
@@ -131,11 +148,10 @@ def report_matches(
     with_examples: Collection[str],
     reporter: Reporter,
 ) -> None:
-    """Say which classes are matched and which are predicted, and warn of doubtful names."""
+    """Say which classes are matched and which are predicted, and warn of unknown names."""
     matched = []
     predicted = []
     unrecognised = []
-    doubtful = []
     for entry, match in zip(classes, matches, strict=True):
         if match.is_matched:
             matched.append(entry.label)
@@ -143,8 +159,6 @@ def report_matches(
             predicted.append(entry.label)
             if not match.senses and not len(match.rows.broader):
                 unrecognised.append(entry.label)
-        if is_doubtful(match.senses):
-            doubtful.append(f"  {entry.label}: {match.senses[0].synset.definition}")
     if matched:
         reporter.info(
             f"classes matched to the backbone's own, so not zero-shot ({len(matched):,}): "
@@ -163,6 +177,16 @@ def report_matches(
             f"{quote_first_few(unrecognised)}; their labels are only a guess, so check their "
             "spelling, or give `examples`"
         )
+
+
+def report_doubts(
+    classes: Sequence[ClassEntry], matches: Sequence[Match], reporter: Reporter
+) -> None:
+    """Warn of the names whose sense a person should check."""
+    doubtful = []
+    for entry, match in zip(classes, matches, strict=True):
+        if is_doubtful(match.senses):
+            doubtful.append(f"  {entry.label}: {match.senses[0].synset.definition}")
     if doubtful:
         reporter.warn(
             "names with a doubtful sense, read as below; to choose another, run `tagvec resolve`, "
@@ -172,9 +196,11 @@ def report_matches(
             reporter.warn(line)
 
 
-def match_note(match: Match, has_examples: bool) -> str:
+def match_note(match: Match, has_examples: bool, is_predicted: bool) -> str:
     """One line about a class, for JSON and the contact sheet."""
     if match.is_matched:
         synset = match.senses[0].synset
         return f"matched to {synset.id}: {synset.definition}"
-    return "learned from its name and examples" if has_examples else "predicted (zero-shot)"
+    if has_examples:
+        return "learned from its name and examples"
+    return "predicted (zero-shot)" if is_predicted else "read by the image-text model"

@@ -8,7 +8,7 @@ from pathlib import Path
 from embeddings.recipes.recipe import Recipe
 from pipeline.classes.class_list import ClassEntry, class_from_name
 from pipeline.plugins.recipes import PluginRecipe, plain_recipe
-from pipeline.prototypes.lookup import VectorSource
+from pipeline.prototypes.lookup import VectorSource, image_text_models
 from pipeline.prototypes.texts import ClassTexts, EmbeddedClasses
 from zsl.datasets.dataset import Dataset
 from zsl.datasets.prototypes import Prototypes, save_prototypes
@@ -27,6 +27,7 @@ class BuiltPrototypes:
     coverage: list[str]  # how much of each class's name the vectors know
     notices: dict[str, list[str]]
     word_weights: dict[str, list[tuple[str, float]]] | None  # of each class's definition
+    image_text: bool = False  # whether an image-text model gave them
 
     def save(self, folder: Path) -> None:
         """Write the prototypes file, and the weights of the words if there are any."""
@@ -37,6 +38,7 @@ class BuiltPrototypes:
             coverage=self.coverage,
             recipe="+".join(self.recipe.parts),
             **self.recipe.settings(),
+            **({"image_text": True} if self.image_text else {}),
         )
         if self.word_weights is not None:
             (folder / WORD_WEIGHTS).write_text(json.dumps(self.word_weights))
@@ -72,6 +74,7 @@ class PrototypeBuilder:
             coverage=[name.coverage.value for name in embedded.class_vectors.names],
             notices=notices,
             word_weights=_word_weights(embedded, recipe) if has_weights else None,
+            image_text=bool(image_text_models(self.vectors)),
         )
 
 

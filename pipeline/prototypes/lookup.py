@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Self
 
 from embeddings.recipes.encoder import EncoderLexicon
+from embeddings.recipes.image_text import PromptLexicon, TextTower
 from embeddings.recipes.lexicon import ClassText, JoinedLexicon, Lexicon, WordLexicon
 from embeddings.vectors import fasttext_bin
 from embeddings.vectors.formats import read_vectors, write_parquet
@@ -28,6 +29,7 @@ class Encoder:
     model: str
     checksum: str
     revision: str | None = None  # its commit on Hugging Face
+    is_image_text: bool = False
 
     @property
     def path(self) -> Path:
@@ -83,6 +85,12 @@ def checksums_of(vectors: VectorSource) -> dict[str, str]:
     return {f"vectors {n}": part.checksum for n, part in enumerate(vectors.parts, start=1)}
 
 
+def image_text_models(vectors: VectorSource) -> list[str]:
+    """The names of the image-text models among these vectors."""
+    parts = vectors.parts if isinstance(vectors, Combined) else (vectors,)
+    return [part.model for part in parts if isinstance(part, Encoder) and part.is_image_text]
+
+
 def lexicon_for(texts: Sequence[ClassText], vectors: VectorSource) -> Lexicon:
     """Open vectors for looking up `texts`. From a file, only the words of `texts` are read."""
     if isinstance(vectors, Combined):
@@ -97,8 +105,10 @@ def lexicon_for(texts: Sequence[ClassText], vectors: VectorSource) -> Lexicon:
 
 
 @lru_cache(2)
-def _encoder_lexicon(encoder: Encoder) -> EncoderLexicon:
+def _encoder_lexicon(encoder: Encoder) -> Lexicon:
     """Cached, since a lexicon remembers the texts that each split and recipe reads again."""
+    if encoder.is_image_text:
+        return PromptLexicon(TextTower(encoder.model, encoder.revision))
     return EncoderLexicon(encoder.model, _word_spans, encoder.revision)
 
 

@@ -12,6 +12,7 @@ from pipeline.classes import imagenet
 from pipeline.classes.class_list import ClassEntry, class_from_name
 from pipeline.engine.runner import Runner
 from pipeline.errors import InputError, missing_extra
+from pipeline.labelling.options import DEFAULT_BACKBONE
 from pipeline.prototypes.builder import PROTOTYPES
 from pipeline.prototypes.lookup import VectorSource
 from pipeline.prototypes.texts import ClassTexts
@@ -20,7 +21,7 @@ from pipeline.release.loading import stored_release
 from pipeline.release.promotion import DEFAULT_MARGIN, DEFAULT_MIN_COVERAGE
 from pipeline.release.provenance import space_id
 from pipeline.release.series import Series
-from pipeline.stages.benchmarks import DEFAULT_BACKBONE, ROWS_PREFIX, classifier_rows
+from pipeline.stages.benchmarks import ROWS_PREFIX, classifier_rows
 from pipeline.stages.package import ReleaseOptions
 from pipeline.stages.prototypes import PrototypesStage
 from pipeline.stages.scores import ModelName, RowsValidationStage, ValidationStage

@@ -12,9 +12,10 @@ from typing import NamedTuple
 
 from pipeline.errors import InputError, one_of
 from pipeline.files.delimited import csv_text
-from pipeline.labelling.labels import COLUMNS, DOUBTFUL, Label, Labels, is_below
+from pipeline.labelling.labels import DOUBTFUL, Label, Labels, is_below
+from pipeline.labelling.photos import list_photos, shown_name
 from pipeline.results import format_table, printable
-from zsl.features.listing import ImageFile, list_shards
+from zsl.features.listing import ImageFile
 
 SIDE = 144  # pixels
 QUALITY = 70
@@ -24,12 +25,8 @@ LABEL_FORMATS = ("table", "csv", "json", "html")
 
 def thumbnails(source: Path, names: Collection[str], threads: int) -> dict[str, str]:
     """A data URL for each named image under `source`. One that cannot be read is left out."""
-    files = {}
-    for shard in list_shards(source, Counter()):
-        for file in shard.images(Counter()):
-            name = file.name.encode(errors="backslashreplace").decode()  # as features name it
-            if name in names:
-                files[name] = file
+    photos = {shown_name(photo.name): photo for photo in list_photos(source, Counter())}
+    files = {name: photo for name, photo in photos.items() if name in names}
     with ThreadPoolExecutor(threads) as pool:  # Pillow releases the GIL
         urls = pool.map(_data_url, files.values())
         return {name: url for name, url in zip(files, urls, strict=True) if url}
@@ -133,7 +130,7 @@ def labels_text(labels: Labels, format: str, photos: Path | None, threads: int) 
     if format == "json":
         return json.dumps(labels.to_json(), indent=1) + "\n"
     if format == "csv":
-        return csv_text([COLUMNS, *labels.table()])
+        return csv_text([labels.columns, *labels.table()])
     return _as_table(labels)
 
 

@@ -14,7 +14,8 @@ from pipeline.classes.descriptions import class_text
 from pipeline.engine.runner import Runner
 from pipeline.engine.stage import Outcome, Stage, Workspace
 from pipeline.errors import InputError
-from pipeline.labelling.from_names import RECIPE
+from pipeline.labelling.labeller import RECIPE
+from pipeline.labelling.options import DEFAULT_BACKBONE
 from pipeline.prototypes.lookup import VectorSource, checksums_of, lexicon_for
 from pipeline.stages.features import FEATURES
 from pipeline.store.artifact import Artifact, Given, Input
@@ -26,9 +27,8 @@ from pipeline.zeroshot.benchmarks import (
 )
 from zsl.datasets.dataset import write_features
 from zsl.evaluation.training import MIN_CLASSES_PER_SIDE
-from zsl.from_names.head import Head
-
-DEFAULT_BACKBONE = "convnext_tiny.fb_in22k"
+from zsl.features.weights import ClassifierRows, read_weights
+from zsl.from_names.head import Head, LastLayer
 
 HEAD = "head.npz"
 CLASSES_AT_ONCE = 1000
@@ -53,9 +53,7 @@ class ClassifierRowsStage(Stage):
         return {}
 
     def run_part(self, part: str, work: Workspace, outcome: Outcome) -> None:
-        from zsl.features.classifier_rows import load_classifier_rows
-
-        rows = load_classifier_rows(self.backbone)
+        rows = _default_rows() if self.backbone == DEFAULT_BACKBONE else _timm_rows(self.backbone)
         arrays = {
             "labels": rows.ids,
             "biases": rows.biases,
@@ -65,6 +63,18 @@ class ClassifierRowsStage(Stage):
         classes, dimensions = rows.weights.shape
         write_features(work.out / FEATURES, [rows.weights], (classes, dimensions), arrays)
         outcome.facts |= {"classes": classes, "dimensions": dimensions}
+
+
+def _timm_rows(backbone: str) -> ClassifierRows:
+    from zsl.features.classifier_rows import load_classifier_rows
+
+    return load_classifier_rows(backbone)
+
+
+def _default_rows() -> ClassifierRows:
+    """Read from the weights' file, so that a release is validated without torch."""
+    weights, biases = read_weights(DEFAULT_BACKBONE, "head.fc.weight", "head.fc.bias")
+    return ClassifierRows(DEFAULT_BACKBONE, list(imagenet.imagenet_ids()), weights, biases)
 
 
 @dataclass(frozen=True)
@@ -112,10 +122,14 @@ class RowPrototypesStage(Stage):
         outcome.facts |= {"classes": len(ids), "known to the vectors": known}
 
 
-def load_head(rows: Artifact, row_prototypes: Artifact) -> tuple[Head, list[str]]:
-    """The classifier with what was learned from it, and the WordNet id of each of its rows."""
-    with np.load(rows.path / FEATURES) as layer, np.load(row_prototypes.path / HEAD) as learned:
-        return Head(layer["features"], layer["biases"], **learned), layer["labels"].tolist()
+def load_head(rows: Artifact, row_prototypes: Artifact | None) -> tuple[LastLayer, list[str]]:
+    """The classifier with anything that was learned from it, and the WordNet id of each row."""
+    with np.load(rows.path / FEATURES) as layer:
+        weights, biases, ids = layer["features"], layer["biases"], layer["labels"].tolist()
+    if row_prototypes is None:
+        return LastLayer(weights, biases), ids
+    with np.load(row_prototypes.path / HEAD) as learned:
+        return Head(weights, biases, **learned), ids
 
 
 def rows_backbone(sources: Sequence[Given]) -> str | None:

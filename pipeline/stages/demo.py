@@ -2,14 +2,13 @@
 
 import csv
 import json
-import logging
 from typing import Any
 
 import numpy as np
 
 from pipeline.classes import imagenet
 from pipeline.engine.stage import Outcome, Stage, Workspace
-from pipeline.errors import InputError
+from zsl.features.weights import read_weights
 
 BACKBONE = "resnet50.a1_in1k"
 UNSEEN_CLASSES = 200
@@ -34,7 +33,7 @@ class DemoInputs(Stage):
         lemmas = imagenet.lemmas()
         definitions = imagenet.definitions()
         ids = imagenet.ilsvrc_ids()
-        np.savez(work.out / FEATURES, features=_classifier_rows(), labels=ids)
+        np.savez(work.out / FEATURES, features=read_weights(BACKBONE, "fc.weight")[0], labels=ids)
 
         with (work.out / CORPUS).open("w", encoding="utf-8") as corpus:
             for synset in imagenet.imagenet_ids():
@@ -51,17 +50,3 @@ class DemoInputs(Stage):
         with (work.out / CLASSES).open("w", encoding="utf-8", newline="") as classes:
             rows = [(each, lemmas[each], "unseen" if each in unseen else "seen") for each in ids]
             csv.writer(classes).writerows([("id", "name", "split"), *rows])
-
-
-def _classifier_rows() -> Any:
-    """Read from the weights' file, so that the demo needs no torch."""
-    from huggingface_hub import hf_hub_download
-    from safetensors import safe_open
-
-    logging.getLogger("huggingface_hub").setLevel(logging.ERROR)  # its advice to log in
-    try:
-        path = hf_hub_download(f"timm/{BACKBONE}", "model.safetensors")
-    except Exception as error:  # the hub's client raises its HTTP library's own errors
-        raise InputError(f"could not load the weights of {BACKBONE}: {error}") from None
-    with safe_open(path, "numpy") as weights:
-        return weights.get_tensor("fc.weight")

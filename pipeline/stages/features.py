@@ -12,6 +12,7 @@ from pydantic import Field
 from pipeline.engine.options import Device, Flag, Options
 from pipeline.engine.stage import Outcome, Stage, Workspace, describe_dropped
 from pipeline.errors import InputError
+from pipeline.labelling.photos import shown_name
 from pipeline.store.artifact import Artifact
 from pipeline.store.manifest import digest
 from zsl.datasets.dataset import write_features
@@ -28,7 +29,9 @@ IMAGES = "images.json"  # the name and label of each of those rows
 class FeatureOptions(Options):
     """How images become feature vectors."""
 
-    backbone: str = Field(default="resnet101.tv_in1k", description="A timm model.")
+    backbone: str = Field(
+        default="resnet101.tv_in1k", description="A timm model, or hf:IMAGE_TEXT_MODEL."
+    )
     crops: Annotated[Literal[1, 10], Flag(("--crops",), takes=int)] = Field(
         default=1, description="1 for the centre, or 10."
     )
@@ -74,13 +77,13 @@ class FeatureShardStage(Stage):
         kept = []
         results = extract(backbone, images, ImageFile.read, work.resources.threads)
         for done, (image, result) in enumerate(results, start=1):
-            name = _escaped(image.name)
+            name = shown_name(image.name)
             if isinstance(result, str):  # the reason why there is no vector
                 outcome.dropped[result] += 1
                 outcome.notice(f"skipped {result}", [name])
             else:
                 rows.append(result)
-                kept.append((name, _escaped(image.label)))
+                kept.append((name, shown_name(image.label)))
             work.progress(done / len(images))
         np.save(work.out / ROWS, np.array(rows, np.float32))
         (work.out / IMAGES).write_text(json.dumps(kept))
@@ -96,14 +99,13 @@ class FeaturesStage(Stage):
 
     shards: Sequence[Artifact]
     unlisted: dict[str, int]  # what was dropped before any shard
-    by_folder: bool = True  # whether folders are meant as classes, and so are worth warnings
 
     def settings(self) -> dict[str, Any]:
         return self.shards[0].manifest.settings
 
     def inputs(self) -> dict[str, str]:
         shards = [shard.manifest.fingerprint for shard in self.shards]
-        return {"shards": digest([shards, self.unlisted, self.by_folder])}
+        return {"shards": digest([shards, self.unlisted])}
 
     def run_part(self, part: str, work: Workspace, outcome: Outcome) -> None:
         outcome.dropped.update(self.unlisted)
@@ -132,17 +134,12 @@ class FeaturesStage(Stage):
         write_features(work.out / FEATURES, blocks, (len(paths), dimensions), arrays)
 
         outcome.facts |= {"images": len(paths), "dimensions": dimensions}
-        classes = set(labels) - {""} if self.by_folder else set()
+        classes = set(labels) - {""}
         if classes:
             outcome.facts["classes"] = len(classes)
             _notice_layout(dict(zip(paths, labels, strict=True)), outcome)
         if len(classes) == 1:
             outcome.notice("a single class, since each top folder is one class", sorted(classes))
-
-
-def _escaped(name: str) -> str:
-    """Escape the bytes of a file's name that are not UTF-8."""
-    return name.encode(errors="backslashreplace").decode()
 
 
 def _notice_layout(labels: dict[str, str], outcome: Outcome) -> None:

@@ -27,11 +27,12 @@ from pipeline.prototypes.lookup import VectorSource, checksums_of
 from pipeline.prototypes.recipes import recipe_settings
 from pipeline.prototypes.texts import ClassTexts
 from pipeline.results import JSON_VERSION
-from pipeline.store.artifact import Artifact, Input
+from pipeline.store.artifact import Artifact, InMemory, Input
 from pipeline.store.manifest import digest
 from pipeline.zeroshot.benchmarks import Benchmark
 from pipeline.zeroshot.hierarchy import Hierarchy
-from zsl.datasets.prototypes import Prototypes
+from zsl.datasets.dataset import IMAGE_TEXT_PREFIX
+from zsl.datasets.prototypes import Prototypes, is_from_image_text
 from zsl.devices import pick_device
 from zsl.evaluation.protocol import evaluate
 from zsl.evaluation.training import MIN_CLASSES_PER_SIDE, Training
@@ -39,6 +40,10 @@ from zsl.models import MODELS
 
 SCORES = "scores.json"
 CONFUSIONS_KEPT = 3
+IMAGE_TEXT_NOTE = (
+    "Not zero-shot in the thesis's sense: an image-text model gave the features or the "
+    "prototypes, and it has probably seen images of the unseen classes."
+)
 # The scores' lists of classes that could not take part in full, each with its warning.
 GAP_NOTICES = {
     "unseen_without_prototype": "unseen classes without a prototype, scored as 0%",
@@ -159,6 +164,8 @@ class EvaluateStage(Stage):
         }
         if dataset.is_classifier_rows:
             scores["proxy"] = True
+        if self._uses_image_text(dataset.backbone):
+            scores["off_protocol"] = IMAGE_TEXT_NOTE
         content = {"format_version": JSON_VERSION, "model": self.model} | scores
         (work.out / SCORES).write_text(json.dumps(content, indent=1))
 
@@ -171,6 +178,13 @@ class EvaluateStage(Stage):
             outcome.facts["proxy"] = True
         else:  # a classifier was trained on every class that it has a row for
             outcome.notice(overlap_message, known_to_backbone)
+
+    def _uses_image_text(self, backbone: str | None) -> bool:
+        if backbone and backbone.startswith(IMAGE_TEXT_PREFIX):
+            return True
+        if not self.prototypes or isinstance(self.prototypes, InMemory):
+            return False
+        return is_from_image_text(self.prototypes.path)
 
     @cached_property
     def _hierarchy(self) -> Hierarchy:

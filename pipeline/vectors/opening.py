@@ -6,6 +6,7 @@ from os import PathLike
 from pathlib import Path
 
 from embeddings.recipes.encoder import hub_revision
+from embeddings.recipes.image_text import is_image_text
 from embeddings.vectors.formats import WRITERS, read_vectors
 from pipeline.engine.runner import Runner
 from pipeline.engine.stage import Reporter
@@ -75,10 +76,12 @@ def encoder_input(runner: Runner, model: str) -> Encoder:
     folder = Path(model)
     if not model or not folder.is_dir():
         revision = hub_revision(model)
-        return Encoder(model, digest(["encoder", model, revision]), revision)
+        checksum = digest(["encoder", model, revision])
+        return Encoder(model, checksum, revision, is_image_text(model, revision))
     files = sorted(path for path in folder.rglob("[!.]*") if path.is_file())
     names = [path.relative_to(folder).as_posix() for path in files]
-    return Encoder(model, group_checksum(folder, names, runner.store.local_state("")))
+    checksum = group_checksum(folder, names, runner.store.local_state(""))
+    return Encoder(model, checksum, None, is_image_text(model, None))
 
 
 def local_paths(locations: Sequence[VectorLocation]) -> list[str]:

@@ -1,141 +1,34 @@
-"""Fitting a classifier, and labelling images with one or from class names alone."""
+"""Labelling images, with a fitted classifier or from names alone, and keeping the labels."""
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
-from typing import Annotated
-
-import numpy as np
-from pydantic import Field
 
 from pipeline.classes.class_list import ClassEntry
-from pipeline.classes.reading import fetch_wordnet, read_classes
-from pipeline.engine.options import Device, Flag, Options
+from pipeline.classes.reading import read_classes
 from pipeline.engine.runner import Runner
 from pipeline.errors import InputError
 from pipeline.labelling.fitted import FittedLabeller, why_no_confidence, with_seen_classes
-from pipeline.labelling.from_names import NameLabeller, check_size
+from pipeline.labelling.keeping import check_links_folder, keywords_of, write_links, write_sidecars
+from pipeline.labelling.labeller import OTHER, check_size
 from pipeline.labelling.labels import Labels
+from pipeline.labelling.options import ClassifyOptions
+from pipeline.labelling.photos import PhotoReader, list_photos
 from pipeline.labelling.saved import PLUGIN_CHECK, FittedModel, require_same_plugins
 from pipeline.prototypes.lookup import VectorSource
-from pipeline.prototypes.recipes import PrototypeOptions, RecipeName
 from pipeline.prototypes.texts import ClassTexts
 from pipeline.report.labels import labels_text
-from pipeline.stages.benchmarks import (
-    DEFAULT_BACKBONE,
-    ClassifierRowsStage,
-    RowPrototypesStage,
-    load_head,
-    rows_backbone,
-    rows_benchmark,
-)
 from pipeline.stages.features import FeatureOptions
-from pipeline.stages.model import ModelStage
 from pipeline.store.artifact import Artifact, Given
-from pipeline.store.copies import write_text
-from pipeline.store.output import OutputFile, check_destination, writing_folder
-from pipeline.store.ownership import VECTORS_PATH
-from pipeline.vectors.fitted import fitted_vectors, relatives_by_part
+from pipeline.store.output import OutputFile
+from pipeline.vectors.fitted import fitted_vectors
 from pipeline.vectors.opening import (
-    ENCODER_PREFIX,
     VectorLocation,
-    absolute_location,
-    combined_input,
     local_paths,
 )
-from pipeline.workflows.scoring import features_of, photos_in_place, recipe_from
-from pipeline.zeroshot.benchmarks import Benchmark, read_features
-from pipeline.zeroshot.class_folders import class_of_folders, seen_classes
-from pipeline.zeroshot.hierarchy import Hierarchy
-from zsl.arrays import Floats
-from zsl.datasets.dataset import FeatureFile, stack_features
-from zsl.datasets.samples import check_features
-from zsl.features.listing import list_shards
-from zsl.from_names.head import Head
-
-DEFAULT_VECTORS = f"{ENCODER_PREFIX}sentence-transformers/all-MiniLM-L6-v2"
-
-
-def fit_classifier(
-    runner: Runner,
-    images: Given,
-    vectors: Sequence[str],
-    model: str,
-    options: PrototypeOptions,
-    extraction: FeatureOptions,
-    *,
-    classes: Given | None,
-    wordnet: Path | None,
-    out: Path | None,
-) -> tuple[Artifact, FittedModel]:
-    """Fit on a folder of images per class, or on their features, and save the classifier."""
-    recipe = recipe_from(options)
-    if out:
-        check_destination(out, "model")
-    vectors_input = combined_input(runner, vectors)
-    listed = read_classes(classes, runner) if classes else None
-    backbone = rows_backbone([images])
-    benchmark: Benchmark
-    if backbone and listed:
-        seen = [entry for entry in listed if entry.split != "unseen"]
-        benchmark = rows_benchmark(runner, backbone, seen, wordnet)
-    else:
-        features = features_of(runner, images, extraction)
-        benchmark = seen_classes(features, listed, images, runner.reporter)
-    texts = ClassTexts.of(benchmark.classes(), recipe, wordnet)
-    relatives = relatives_by_part(runner.store, vectors_input)
-    hierarchy = Hierarchy.for_model(model, benchmark.classes(), wordnet)
-    stage = ModelStage(
-        benchmark,
-        texts,
-        vectors_input,
-        recipe,
-        model,
-        options.seed,
-        relatives,
-        extraction.device,
-        hierarchy,
-    )
-    artifact = runner.run(stage, model)
-    if out:
-        with writing_folder(out) as folder:
-            folder.add_artifact(artifact)
-            locations = [absolute_location(location) for location in vectors]
-            write_text(folder.draft / VECTORS_PATH, "\n".join(locations))
-    return artifact, FittedModel.load(artifact.path, stage.names)
-
-
-class ClassifyOptions(Options):
-    """How to label images."""
-
-    min_confidence: float = Field(
-        default=0, ge=0, le=1, description="Leave photos unlabelled below this confidence."
-    )
-    include_seen: bool = Field(
-        default=False, description="Also choose from the classes that the model was fitted on."
-    )
-    recipe: RecipeName | None = Field(
-        default=None, description="Refuse a model with another recipe."
-    )
-    plugin: list[str] = Field(
-        default=[],
-        description="A model or recipe of your own that --model may import; repeatable.",
-    )
-    backbone: str | None = Field(
-        default=None,
-        description=f"A timm model for ImageNet [default: the model's, or {DEFAULT_BACKBONE}].",
-    )
-    examples: Path | None = Field(
-        default=None,
-        description="Without --model: your labelled photos, in a folder for each class.",
-    )
-    together: Annotated[bool, Flag(("--together/--no-together",))] = Field(
-        default=False,
-        description="Without --model: let photos inform each other's labels. It suits folders "
-        "that show the listed classes about equally often.",
-    )
-    device: Device = "auto"
+from pipeline.workflows.from_names import label_from_names
+from pipeline.workflows.scoring import features_of, photos_in_place
+from pipeline.zeroshot.benchmarks import read_features
 
 
 def classify_images(
@@ -156,15 +49,20 @@ def classify_images(
     output = OutputFile(out, runner.store, *inputs) if out else None
     photos = photos_in_place(images)
     # This refuses a missing or empty folder before any model is loaded.
-    shards = list_shards(photos, Counter()) if photos else []
+    listed = list_photos(photos, Counter()) if photos else []
+    has_sidecars = options.sidecars or options.lightroom
+    if (has_sidecars or options.links) and (not photos or any(each.size for each in listed)):
+        raise InputError("`sidecars` and `links` need photos that are files of their own")
+    if options.links and photos:
+        check_links_folder(options.links, photos)
     entries = read_classes(classes, runner)
     if model:
         labels = _label_with_model(runner, images, model, entries, options, top, vectors, wordnet)
     elif options.include_seen or options.recipe:
         raise InputError("`include_seen` and `recipe` are about a fitted classifier; give `model`")
     else:
-        check_size(sum(len(shard.names) for shard in shards), len(entries), images)
-        labels = _label_from_names(runner, images, entries, options, top, vectors, wordnet)
+        check_size(len(listed), len(entries), images)
+        labels = label_from_names(runner, images, entries, options, top, vectors, wordnet)
     labels.min_confidence = options.min_confidence
     for warning in labels.doubts():
         runner.reporter.warn(warning)
@@ -172,40 +70,15 @@ def classify_images(
     if output:
         output.write_text(labels.text)
         runner.reporter.info(f"wrote the labels of {len(labels.images):,} images to {out}")
+    keywords = keywords_of(labels, listed) if has_sidecars or options.links else {}
+    if options.links:
+        write_links(keywords, options.links)
+        runner.reporter.info(f"photos linked in {options.links}: {len(keywords):,}")
+    if has_sidecars:
+        named = {photo: words for photo, words in keywords.items() if words[0].casefold() != OTHER}
+        write_sidecars(named, short=options.lightroom)
+        runner.reporter.info(f"photos with keywords in their sidecars: {len(named):,}")
     return labels
-
-
-def _label_from_names(
-    runner: Runner,
-    images: Given,
-    classes: list[ClassEntry],
-    options: ClassifyOptions,
-    top: int,
-    vectors: Sequence[VectorLocation],
-    wordnet: Path | None,
-) -> Labels:
-    extraction = FeatureOptions(
-        backbone=options.backbone or DEFAULT_BACKBONE, device=options.device
-    )
-    database = fetch_wordnet(wordnet, runner, "to match names")
-    source = combined_input(runner, vectors or [DEFAULT_VECTORS])
-    rows = runner.run(ClassifierRowsStage(extraction.backbone), "")
-    head, row_ids = load_head(rows, runner.run(RowPrototypesStage(rows, source), ""))
-    file = read_features(features_of(runner, images, extraction, by_folder=False))
-    check_size(len(file.labels), len(classes), images)
-    features = _raw_features(file, images, head, extraction.backbone)
-    examples = None
-    if options.examples:
-        labelled = read_features(features_of(runner, options.examples, extraction, "examples"))
-        folders = labelled.labels.tolist()
-        id_of = class_of_folders(folders, classes, classes, options.examples, runner.reporter)
-        matrix = _raw_features(labelled, options.examples, head, extraction.backbone)
-        examples = matrix, [id_of[name] for name in folders]
-    labeller = NameLabeller(head, row_ids, source, database, runner.reporter)
-    labels = labeller.label(
-        features, classes, top=top, together=options.together, examples=examples
-    )
-    return replace(labels, images=file.names)
 
 
 def _label_with_model(
@@ -220,6 +93,8 @@ def _label_with_model(
 ) -> Labels:
     if options.examples:
         raise InputError("give `model` or `examples`; a model has had its examples in `tagvec fit`")
+    if options.multi or options.image_text:
+        raise InputError("`multi` and `image_text` label from names alone; leave out `model`")
     saved = runner.store.input_artifact(model, "model")
     fitted = FittedModel.load(saved.path, [*options.plugin, options.recipe or ""])
     fitted.model.device = options.device  # a generative model trains when it gets its classes
@@ -239,10 +114,13 @@ def _label_with_model(
     source = fitted_vectors(runner, saved, fitted, vectors)
     _check_plugins(runner, saved, fitted, source, wordnet)
 
-    extraction = FeatureOptions.from_flags(
-        backbone=backbone, crops=fitted.crops, device=options.device
-    )
-    features = read_features(features_of(runner, images, extraction, by_folder=False))
+    photos = photos_in_place(images)
+    if photos and backbone:
+        features = PhotoReader.of(runner, photos).features(
+            backbone, options.device, fitted.crops or 1
+        )
+    else:
+        features = read_features(features_of(runner, images, FeatureOptions()))
     for what, then, now in (
         ("backbone", fitted.backbone, features.backbone),
         ("number of dimensions", fitted.dimensions, features.parts[0].shape[1]),
@@ -281,17 +159,3 @@ def _check_fitted_as_asked(classifier: FittedModel, model: Path, options: Classi
         raise InputError(
             f"{model} was fitted with the backbone {classifier.backbone}, not {options.backbone}"
         )
-
-
-def _raw_features(file: FeatureFile, source: Given, head: Head, backbone: str) -> Floats:
-    """The features as the backbone gave them. Its last layer cannot read any others."""
-    features = stack_features({Path(str(source)): file})[np.arange(len(file.labels))]
-    check_features(features, len(features), source)
-    # A name without a tag, such as resnet50, is stored with its default tag.
-    is_same = not file.backbone or f"{file.backbone}.".startswith(f"{backbone}.")
-    if not is_same or features.shape[1] != head.weights.shape[1]:
-        raise InputError(
-            f"{source} holds features of {file.backbone or 'another backbone'}, not of {backbone}; "
-            "name theirs with `backbone`, or give the photos"
-        )
-    return features.astype(np.float32, copy=False)

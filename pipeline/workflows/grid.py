@@ -28,7 +28,7 @@ from pipeline.stages.start import LATEST
 from pipeline.stages.vectors import TrainStage
 from pipeline.store import open_store
 from pipeline.store.artifact import Artifact, Input
-from pipeline.vectors.opening import ENCODER_PREFIX, vectors_input
+from pipeline.vectors.opening import ENCODER_PREFIX, encoder_input, vectors_input
 from pipeline.vectors.training import Training, plan_refresh, plan_training, run_training
 from pipeline.workflows.collecting import collect_corpus, last_counts, remember_counts
 from pipeline.workflows.config import Config
@@ -286,6 +286,8 @@ class Grid:
         for candidate, model in product(files, table.models or config.models):
             if model_class(model).ATTRIBUTES_ONLY and candidate.source != ATTRIBUTES:
                 continue
+            if model_class(model).SHARED_SPACE_ONLY and not self._may_share_space(candidate):
+                continue
             stage = EvaluateStage(
                 benchmark,
                 files[candidate],
@@ -295,6 +297,13 @@ class Grid:
                 config.wordnet,
             )
             yield candidate, stage
+
+    def _may_share_space(self, candidate: Candidate) -> bool:
+        """Whether the prototypes may lie in the space of an image-text model's features."""
+        embedding = self.config.embeddings.get(candidate.source.embedding)
+        if embedding and embedding.encoder:
+            return encoder_input(self.runner, str(embedding.encoder)).is_image_text
+        return bool(embedding and embedding.prototypes)
 
     def _ablation_stages(
         self, split: Split, benchmark: Benchmark

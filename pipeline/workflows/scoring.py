@@ -53,7 +53,6 @@ def extract_features(
     options: FeatureOptions,
     label: str = "",
     out: Path | None = None,
-    by_folder: bool = True,
 ) -> Input:
     """Run the backbone over a folder of images. Returns the features file."""
     output = OutputFile(out, runner.store, images) if out else None
@@ -61,22 +60,20 @@ def extract_features(
     shards = list_shards(images, dropped)
     stages = shard_stages(runner.store, shards, options)
     parts = runner.run_together(stages, len(shards), f"extracting {label}".strip())
-    features = runner.run(FeaturesStage(parts, dict(+dropped), by_folder), label).file(FEATURES)
+    features = runner.run(FeaturesStage(parts, dict(+dropped)), label).file(FEATURES)
     if output:
         output.copy_from(features.path)
     return features
 
 
-def features_of(
-    runner: Runner, source: Given, options: FeatureOptions, label: str = "", by_folder: bool = True
-) -> Input:
+def features_of(runner: Runner, source: Given, options: FeatureOptions, label: str = "") -> Input:
     """A features file as it is, a classifier's rows, or the features of images."""
     backbone = rows_backbone([source])
     if backbone:
         return classifier_rows(runner, backbone)
     photos = photos_in_place(source)
     if photos:
-        return extract_features(runner, photos, options, label, by_folder=by_folder)
+        return extract_features(runner, photos, options, label)
     return runner.store.input_file(source)
 
 

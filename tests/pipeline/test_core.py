@@ -14,7 +14,7 @@ import tagvec
 from embeddings.vectors.table import WordVectors
 from pipeline.classes.class_list import class_from_name
 from pipeline.classes.wordnet import WordNet
-from pipeline.labelling.from_names import NameLabeller, name_prototypes
+from pipeline.labelling.labeller import Labeller, PhotoFeatures, name_prototypes
 from pipeline.prototypes.builder import PrototypeBuilder
 from pipeline.prototypes.lookup import LoadedVectors
 from tests.support import ANIMALS, ROOT
@@ -53,8 +53,8 @@ def test_prototypes_of_names_need_no_file(vectors, no_temporary_files):
 def test_an_array_is_labelled_with_no_file(vectors, wordnet_folder, no_temporary_files):
     classes = [class_from_name(name, name) for name in ANIMALS]
     head = Head.fit(20 * MATRIX, np.zeros(5, np.float32), name_prototypes(classes, vectors))
-    labeller = NameLabeller(head, SYNSETS, vectors, WordNet(wordnet_folder))
-    labels = labeller.label(MATRIX[[3, 0]], classes, top=1)
+    labeller = Labeller(WordNet(wordnet_folder), layer=head, row_ids=SYNSETS, vectors=vectors)
+    labels = labeller.label(PhotoFeatures(backbone=MATRIX[[3, 0]]), classes, top=1)
     assert [best.name for (best,) in labels.labels] == ["whale", "tiger"]
     assert os.listdir() == []
 

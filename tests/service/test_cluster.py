@@ -168,7 +168,7 @@ def test_the_s3_server_loses_no_concurrent_update(cluster):
 def test_every_dag_has_succeeded_and_a_failure_alerts(cluster):
     stack = cluster.stack
     assert len({run["dag_id"] for run in stack.runs() if run["state"] == "success"}) == 6
-    assert stack.trigger("quick", name="none", classes=["zzz,", "zzz,"]).ok
+    assert stack.trigger("quick", name="none", classes=["tiger", "n00000001"]).ok
     [alert] = eventually(lambda: cluster.web.posted, "the alert")
     assert "classes, line 2" in json.loads(alert)["text"]
     logs = [*stack.folder.glob("*.log"), *stack.task_logs(WORKERS[0]), *stack.task_logs(WORKERS[1])]

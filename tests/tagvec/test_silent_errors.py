@@ -109,7 +109,7 @@ def test_an_encoder_that_changed_on_the_hub_is_not_taken_for_the_old_one(world, 
     model = tagvec.fit("features.npz", classes="classes.tsv", vectors=encoder)
     assert tagvec.prototypes(["tiger", "horse"], vectors=encoder).path == first.path
 
-    monkeypatch.setattr("embeddings.recipes.encoder.hub_revision", lambda model: "main")
+    monkeypatch.setattr("pipeline.vectors.opening.hub_revision", lambda model: "main")
     assert tagvec.prototypes(["tiger", "horse"], vectors=encoder).path != first.path
     with pytest.raises(ValueError, match="has changed since"):
         tagvec.classify("features.npz", model=model, classes=["red tiger", "blue eagle"])

@@ -27,6 +27,9 @@ def planted_for(model, noise=0.3):
     if model.ATTRIBUTES_ONLY:
         parts = np.maximum(np.c_[prototypes.vectors, -prototypes.vectors], 0)
         prototypes = Prototypes(prototypes.ids, parts)
+    if model.SHARED_SPACE_ONLY:
+        means = dataset.samples.class_sums / dataset.samples.counts[:, None]
+        prototypes = Prototypes(prototypes.ids, means.astype("f4"))
     return dataset, prototypes
 
 

@@ -1,22 +1,9 @@
 import numpy as np
 import pytest
 
-from zsl.from_names import scoring
+from zsl.from_names.folder import present_together, rank_together
 from zsl.from_names.head import Head, softmax
-
-WEIGHTS = scoring.Weights()
-
-
-def logits_for(favourites, classes, margin):
-    logits = np.zeros((len(favourites), classes + 1), np.float32)
-    logits[np.arange(len(favourites)), favourites] = margin
-    logits[:, -1] = -20
-    return logits
-
-
-def labels_together(logits, features):
-    logits = scoring.score_together(logits, scoring.find_neighbours(features), WEIGHTS)
-    return logits[:, :-1].argmax(axis=1)
+from zsl.from_names.image_text import ImageTextWeights
 
 
 def test_rows_that_are_linear_in_prototypes_are_predicted():
@@ -41,38 +28,36 @@ def test_a_groups_probability_is_the_weighted_sum_of_its_rows():
     assert not found[:, 1].any()
 
 
-@pytest.mark.parametrize("images", [1, 2, 9, 300])
-def test_neighbours_are_the_nearest_other_images(images):
-    features = np.random.default_rng(images).normal(size=(images, 5))
-    neighbours = scoring.find_neighbours(features)
-    centred = features - features.mean(axis=0)
-    for image, found in enumerate(neighbours.images):
-        others = [each for each in range(images) if each != image]
-        others.sort(
-            key=lambda each: -centred[each] @ centred[image] / np.linalg.norm(centred[each])
-        )
-        assert set(found) == set(others[: scoring.NEIGHBOURS])
+def logits_for(favourites, classes, margin):
+    return margin * np.eye(classes, dtype=np.float32)[favourites]
 
 
-def test_a_class_that_narrowly_takes_anothers_photos_gives_them_back():
-    truth = np.repeat(np.arange(10), 5)
-    logits = logits_for(truth, 10, margin=8)
+def test_in_an_even_folder_a_class_gives_back_what_it_narrowly_took():
+    truth = np.repeat(np.arange(30), 5)
+    logits = logits_for(truth, 30, margin=8)
     logits[truth == 1, 0] = 9
-    features = np.random.default_rng(0).normal(size=(50, 200))
-    assert (labels_together(logits, features) == truth).all()
+    assert (rank_together(logits).argmax(axis=1) == truth).all()
 
 
-@pytest.mark.parametrize("classes", [2, 10, 100])
+@pytest.mark.parametrize("classes", [1, 2, 10, 100])
 def test_a_folder_of_one_class_is_not_spread_over_the_list(classes):
-    logits = logits_for(np.zeros(500, int), classes, margin=6)
-    features = np.random.default_rng(0).normal(size=(500, 50))
-    assert not labels_together(logits, features).any()
+    assert not rank_together(logits_for(np.zeros(500, int), classes, 1)).argmax(axis=1).any()
 
 
-def test_a_doubtful_photo_follows_those_that_look_like_it():
-    rng = np.random.default_rng(0)
-    truth = np.repeat([0, 1], 6)
-    features = rng.normal(size=(2, 50))[truth] + rng.normal(0, 0.2, (12, 50))
-    logits = logits_for(truth, 100, margin=8)
-    logits[0, 2] = 9
-    assert (labels_together(logits, features) == truth).all()
+@pytest.mark.parametrize("counts", [(36, 4), (30, 8, 2), (100, 20, 5, 1, 1)])
+def test_a_lopsided_folder_keeps_its_narrow_labels(counts):
+    truth = np.repeat(np.arange(len(counts)), counts)
+    assert (rank_together(logits_for(truth, len(counts), 0.5)).argmax(axis=1) == truth).all()
+
+
+def test_a_stray_label_joins_the_few_classes_in_use_unless_it_is_sure():
+    logits = logits_for(np.repeat([0, 1], 10), 100, margin=8)
+    logits[0, 50] = 9
+    logits[1, 60] = 25
+    assert rank_together(logits).argmax(axis=1)[:3].tolist() == [0, 60, 0]
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_the_folder_never_turns_a_yes_into_a_no(seed):
+    present = np.random.default_rng(seed).normal(seed, 3, (50, 4)).astype(np.float32)
+    assert (present_together(present, ImageTextWeights())[present > 0] > 0).all()

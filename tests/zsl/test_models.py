@@ -36,7 +36,7 @@ def test_a_sweep_gives_the_models_that_fit_would(name, short_grids):
     swept = list(MODELS[name]().sweep(dataset.samples, prototypes))
     assert len(swept) == np.prod([len(values) for values in MODELS[name].GRID.values()])
     features, _ = dataset.samples.batch(slice(20))
-    for model in (swept[0], swept[-2]):
+    for model in (swept[0], swept[max(len(swept) - 2, 0)]):
         fresh = replace(model)
         assert fresh.fit(dataset.samples, prototypes) is fresh
         np.testing.assert_allclose(

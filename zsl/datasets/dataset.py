@@ -19,6 +19,7 @@ from zsl.errors import DatasetError, quote_first_few
 
 IN_MEMORY_UP_TO = 256 * 2**20  # bytes; larger features stay on disk
 HDF5_MAGIC = b"\x89HDF"
+IMAGE_TEXT_PREFIX = "hf:"  # of a backbone that is the image side of an image-text model
 GOZ_BACKBONE = "the ImageNet-500 protocol's ResNet (in1k)"
 OPTIONAL_ARRAYS = ("backbone", "crops", "classifier_rows", "paths")
 ZIP_ENTRY = struct.Struct("<26xHH")  # ends with the lengths of the name and the extra field

@@ -117,3 +117,8 @@ def checked_prototypes(arrays: Mapping[str, Any], path: object) -> Prototypes:
         # The file has no words, or was cut down to some of its classes without them.
         return Prototypes(ids, vectors.astype(np.float32))
     return Prototypes(ids, vectors.astype(np.float32), words, rows)
+
+
+def is_from_image_text(path: Path) -> bool:
+    """Whether a prototypes file says that an image-text model gave its vectors."""
+    return "image_text" in read_npz(path, optional=["image_text"])

@@ -1,4 +1,4 @@
-"""A timm model without its classifier, its classifier's rows, and running it over images."""
+"""A network that turns images into features, and running it over many."""
 
 import ctypes
 import logging
@@ -18,6 +18,7 @@ from torchvision.transforms import CenterCrop, Compose, TenCrop
 from torchvision.transforms.functional import pil_to_tensor
 
 from zsl.arrays import Floats
+from zsl.datasets.dataset import IMAGE_TEXT_PREFIX
 from zsl.devices import pick_device
 from zsl.errors import DatasetError, WeightsError
 from zsl.features.decoding import BrokenImageError, decode
@@ -56,11 +57,21 @@ class Backbone:
         self.crops = crops
         self.batch_size = max(CROPS_AT_ONCE[self.device.type] // crops, 1)
         self._crops_at_once = self.batch_size * crops  # halved whenever the GPU's memory runs out
-        model = load_model(name, num_classes=0)
-        self.name = full_name(model, name)
-        config = resolve_model_data_config(model)
-        self._crop = _cropper(config, crops, name)
-        # timm gives these for pixels from 0 to 1, and `prepare` gives pixels from 0 to 255.
+        if name.startswith(IMAGE_TEXT_PREFIX):
+            from zsl.features.image_tower import ImageTower
+
+            if crops != 1:
+                raise DatasetError(f"{name} is an image-text model, which takes one crop")
+            model: Any = ImageTower(name.removeprefix(IMAGE_TEXT_PREFIX))
+            self.name = name
+            config = {"mean": model.processor.image_mean, "std": model.processor.image_std}
+            self._crop: Callable[[Image], list[Image]] = model.crop
+        else:
+            model = load_model(name, num_classes=0)
+            self.name = full_name(model, name)
+            config = resolve_model_data_config(model)
+            self._crop = _cropper(config, crops, name)
+        # These are given for pixels from 0 to 1, and `prepare` gives pixels from 0 to 255.
         self._mean = 255 * torch.tensor(config["mean"], device=self.device)[:, None, None]
         self._std = 255 * torch.tensor(config["std"], device=self.device)[:, None, None]
         _fold_batch_norms(model)

@@ -1,25 +1,13 @@
 """The last layer of an ImageNet classifier, which has one row of weights for each class."""
 
-from dataclasses import dataclass
-
 from timm.data import ImageNetInfo, infer_imagenet_subset
 from torch import nn
 
-from zsl.arrays import Floats
 from zsl.errors import DatasetError
 from zsl.features.backbone import full_name, load_model
+from zsl.features.weights import ClassifierRows
 
 EXAMPLE = "convnext_tiny.fb_in22k"
-
-
-@dataclass(frozen=True)
-class ClassifierRows:
-    """Class `ids[i]` has the logit `weights[i] @ features + biases[i]`."""
-
-    backbone: str
-    ids: list[str]  # WordNet ids
-    weights: Floats
-    biases: Floats
 
 
 def load_classifier_rows(name: str) -> ClassifierRows:

@@ -29,9 +29,21 @@ MAX_FILE_BYTES = 200 * 2**20
 MIN_SHARD, MAX_SHARD = 256, 2048  # images
 # Any other file is tried, since an image's name often says nothing true about it.
 NON_IMAGE_SUFFIXES = frozenset(
-    [".txt", ".csv", ".tsv", ".html", ".json", ".xml", ".md", ".db", ".ini", ".npz"]
+    [
+        ".txt",
+        ".csv",
+        ".tsv",
+        ".html",
+        ".json",
+        ".jsonl",
+        ".xml",
+        ".md",
+        ".db",
+        ".ini",
+        ".npz",
+        ".xmp",
+    ]
 )
-HEIF_SUFFIXES = (".heic", ".heif", ".hif")
 IMAGENET_TAR = re.compile(r"n\d{8}\.tar")
 DAMAGED_TARS = "damaged ends of tar files"
 

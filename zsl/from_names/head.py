@@ -18,11 +18,40 @@ MAX_SIMILARITY = 30  # in standard deviations; it only keeps the exponential fin
 
 
 @dataclass(frozen=True)
-class Head:
-    """A linear classifier, and the ridge regression from its classes' prototypes to its rows."""
+class LastLayer:
+    """A backbone's linear classifier."""
 
     weights: Floats  # (rows, feature dim)
     biases: Floats  # (rows,)
+
+    def probabilities(self, features: Floats) -> Iterator[Floats]:
+        """Each image's probability for each row, in batches of (images, rows)."""
+        for start in range(0, len(features), IMAGES_AT_ONCE):
+            logits = features[start : start + IMAGES_AT_ONCE] @ self.weights.T + self.biases
+            yield softmax(logits)
+
+    def probability_of(
+        self, features: Floats, groups: Sequence[Integers], shares: Sequence[Floats] | None = None
+    ) -> Floats:
+        """Each image's summed probability over each group of rows: (images, groups).
+
+        `shares` says how much of each row's probability its group gets; without it, all.
+        """
+        result = []
+        for probabilities in self.probabilities(features):
+            by_row = np.ascontiguousarray(probabilities.T)
+            sums = np.zeros((len(groups), len(probabilities)), np.float32)
+            for number, rows in enumerate(groups):
+                share = shares[number] if shares else np.ones(len(rows), np.float32)
+                sums[number] = share @ by_row[rows]
+            result.append(sums.T)
+        return np.concatenate(result)
+
+
+@dataclass(frozen=True)
+class Head(LastLayer):
+    """The same, with the ridge regression from its classes' prototypes to its rows."""
+
     prototypes: Floats  # (rows, prototype dim), centred and at length 1; zeros if unknown
     centre: Floats  # (prototype dim,)
     regression: Floats  # (prototype dim, feature dim)
@@ -44,29 +73,6 @@ class Head:
     def predict_rows(self, prototypes: Floats) -> Floats:
         """The direction of the row that each class would have: (classes, feature dim)."""
         return normalise_rows(self.centred(prototypes) @ self.regression)
-
-    def probabilities(self, features: Floats, temperature: float = 1) -> Iterator[Floats]:
-        """Each image's probability for each row, in batches of (images, rows)."""
-        for start in range(0, len(features), IMAGES_AT_ONCE):
-            logits = features[start : start + IMAGES_AT_ONCE] @ self.weights.T + self.biases
-            yield softmax(logits / temperature)
-
-    def probability_of(
-        self, features: Floats, groups: Sequence[Integers], shares: Sequence[Floats] | None = None
-    ) -> Floats:
-        """Each image's summed probability over each group of rows: (images, groups).
-
-        `shares` says how much of each row's probability its group gets; without it, all.
-        """
-        result = []
-        for probabilities in self.probabilities(features):
-            by_row = np.ascontiguousarray(probabilities.T)
-            sums = np.zeros((len(groups), len(probabilities)), np.float32)
-            for number, rows in enumerate(groups):
-                share = shares[number] if shares else np.ones(len(rows), np.float32)
-                sums[number] = share @ by_row[rows]
-            result.append(sums.T)
-        return np.concatenate(result)
 
 
 def softmax(logits: Floats) -> Floats:

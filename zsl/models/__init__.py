@@ -5,6 +5,7 @@ from zsl.models.base import Model
 from zsl.models.clswgan import Clswgan
 from zsl.models.cmt import Cmt
 from zsl.models.combinations import Conse, Sync
+from zsl.models.cosine import Cosine
 from zsl.models.gaussians import Gfzsl, Sszsl
 from zsl.models.gmmm import Gmmm
 from zsl.models.graph_networks import Adgpm, Gcnz
@@ -43,6 +44,7 @@ MODELS: dict[str, type[Model]] = {
     "triplet": Triplet,
     "triplet-theta": TripletTheta,
     "triplet-theta-phi": TripletThetaPhi,
+    "cosine": Cosine,
     "best": WhitenedKernelRidge,
 }
 

@@ -46,6 +46,7 @@ class Model(ABC):
     MIN_VALIDATION_IMAGES: ClassVar[int] = 0  # a named fold of fewer is joined by all drawn ones
     MAX_CLASSES_IN_SEARCH: ClassVar[int | None] = None  # that a fold trains on
     ATTRIBUTES_ONLY: ClassVar[bool] = False  # whether the model refuses word vectors
+    SHARED_SPACE_ONLY: ClassVar[bool] = False  # whether it needs an image-text model
     HAS_CONFIDENCE: ClassVar[bool] = True  # whether one temperature calibrates any list's scores
     USES_HIERARCHY: ClassVar[bool] = False  # whether the model reads `Prototypes.lineages`
 

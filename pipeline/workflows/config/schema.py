@@ -104,6 +104,9 @@ class Config(MachineOptions, PresetOptions, RecipeOptions, ClassListOptions):
             for model in dataset.models or self.models:
                 if model_class(model).ATTRIBUTES_ONLY and not dataset.attributes:
                     raise ValueError(f"{model} needs attributes, which {name!r} does not have")
+                may_share = any(one.encoder or one.prototypes for one in self.embeddings.values())
+                if model_class(model).SHARED_SPACE_ONLY and not may_share:
+                    raise ValueError(f"{model} needs an image-text model as an `encoder`")
         if not self.corpora and not self.datasets and not self.publish.to:
             raise ValueError("there is nothing to run; add a [corpora.NAME] or [datasets.NAME]")
         return self

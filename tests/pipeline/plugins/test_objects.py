@@ -116,6 +116,6 @@ def test_check_model_names_the_broken_rule(scores, rule):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", MODELS)
+@pytest.mark.parametrize("name", [name for name in MODELS if not MODELS[name].SHARED_SPACE_ONLY])
 def test_the_built_in_models_keep_the_same_rules(name, one_triplet_setting):
     check_model(name)

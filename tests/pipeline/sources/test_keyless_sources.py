@@ -81,7 +81,7 @@ def test_a_bad_yfcc_line_is_named(tagvec):
 @given(st.lists(st.text("%+a9Cf3Gé", max_size=12)), st.integers(0, 2))
 def test_unquoting_columns_equals_urllib(texts, skipped):
     column = pa.array([text.encode() for text in texts], pa.binary())[skipped:]
-    assert form_encoding.unquote_plus(column).to_pylist() == list(
+    assert form_encoding.unquote_column(column).to_pylist() == list(
         map(unquote_plus, texts[skipped:])
     )
 

@@ -1,9 +1,8 @@
-"""`classify` without a model. The rows are made up; the tutorial's test uses real ones."""
+"""`classify` with neither a fitted nor an image-text model. The rows are made up."""
 
 import io
 import json
 import sys
-import tracemalloc
 import zipfile
 from dataclasses import replace
 from pathlib import Path
@@ -14,7 +13,7 @@ import pytest
 
 from pipeline.classes import imagenet, wordnet
 from pipeline.files.downloads.catalogue import CATALOGUE
-from pipeline.labelling import from_names
+from pipeline.labelling import labeller
 from zsl.from_names import scoring
 
 CLASSIFY = "classify photos.npz --classes names.txt --vectors v.txt --backbone made-up"
@@ -114,35 +113,22 @@ def test_photos_that_fit_no_class_are_doubted(tagvec):
     assert "photos that fit no class" in found.err
 
 
-def test_a_photos_labels_are_its_own_unless_together_is_asked_for(tagvec):
-    names = "zebra\nzorse\notter\n"
-    for flags in ("", "--no-together", "--together"):
-        alone = classify(tagvec, names, ["zorse", ZEBRA, ZEBRA], flags)
-        others = classify(tagvec, names, ["zorse", OTTER, "zorse"], flags)
+def test_with_no_together_a_photos_labels_are_its_own(tagvec):
+    names = "crane\nzebra\notter\n"
+    for flags in ("", "--no-together"):
+        alone = classify(tagvec, names, [CRANE_MACHINE, ZEBRA, ZEBRA], flags)
+        others = classify(tagvec, names, [CRANE_MACHINE, CRANE_BIRD, CRANE_BIRD], flags)
         is_same = alone.confidences[0] == pytest.approx(others.confidences[0], abs=1e-3)
-        assert is_same == (flags != "--together")
+        assert is_same == (flags == "--no-together")
 
 
 def test_blocks_of_photos_give_the_labels_of_all_at_once(tagvec, monkeypatch):
     shown = [CRANE_BIRD, OTTER, "zorse", BEAGLE] * 3
     whole = classify(tagvec, "crane\notter\nzorse\n", shown, "--together")
     monkeypatch.setattr(scoring, "IMAGES_PER_BLOCK", 5)
-    monkeypatch.setattr(scoring, "COSINES_AT_ONCE", 60)
     in_blocks = classify(tagvec, "crane\notter\nzorse\n", shown, "--together")
     assert in_blocks.ids == whole.ids
     assert in_blocks.confidences == pytest.approx(whole.confidences, abs=1e-3)
-
-
-def test_finding_neighbours_takes_memory_in_proportion_to_the_photos():
-    def peak(photos):
-        features = np.random.default_rng(0).normal(size=(photos, 4)).astype(np.float32)
-        tracemalloc.start()
-        scoring.find_neighbours(features)
-        _, size = tracemalloc.get_traced_memory()
-        tracemalloc.stop()
-        return size
-
-    assert peak(12_000) < 2.2 * peak(6000)
 
 
 def test_examples_teach_what_a_name_does_not_say(tagvec):
@@ -161,7 +147,7 @@ def test_examples_teach_what_a_name_does_not_say(tagvec):
 
 def test_names_that_nothing_knows_are_named(tagvec):
     found = classify(tagvec, "otter\nblorp\ndog\ngiraffe\n", [OTTER])
-    assert f"{from_names.WITHOUT_VECTOR}, left out (1): 'giraffe'" in found.err
+    assert f"{labeller.WITHOUT_VECTOR}, left out (1): 'giraffe'" in found.err
     assert "neither WordNet nor the vectors know, left out (1): 'blorp'" in found.err
     assert list(found.notes) == ["otter", "dog"]
     Path("names.txt").write_text("blorp\nqzxv\n")
@@ -175,7 +161,7 @@ def test_mistakes_are_one_line(tagvec, monkeypatch):
     write_photos([OTTER] * 3, backbone="resnet50.a1_in1k")
     assert "features of resnet50.a1_in1k, not of made-up" in tagvec.error(CLASSIFY)
     assert "give --model" in tagvec.error(CLASSIFY, "--include-seen")
-    monkeypatch.setattr(from_names, "MAX_SCORES", 4)
+    monkeypatch.setattr(labeller, "MAX_SCORES", 4)
     assert "at most 2 images" in tagvec.error(CLASSIFY)
     for number in range(3):
         Path(f"empty/{number}.jpg").write_bytes(b"never read")

@@ -11,7 +11,7 @@ import pytest
 
 import pipeline
 from pipeline.classes import imagenet
-from pipeline.stages.benchmarks import DEFAULT_BACKBONE
+from pipeline.labelling.options import DEFAULT_BACKBONE
 from zsl.errors import DatasetError, WeightsError
 
 # Classes of ILSVRC with a name of one word, by id.

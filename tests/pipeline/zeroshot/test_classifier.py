@@ -38,7 +38,7 @@ def accuracy(labelled, among):
     return 100 * (guesses == truths)[np.isin(truths, among)].mean()
 
 
-@pytest.mark.parametrize("model", [name for name in MODELS if not MODELS[name].ATTRIBUTES_ONLY])
+@pytest.mark.parametrize("model", [name for name in MODELS if name not in ("dap", "iap", "cosine")])
 @pytest.mark.slow
 def test_a_saved_model_scores_as_evaluate_does(tagvec, model, one_triplet_setting, short_grids):
     tagvec(FIT, "--model", model)

@@ -1,0 +1,105 @@
+"""Adding keywords to a photo's XMP sidecar, while keeping all that it holds."""
+
+import re
+import shutil
+from collections.abc import Sequence
+from pathlib import Path
+from xml.dom import minidom
+from xml.parsers.expat import ExpatError
+
+from pipeline.errors import InputError
+from pipeline.store.copies import replacing
+
+RDF = "http://www.w3.org/1999/02/22-rdf-syntax-ns#"
+DUBLIN_CORE = "http://purl.org/dc/elements/1.1/"
+SUBJECT = DUBLIN_CORE, "subject"
+# A program that finds one of these lists reads it in the place of the subjects.
+OTHER_LISTS = [
+    ("http://ns.adobe.com/lightroom/1.0/", "hierarchicalSubject"),
+    ("http://www.digikam.org/ns/1.0/", "TagsList"),
+]
+EMPTY = f'<x:xmpmeta xmlns:x="adobe:ns:meta/"><rdf:RDF xmlns:rdf="{RDF}"/></x:xmpmeta>'
+MAX_BYTES = 64 << 20
+NOT_IN_XML = re.compile("[\x00-\x1f\ud800-\udfff\ufffe\uffff]")
+
+
+def sidecars_of(photo: Path, short: bool) -> list[Path]:
+    """The sidecars that a photo has, or else a new one: a.jpg.xmp, or a.xmp if `short`."""
+    names = [photo.stem, photo.name] if short else [photo.name, photo.stem]
+    found = []
+    for name in dict.fromkeys(names):
+        spellings = [photo.with_name(name + suffix) for suffix in (".xmp", ".XMP")]
+        found += [path for path in spellings if path.exists()][:1]
+    return found or [photo.with_name(f"{names[0]}.xmp")]
+
+
+def add_keywords(sidecar: Path, keywords: Sequence[str]) -> None:
+    """Add those that it lacks. A sidecar that is not understood is refused, and left as it is."""
+    document = _parse(sidecar) if sidecar.exists() else minidom.parseString(EMPTY)
+    roots = document.getElementsByTagNameNS(RDF, "RDF")
+    if not roots:
+        raise InputError(f"{sidecar} is not an XMP file")
+    subjects = _property(roots[0], *SUBJECT) or _new_subjects(document, roots[0])
+    present = {_text(item).casefold() for item in subjects.getElementsByTagNameNS(RDF, "li")}
+    cleaned = dict.fromkeys(NOT_IN_XML.sub(" ", keyword) for keyword in keywords)
+    new = [keyword for keyword in cleaned if keyword.casefold() not in present]
+    if not new:
+        return
+    for holder in filter(None, [subjects, *(_property(roots[0], *name) for name in OTHER_LISTS)]):
+        lists = [child for child in _children(holder) if child.localName in ("Bag", "Seq")]
+        if not lists:
+            raise InputError(f"{sidecar} holds keywords that are not a list")
+        for keyword in new:
+            _append(document, lists[0], "li").appendChild(document.createTextNode(keyword))
+    target = sidecar.resolve()
+    with replacing(target) as draft:
+        draft.write_bytes(document.toxml("utf-8"))
+        if target.exists():
+            shutil.copymode(target, draft)
+
+
+def _parse(sidecar: Path) -> minidom.Document:
+    if not sidecar.is_file() or sidecar.stat().st_size > MAX_BYTES:
+        raise InputError(f"{sidecar} is not a file of at most {MAX_BYTES >> 20} MiB")
+    try:
+        return minidom.parseString(sidecar.read_bytes())
+    except ExpatError as error:
+        raise InputError(f"{sidecar} is not valid XML: {error}") from None
+
+
+def _children(element: minidom.Element) -> list[minidom.Element]:
+    return [child for child in element.childNodes if isinstance(child, minidom.Element)]
+
+
+def _text(element: minidom.Element) -> str:
+    return "".join(child.data for child in element.childNodes if isinstance(child, minidom.Text))
+
+
+def _property(root: minidom.Element, namespace: str, name: str) -> minidom.Element | None:
+    """A property of the photo itself, and not of something that it mentions."""
+    for description in _children(root):
+        if description.hasAttributeNS(namespace, name):
+            return description  # a single value, which the caller refuses
+        for child in _children(description):
+            if (child.namespaceURI, child.localName) == (namespace, name):
+                return child
+    return None
+
+
+def _new_subjects(document: minidom.Document, root: minidom.Element) -> minidom.Element:
+    # XMP wants all descriptions to be about the same thing.
+    about = [each.getAttributeNS(RDF, "about") for each in _children(root)]
+    description = _append(document, root, "Description")
+    description.setAttribute(f"{root.prefix}:about", about[0] if about else "")
+    description.setAttribute("xmlns:dc", DUBLIN_CORE)
+    subjects = document.createElementNS(DUBLIN_CORE, "dc:subject")
+    description.appendChild(subjects)
+    subjects.appendChild(document.createElementNS(RDF, f"{root.prefix}:Bag"))
+    return subjects
+
+
+def _append(document: minidom.Document, parent: minidom.Element, name: str) -> minidom.Element:
+    """Add an RDF element to another, with the prefix that this file has for RDF."""
+    child = document.createElementNS(RDF, f"{parent.prefix}:{name}")
+    parent.appendChild(child)
+    return child

@@ -1,0 +1,61 @@
+"""The options of `classify`."""
+
+from pathlib import Path
+
+from pydantic import Field
+
+from pipeline.engine.options import Device, Options
+from pipeline.prototypes.recipes import RecipeName
+
+DEFAULT_IMAGE_TEXT = "google/siglip2-base-patch16-224"
+DEFAULT_BACKBONE = "convnext_tiny.fb_in22k"
+
+
+class ClassifyOptions(Options):
+    """How to label images."""
+
+    min_confidence: float = Field(
+        default=0, ge=0, le=1, description="Leave photos unlabelled below this confidence."
+    )
+    include_seen: bool = Field(
+        default=False, description="Also choose from the classes that the model was fitted on."
+    )
+    recipe: RecipeName | None = Field(
+        default=None, description="Refuse a model with another recipe."
+    )
+    plugin: list[str] = Field(
+        default=[],
+        description="A model or recipe of your own that --model may import; repeatable.",
+    )
+    image_text: str | None = Field(
+        default=None,
+        description="Without --model: an image-text model, or none for the thesis's kind of "
+        f"zero-shot [default: {DEFAULT_IMAGE_TEXT}; none with --vectors].",
+    )
+    backbone: str | None = Field(
+        default=None,
+        description="A timm model for ImageNet, or none "
+        f"[default: the model's, or {DEFAULT_BACKBONE}].",
+    )
+    examples: Path | None = Field(
+        default=None,
+        description="Without --model: labelled photos in a folder for each class, or a corrected "
+        "CSV of labels.",
+    )
+    together: bool = Field(
+        default=True,
+        description="Without --model: let a label depend on what the other photos show.",
+    )
+    multi: bool = Field(
+        default=False, description="Without --model: answer yes or no for each name on its own."
+    )
+    sidecars: bool = Field(
+        default=False, description="Add the labels to each photo's XMP sidecar, as keywords."
+    )
+    lightroom: bool = Field(
+        default=False, description="The same, but name a new sidecar a.xmp and not a.jpg.xmp."
+    )
+    links: Path | None = Field(
+        default=None, description="Also make a folder of links to the photos for each class here."
+    )
+    device: Device = "auto"
