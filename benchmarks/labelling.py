@@ -11,7 +11,7 @@ import json
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import product
 from typing import Any
 
@@ -27,7 +27,7 @@ from pipeline.cli.console import console_runner
 from pipeline.engine.options import MachineOptions
 from pipeline.engine.runner import Runner
 from pipeline.engine.stage import Reporter
-from pipeline.labelling.labeller import Examples, PhotoFeatures, answer_logits
+from pipeline.labelling.labeller import Examples, PhotoFeatures, class_logs
 from pipeline.labelling.options import DEFAULT_IMAGE_TEXT, ClassifyOptions
 from pipeline.labelling.photos import PhotoReader
 from pipeline.labelling.prompts import PHOTO
@@ -61,7 +61,7 @@ SURE = 0.8
 # A class has under 2% of a set, which is less than people usually look for.
 WEIGHT_OF_YES = 2
 STRENGTHS = [(5.0, 1.0), (15.0, 1.5), (30.0, 2.0)]
-SHARPNESSES = list(product((0.9, 1.0, 1.1, 1.2), (0.0, 0.25, 0.5, 0.75)))
+SHARPNESSES = list(product((1.0, 1.05, 1.1, 1.15, 1.2), (0.0, 0.25, 0.5, 0.75)))
 
 Strengths = tuple[float, ...]  # the settings of `rank_together`
 
@@ -164,7 +164,8 @@ def fit(sets: Sequence[PhotoSet], tagged: PhotoSet) -> tuple[ImageTextWeights, S
         folders.append((folder_terms(lacking), np.zeros_like(each.shows), 0.25))
     weights = replace(weights, folder=_logistic(folders, 1.5 * WEIGHT_OF_YES))
     weights = _minimise(_ranking_loss, sets, weights, ("sharpness", "rows"))
-    weights = _minimise(_length_loss, sets, weights, ("list_length",))
+    weights = _minimise(partial(_list_loss, together=False), sets, weights, ("list_length",))
+    weights = _minimise(partial(_list_loss, together=True), sets, weights, ("full_folder",))
 
     def accuracy(strengths: Strengths) -> float:
         gains = [folder_gains(each, weights, strengths) for each in sets]
@@ -175,7 +176,7 @@ def fit(sets: Sequence[PhotoSet], tagged: PhotoSet) -> tuple[ImageTextWeights, S
     def miscalibration(pair: tuple[float, float]) -> float:
         sharper = replace(weights, sharpness=pair[0])
         errors = [calibration_errors(each, sharper, (*strengths, pair[1])) for each in sets]
-        return float(np.square(errors).sum())
+        return float(np.max(errors))
 
     sharpness, sharpen = min(SHARPNESSES, key=miscalibration)
     return replace(weights, sharpness=sharpness), (*strengths, sharpen)
@@ -207,16 +208,21 @@ def _ranking_loss(each: PhotoSet, weights: ImageTextWeights) -> float:
     return -float((ranking - log_sum_exp(ranking))[each.shows].mean())
 
 
-def _length_loss(each: PhotoSet, weights: ImageTextWeights) -> float:
-    """Over the whole list, and over short ones that leave most photos out."""
+def _list_loss(each: PhotoSet, weights: ImageTextWeights, together: bool) -> float:
+    """Over the whole list and short ones. Folders hold different numbers of unlisted photos."""
     scores = each.scores(weights)
     total = 0.0
     for length in (2, 5, 10, len(each.names)):
         listed = np.linspace(0, len(each.names) - 1, length).astype(int)
-        some = Scores(scores.ranking[:, listed], scores.present[:, listed])
-        logits = answer_logits(some, weights.list_length, False, True)
         shows = each.shows[:, listed]
-        total -= logits[np.c_[shows, ~shows.any(axis=1)]].mean()
+        truth = np.c_[shows, ~shows.any(axis=1)]
+        inside = np.flatnonzero(shows.any(axis=1))
+        outside = np.random.default_rng(0).permutation(np.flatnonzero(truth[:, -1]))
+        counts = [0, len(inside) // 4, len(inside)] if together else [len(outside)]
+        for count in counts:
+            rows = np.r_[inside, outside[:count]]
+            some = Scores(*(logits[rows][:, listed] for logits in scores))
+            total -= np.hstack(class_logs(some, weights, together))[truth[rows]].mean()
     return float(total)
 
 
@@ -257,7 +263,7 @@ def calibration_errors(
     ranking = rank_together(alone.ranking, *strengths)
     errors = []
     for scores in (Scores(ranking, present_together(alone.present, weights)), alone):
-        logits = answer_logits(scores, weights.list_length, False, False)
+        logits, _ = class_logs(scores, weights, together=scores is not alone)
         confidences = np.exp(logits.max(axis=1))
         bins = np.minimum(confidences * BINS, BINS - 1).astype(int)
         gaps = np.bincount(bins, confidences - (logits.argmax(axis=1) == each.truth))

@@ -1,6 +1,5 @@
 """Labelling photos from class names alone, with no classifier fitted and no labelled photo."""
 
-import math
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
@@ -39,7 +38,7 @@ from zsl.arrays import Floats
 from zsl.errors import quote_first_few
 from zsl.from_names import scoring
 from zsl.from_names.examples import joined_features, learn_from_examples
-from zsl.from_names.folder import SHORT_LIST, present_together, rank_together
+from zsl.from_names.folder import any_class_logits, present_together, rank_together
 from zsl.from_names.head import Head, LastLayer, gather_evidence
 from zsl.from_names.image_text import (
     ImageTextEvidence,
@@ -55,6 +54,7 @@ MAX_IMAGES = 200_000
 MAX_SCORES = 50_000_000  # images times classes
 UNKNOWN = "names that neither WordNet nor the vectors know"
 WITHOUT_VECTOR = "names that WordNet knows, but that the vectors and the backbone's classes lack"
+NO_LIST_PRIOR = ImageTextWeights(list_length=0, full_folder=0)
 OTHER = "other"
 OTHER_NOTE = "none of the other classes"
 RECIPE = Recipe(("name",))
@@ -129,8 +129,14 @@ class Labeller:
             scores = Scores(rank_together(scores.ranking), present)
 
         notes = self._report(classes, matches, taught) | {each.id: OTHER_NOTE for each in other}
-        length_weight = self.weights.list_length if self.encode else 0
-        logits = answer_logits(scores, length_weight, multi, has_other=bool(other))
+        if multi:
+            logits = scores.present
+            none = -logits.max(axis=1, keepdims=True)
+        else:
+            weights = self.weights if self.encode else NO_LIST_PRIOR
+            logits, none = class_logs(scores, weights, together)
+        if other:
+            logits = np.hstack([logits, none])
         classes = [*classes, *other]
         ranked = []
         for row in logits:
@@ -226,16 +232,11 @@ class Labeller:
         }
 
 
-def answer_logits(scores: Scores, length_weight: float, multi: bool, has_other: bool) -> Floats:
-    """Each class's log-probability or, with `multi`, its log-odds. "Other" is a last column."""
-    if multi:
-        none = -scores.present.max(axis=1, keepdims=True)
-        return np.hstack([scores.present, none]) if has_other else scores.present
-    any_class = log_sum_exp(scores.present) + length_weight * math.log1p(
-        (scores.present.shape[1] - 1) / SHORT_LIST
-    )
+def class_logs(scores: Scores, weights: ImageTextWeights, together: bool) -> tuple[Floats, Floats]:
+    """The log-probability of each class, and of none of them."""
+    any_class = any_class_logits(scores.present, weights, together)
     listed = scores.ranking - log_sum_exp(scores.ranking) - np.logaddexp(0, -any_class)
-    return np.hstack([listed, -np.logaddexp(0, any_class)]) if has_other else np.asarray(listed)
+    return listed, -np.logaddexp(0, any_class)
 
 
 def name_prototypes(classes: Sequence[ClassEntry], vectors: VectorSource) -> Floats:

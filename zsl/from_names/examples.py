@@ -11,6 +11,7 @@ from zsl.from_names.image_text import Scores
 MARGIN = 5  # the logit by which an example should get its own label
 SHARPNESS = 5  # of the kernel on cosines
 PENALTY = 0.02
+ABSENT = -2  # the logit below which a name is taken to say nothing of its example
 # A photo shows an example's subject if it is this share of the way from other subjects to it.
 SAME_SUBJECT = 0.35
 UNRELATED = 0.5  # the cosine of other subjects, if no example shows any
@@ -42,14 +43,15 @@ def learn_from_examples(
     between = examples @ examples.T
     gram = _kernel(between) + PENALTY * np.eye(len(examples))
     coefficients = np.linalg.solve(gram, np.hstack([to_win, to_answer])).astype(np.float32)
-    is_unnamed = shows & ((to_win > 2 * MARGIN) | (to_answer > 2 * MARGIN))
+    is_unnamed = shows & ((to_win > 2 * MARGIN) | (present < ABSENT))
 
     learned = Scores(scores.ranking.copy(), scores.present.copy())
     for start in range(0, len(features), IMAGES_AT_ONCE):
         rows = slice(start, start + IMAGES_AT_ONCE)
         cosines = features[rows] @ examples.T
-        # A photo that some name fits better than any fits the example is less likely its like.
+        # A photo that a name fits, and better than any fits the example, is less like it.
         explained = np.maximum(scores.ranking[rows].max(axis=1)[:, None] - ranking.max(axis=1), 0)
+        explained *= scores.present[rows].max(axis=1, keepdims=True) > 0
         ranking_change, present_change = np.hsplit(_kernel(cosines) @ coefficients, 2)
         learned.ranking[rows] += ranking_change
         learned.present[rows] += present_change

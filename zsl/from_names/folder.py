@@ -1,18 +1,22 @@
 """What a folder's other photos say: which of the listed classes it shows, and how often."""
 
+import math
+
 import numpy as np
 
 from zsl.arrays import Floats
 from zsl.from_names.head import softmax
-from zsl.from_names.image_text import ImageTextWeights, weighted_sum
+from zsl.from_names.image_text import ImageTextWeights, log_sum_exp, sigmoid, weighted_sum
 
 BALANCE = 15.0
 FAVOUR = 1.5
-SHARPEN = 0.5
+SHARPEN = 0.25
 BALANCING_STEPS = 40
 RARE_CLASS = 0.2  # of the mean number of images; a class with fewer is raised little further
 SHORT_LIST = 10  # with so few classes, even counts may well be chance
 MIN_EMPTY_SHARE = 0.3  # a model's own mistakes leave up to this share of the classes empty
+FEW_PHOTOS = 3  # counted as unlisted, so that one photo does not vouch for itself
+USUAL_LISTED_SHARE = 0.3
 MIN_PHOTOS = 20  # fewer do not show what is usual
 
 
@@ -64,3 +68,13 @@ def present_together(present: Floats, weights: ImageTextWeights) -> Floats:
     standing_out = weighted_sum(folder_terms(present), weights.folder)
     # Every photo may show the class, so the folder never turns a yes into a no.
     return np.asarray(np.maximum(standing_out, np.minimum(present, present / 2)))
+
+
+def any_class_logits(present: Floats, weights: ImageTextWeights, together: bool) -> Floats:
+    """The log-odds that each photo shows some listed class, as one column."""
+    photos, classes = present.shape
+    logits = log_sum_exp(present) + weights.list_length * math.log1p((classes - 1) / SHORT_LIST)
+    if not together:
+        return logits
+    listed_share = float(sigmoid(logits).sum()) / (photos + FEW_PHOTOS)
+    return logits + weights.full_folder * max(listed_share - USUAL_LISTED_SHARE, 0)

@@ -52,7 +52,8 @@ class ImageTextWeights:
     )
     anything: tuple[float, ...] = (0.46, -0.145, 0.108, 2.589, 0.594, -0.117, -0.256, -16.37)
     folder: tuple[float, ...] = (0.576, 0.227, 0.288, -0.979)  # of `folder_terms`
-    list_length: float = 1.312  # a longer list is more likely to hold every photo's class
+    list_length: float = 1.314  # a longer list is more likely to hold every photo's class
+    full_folder: float = 7.68  # and so is a list that holds most of the folder's
 
 
 def image_text_scores(
