@@ -10,7 +10,7 @@ from zsl.from_names.image_text import ImageTextWeights, log_sum_exp, sigmoid, we
 
 BALANCE = 15.0
 FAVOUR = 1.5
-SHARPEN = 0.25
+SHARPEN = 0.5
 BALANCING_STEPS = 40
 RARE_CLASS = 0.2  # of the mean number of images; a class with fewer is raised little further
 SHORT_LIST = 10  # with so few classes, even counts may well be chance

@@ -34,26 +34,26 @@ class ImageTextEvidence(NamedTuple):
 class ImageTextWeights:
     """The defaults are those that `python -m benchmarks.labelling --fit` prints."""
 
-    sharpness: float = 1.2
-    rows: float = 0.276
+    sharpness: float = 1.1
+    rows: float = 0.279
     # Of `presence_terms`: for a photo's main subject, and for anything that it shows.
     subject: tuple[float, ...] = (
         0.841,
         0.327,
         0.078,
-        2.799,
-        0.563,
-        -0.885,
-        4.076,
+        2.798,
+        0.562,
+        -0.883,
+        4.077,
         -0.565,
         -0.415,
         -0.177,
-        -11.36,
+        -11.366,
     )
-    anything: tuple[float, ...] = (0.46, -0.145, 0.108, 2.589, 0.594, -0.117, -0.256, -16.37)
-    folder: tuple[float, ...] = (0.576, 0.227, 0.288, -0.979)  # of `folder_terms`
+    anything: tuple[float, ...] = (0.46, -0.146, 0.108, 2.589, 0.594, -0.117, -0.257, -16.366)
+    folder: tuple[float, ...] = (0.576, 0.227, 0.288, -0.98)  # of `folder_terms`
     list_length: float = 1.314  # a longer list is more likely to hold every photo's class
-    full_folder: float = 7.68  # and so is a list that holds most of the folder's
+    full_folder: float = 7.674  # and so is a list that holds most of the folder's
 
 
 def image_text_scores(
