@@ -303,7 +303,7 @@ def _example_gains(each: PhotoSet, weights: ImageTextWeights) -> dict[str, float
         return PhotoFeatures(*(np.asarray(part)[rows] for part in each.photos))
 
     def top1(rows: Integers) -> float:
-        examples = Examples(take(rows), [{each.names[n]} for n in each.truth[rows]])
+        examples = Examples(take(rows), [{each.names[n]: True} for n in each.truth[rows]])
         labels = labeller.label(take(rest), each.classes, examples=examples if len(rows) else None)
         found = [each.names.index(ranked[0].id) for ranked in labels.ranked]
         return 100 * float(np.mean(found == each.truth[rest]))

@@ -3,6 +3,7 @@
 import re
 import shutil
 from collections.abc import Sequence
+from itertools import product
 from pathlib import Path
 from xml.dom import minidom
 from xml.parsers.expat import ExpatError
@@ -24,13 +25,15 @@ NOT_IN_XML = re.compile("[\x00-\x1f\ud800-\udfff\ufffe\uffff]")
 
 
 def sidecars_of(photo: Path, short: bool) -> list[Path]:
-    """The sidecars that a photo has, or else a new one: a.jpg.xmp, or a.xmp if `short`."""
-    names = [photo.stem, photo.name] if short else [photo.name, photo.stem]
-    found = []
-    for name in dict.fromkeys(names):
-        spellings = [photo.with_name(name + suffix) for suffix in (".xmp", ".XMP")]
-        found += [path for path in spellings if path.exists()][:1]
-    return found or [photo.with_name(f"{names[0]}.xmp")]
+    """The sidecars that a photo has, or else a.jpg.xmp. With `short`, a.xmp is always one."""
+    found = {}
+    for name, suffix in product((photo.name, photo.stem), (".XMP", ".xmp")):
+        if photo.with_name(name + suffix).exists():
+            found[name] = photo.with_name(name + suffix)
+    if short or not found:
+        name = photo.stem if short else photo.name
+        found.setdefault(name, photo.with_name(f"{name}.xmp"))
+    return list(found.values())
 
 
 def add_keywords(sidecar: Path, keywords: Sequence[str]) -> None:

@@ -23,13 +23,13 @@ COLUMNS = Columns(
         "present": ("present",),
     }
 )
-NO = ("", "no", "n", "false", "0")
+NO = ("no", "n", "false", "0")
 
 
 def read_corrections(
     table: Path, photos: Path | None, classes: list[ClassEntry], reporter: Reporter
-) -> dict[ImageFile, set[str]]:
-    """The ids of the classes that each photo of a table shows. Unlabelled rows are left out."""
+) -> dict[ImageFile, dict[str, bool]]:
+    """Whether each photo of a table shows a class, by its id. Unlabelled rows are left out."""
     header = find_header(table, COLUMNS)
     at = COLUMNS.locate(header.cells) if header else {}
     if not header or "image" not in at or not at.keys() & {"name", "id"}:
@@ -38,14 +38,18 @@ def read_corrections(
         {shown_name(each.name): each for each in list_photos(photos, Counter())} if photos else {}
     )
     matcher = LabelMatcher(classes)
-    shown: defaultdict[ImageFile, set[str]] = defaultdict(set)
+    shown: defaultdict[ImageFile, dict[str, bool]] = defaultdict(dict)
     renamed = []
     for line, cells in read_rows(table, header.separator, header.line):
         if problem := extra_cells_message(header, cells):
             raise InputError(f"{table}, line {line}: {problem}")
         row = {field: _unescaped(cells[n]) if n < len(cells) else "" for field, n in at.items()}
-        label = row.get("name") or row.get("id")
-        if not label or ("present" not in row and row.get("rank", "") not in ("", "1", "1.0")):
+        label = row["name"] if "name" in row else row["id"]
+        if (
+            not label
+            or row.get("present") == ""
+            or ("present" not in row and row.get("rank", "") not in ("", "1", "1.0"))
+        ):
             continue
         ids = matcher.ids_for(label)
         if row.get("id") in ids:
@@ -53,12 +57,12 @@ def read_corrections(
         elif row.get("id") and row.get("name"):
             renamed.append(row["image"])
         if len(ids) != 1:
-            raise InputError(f"{table}, line {line}: {label!r} is not one class of the list")
+            raise InputError(f"{table}, line {line}: {label!r} is not one listed class; add it")
         name = row["image"]
         photo = known.get(name) or ImageFile(name, "", table.parent / name)
         if not photo.path.is_file():
             raise InputError(f"{table}, line {line}: there is no photo {name!r}")
-        shown[photo].update([] if row.get("present", "yes").lower() in NO else ids)
+        shown[photo][ids[0]] = row.get("present", "yes").lower() not in NO
     if not shown:
         raise InputError(f"{table} labels no photo")
     if renamed:

@@ -1,7 +1,7 @@
 """Labelling photos from class names alone, with no classifier fitted and no labelled photo."""
 
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -72,10 +72,10 @@ class PhotoFeatures(NamedTuple):
 
 
 class Examples(NamedTuple):
-    """Labelled photos, each with the ids of the classes that it shows."""
+    """Labelled photos, each with a yes or a no for some class ids."""
 
     features: PhotoFeatures
-    ids: Sequence[Collection[str]]
+    answers: Sequence[Mapping[str, bool]]
 
 
 @dataclass(frozen=True)
@@ -116,12 +116,14 @@ class Labeller:
         scores = self._scores(photos, classes, matches, multi)
         taught: set[str] = set()
         if examples:
-            shows = np.array([[entry.id in ids for entry in classes] for ids in examples.ids])
+            said = np.array([[own.get(each.id) for each in classes] for own in examples.answers])
+            shows = said.astype(bool)
+            lacks = ~shows & (np.isin(said, [False]) if multi else True)
             before = self._scores(examples.features, classes, matches, multi)
             scores = learn_from_examples(
-                scores, photos.joined(), before, examples.features.joined(), shows
+                scores, photos.joined(), before, examples.features.joined(), shows, lacks
             )
-            taught = set().union(*examples.ids)
+            taught = {classes[column].id for column in np.flatnonzero(shows.any(axis=0))}
         if together:
             present = scores.present
             if self.encode and not multi:
@@ -220,8 +222,7 @@ class Labeller:
         if self.encode:
             matched = sum(match.is_matched for match in matches)
             self.reporter.info(
-                "labels from an image-text model are not zero-shot in the thesis's sense; "
-                f"the backbone knows {matched:,} of the {len(classes):,} classes too"
+                f"names that the backbone knows too: {matched:,} of {len(classes):,}"
             )
         else:
             report_matches(classes, matches, taught, self.reporter)

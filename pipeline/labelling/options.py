@@ -53,7 +53,7 @@ class ClassifyOptions(Options):
         default=False, description="Add the labels to each photo's XMP sidecar, as keywords."
     )
     lightroom: bool = Field(
-        default=False, description="The same, but name a new sidecar a.xmp and not a.jpg.xmp."
+        default=False, description="The same, with a sidecar named a.xmp, as Lightroom wants."
     )
     links: Path | None = Field(
         default=None, description="Also make a folder of links to the photos for each class here."

@@ -94,8 +94,8 @@ class PhotoReader:
         dropped = self._dropped + Counter({why: len(names) for why, names in self._skipped.items()})
         if not self._checksums:
             raise InputError(f"no image could be read (dropped: {describe_dropped(dropped)})")
-        if dropped:
-            self._runner.reporter.info(f"dropped: {describe_dropped(dropped)}")
+        if self._dropped:
+            self._runner.reporter.info(f"dropped: {describe_dropped(self._dropped)}")
         for reason, names in self._skipped.items():
             self._runner.reporter.warn(
                 f"skipped {reason} ({len(names):,}): {quote_first_few(names)}"

@@ -72,7 +72,7 @@ def warn_if_stale(runner: Runner, vectors: Artifact) -> None:
 
 def encoder_input(runner: Runner, model: str) -> Encoder:
     """A folder is known by its files, and a model on the hub by its name and its commit."""
-    require_module("sentence_transformers")
+    require_module("torch")
     folder = Path(model)
     if not model or not folder.is_dir():
         revision = hub_revision(model)

@@ -91,4 +91,4 @@ def _examples(
     id_of = class_of_folders(folders, classes, classes, source, runner.reporter)
     rows = [row for row, folder in enumerate(folders) if id_of[folder]]
     kept = PhotoFeatures(*(None if part is None else part[rows] for part in features))
-    return Examples(kept, [{str(id_of[folders[row]])} for row in rows])
+    return Examples(kept, [{str(id_of[folders[row]]): True} for row in rows])

@@ -30,16 +30,17 @@ def learn_from_examples(
     example_scores: Scores,
     examples: Floats,
     shows: NDArray[np.bool_],
+    lacks: NDArray[np.bool_],
 ) -> Scores:
     """Add the corrections that the examples need, spread by kernel ridge regression.
 
-    `shows` says which classes each example shows. Where a name says nothing of its example, as
+    `shows` and `lacks` have a row for each example. Where a name says nothing of its example, as
     a pet's would, photos get that class by their likeness to the example.
     """
     ranking, present = example_scores
     best_wrong = np.where(shows, ranking.min(), ranking).max(axis=1, keepdims=True)
     to_win = shows * np.maximum(best_wrong + MARGIN - ranking, 0)
-    to_answer = np.where(shows, np.maximum(MARGIN - present, 0), np.minimum(-MARGIN - present, 0))
+    to_answer = shows * np.maximum(MARGIN - present, 0) + lacks * np.minimum(-MARGIN - present, 0)
     between = examples @ examples.T
     gram = _kernel(between) + PENALTY * np.eye(len(examples))
     coefficients = np.linalg.solve(gram, np.hstack([to_win, to_answer])).astype(np.float32)

@@ -9,6 +9,8 @@ import numpy as np
 from zsl.arrays import Floats, Integers, normalise_rows
 
 SCALE = 112  # from a cosine to a logit, as the default model learned it
+EVERYDAY_COSINE = 0.53  # from which a name is like some everyday subject
+EVERYDAY_ALLOWANCE = 2.5
 UNLIKELY = 1e-3  # below this probability, the backbone's rows say no more against a class
 
 
@@ -32,7 +34,7 @@ class ImageTextEvidence(NamedTuple):
 
 @dataclass(frozen=True)
 class ImageTextWeights:
-    """The defaults are those that `python -m benchmarks.labelling --fit` prints."""
+    """`python -m benchmarks.labelling --fit` fits these on real photos."""
 
     sharpness: float = 1.1
     rows: float = 0.279
@@ -70,7 +72,24 @@ def image_text_scores(
     present = weighted_sum(
         presence_terms(evidence, multi), weights.anything if multi else weights.subject
     )
-    return Scores(weights.sharpness * ranking, present)
+    everyday = _as_everyday_word(evidence)
+    if multi:  # there the main subject is no rival, so keeping up with it says less
+        everyday = (everyday + present) / 2
+    return Scores(weights.sharpness * ranking, np.maximum(present, everyday))
+
+
+def _as_everyday_word(evidence: ImageTextEvidence) -> Floats:
+    """A name such as "pets" never gets a high cosine. It need only keep up with its like."""
+    centre = evidence.everyday.mean(axis=0)
+    likeness = (
+        normalise_rows(evidence.prompts - centre) @ normalise_rows(evidence.everyday - centre).T
+    )
+    distance = np.maximum(EVERYDAY_COSINE - likeness.max(axis=1), 0)
+    units = SCALE * normalise_rows(evidence.features)
+    lead = units @ evidence.prompts.T - log_sum_exp(units @ evidence.everyday.T)
+    logits = lead + EVERYDAY_ALLOWANCE - SCALE * distance
+    # Where the rows have a say, this alone makes a class likely but never sure.
+    return np.where(evidence.row_counts > 0, np.minimum(logits, 1), logits)
 
 
 def presence_terms(evidence: ImageTextEvidence, multi: bool) -> Iterator[Floats]:

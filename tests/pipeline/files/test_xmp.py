@@ -55,6 +55,8 @@ def test_what_is_no_sidecar_is_left_alone_and_named_after_the_rest(content):
 
 def test_an_existing_sidecar_is_used_whatever_its_style():
     assert sidecars_of(Path("a.jpg"), short=True) == [Path("a.xmp")]
+    Path("b.jpg.xmp").touch()
+    assert sidecars_of(Path("b.jpg"), short=True) == [Path("b.jpg.xmp"), Path("b.xmp")]
     Path("a.XMP").touch()
     assert [path.name.lower() for path in sidecars_of(Path("a.jpg"), short=False)] == ["a.xmp"]
 

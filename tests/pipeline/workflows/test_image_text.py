@@ -72,6 +72,23 @@ def test_one_name_finds_its_photos_and_no_others(classify, flags):
 
 
 @real
+@pytest.mark.parametrize(("name", "kind"), [("Blume", "sunflower"), ("Flugzeug", "airplanes")])
+def test_an_everyday_word_that_has_no_rows_is_found(classify, name, kind):
+    assert set(shown(classify([name, "other"], "--top 1"), name)) == {kind}
+
+
+@real
+def test_rows_that_were_cleared_or_deleted_teach_nothing(classify):
+    names = ["pizza", "laptop"]
+    Path("mine.csv").write_text(
+        "image,id,name,present\npizza/0.jpg,laptop,laptop,no\nlobster/0.jpg,laptop,,yes\n"
+    )
+    rows = classify(names, "--multi --examples mine.csv")
+    yes = [row for row in rows if row["present"] == "yes"]
+    assert [shown(yes, name) for name in names] == [[name] * 2 for name in names]
+
+
+@real
 def test_the_backbone_can_be_left_out(classify):
     rows = classify(KINDS, "--top 1 --backbone none")
     assert all(row["image"].startswith(row["name"]) for row in rows)
