@@ -161,6 +161,10 @@ def test_latest_is_scored_again_on_other_rows(tagvec, classifier):
 @pytest.mark.slow
 def test_a_release_that_cannot_be_scored_waits_until_it_can(tagvec, classifier, monkeypatch):
     monkeypatch.delenv("TAGVEC_ROWS")
+    made_up = sys.modules["zsl.features.classifier_rows"].load_classifier_rows
+    monkeypatch.setattr(
+        "pipeline.stages.benchmarks._default_rows", lambda: made_up(DEFAULT_BACKBONE)
+    )
     write_classes(WITH_ROWS[:60])
     flags = "--classes classes.csv --to out"
     tagvec("publish", write_vectors("first.txt", 0.3), flags)
