@@ -1,9 +1,9 @@
 """The ImageNet splits of Xian et al.: ILSVRC's classes are seen, and some of the others unseen."""
 
-import os
 import re
 import tarfile
 from collections.abc import Mapping
+from itertools import compress
 from pathlib import Path
 
 from pipeline.classes import imagenet
@@ -11,7 +11,7 @@ from pipeline.classes.hierarchy import Hierarchy
 from pipeline.classes.wordnet import open_wordnet
 from pipeline.errors import InputError
 from pipeline.files.columns import Columns
-from pipeline.files.delimited import extra_cells_message, find_header, read_rows
+from pipeline.files.delimited import find_header, rows_under
 from pipeline.files.text import read_lines
 from zsl.features.listing import NON_IMAGE_SUFFIXES
 
@@ -40,11 +40,7 @@ def unseen_ids(split: str, counts: Mapping[str, int] | None, wordnet: Path | Non
     if split in LINKS:
         hierarchy = Hierarchy(open_wordnet(wordnet, "to count hops"), seen + others)
         distances = hierarchy.distances_from(seen)[hierarchy.nodes(candidates)]
-        return [
-            synset
-            for synset, distance in zip(candidates, distances, strict=True)
-            if distance <= LINKS[split]
-        ]
+        return list(compress(candidates, distances <= LINKS[split]))
     if counts is None:
         raise InputError(
             f"{split} needs `counts`: your images' folder, or a table of their numbers"
@@ -69,9 +65,8 @@ def read_counts(path: Path) -> dict[str, int]:
         if not (imagenet.WORDNET_ID.fullmatch(synset) and NUMBER.fullmatch(number)):
             raise InputError(f"{path}, line {line}: expected a WordNet id and a whole number")
         count = int(re.sub(r"\.0$|\D", "", number))
-        if synset in counts and counts[synset] != count:
+        if counts.setdefault(synset, count) != count:
             raise InputError(f"{path}, line {line}: {synset} already has another count")
-        counts[synset] = count
     return counts
 
 
@@ -79,34 +74,24 @@ def _rows(path: Path) -> list[tuple[int, str, str]]:
     """Each row's line number, id and count, as they are written."""
     header = find_header(path, COLUMNS)
     positions = COLUMNS.locate(header.cells) if header else {}
-    if header is None or len(positions) < 2:
-        return _rows_without_header(path)
-    rows = []
-    for line, cells in read_rows(path, header.separator, header.line):
-        problem = extra_cells_message(header, cells)
-        if problem:
-            raise InputError(f"{path}, line {line}: {problem}")
-        padded = cells + [""] * len(header.cells)
-        rows.append((line, padded[positions["id"]], padded[positions["count"]]))
-    return rows
-
-
-def _rows_without_header(path: Path) -> list[tuple[int, str, str]]:
+    if header and len(positions) == 2:
+        return [
+            (line, cells[positions["id"]], cells[positions["count"]])
+            for line, cells in rows_under(header, path)
+        ]
     rows = []
     for line, text in enumerate(read_lines(path), 1):
-        if not text.strip(",;| \t\r\n"):
-            continue
         match = BARE_LINE.fullmatch(text.lower())
         if match:
             rows.append((line, match[1] or match[4], match[2] or match[3]))
-        else:
+        elif text.strip(",;| \t\r\n"):
             rows.append((line, "", ""))  # `read_counts` refuses it
     return rows
 
 
 def _images_in(path: Path) -> int:
     if path.is_dir():
-        names = [entry.name for entry in os.scandir(path)]
+        names = [entry.name for entry in path.iterdir()]
     elif path.suffix.lower() == ".tar":
         try:
             with tarfile.open(path, "r:") as archive:

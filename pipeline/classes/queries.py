@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import NamedTuple
 
 import pyarrow as pa
 
@@ -16,8 +15,8 @@ from pipeline.corpus.words import normalise, split_words
 from pipeline.engine.runner import Runner
 from pipeline.errors import InputError
 from pipeline.files.columns import Columns
-from pipeline.files.delimited import extra_cells_message, find_header, read_rows
-from pipeline.store.artifact import Given, InMemory
+from pipeline.files.delimited import find_header, rows_under
+from pipeline.store.artifact import Given
 
 MAX_QUERIES = 1_000_000
 MAX_QUERY_LENGTH = 500
@@ -68,40 +67,29 @@ def read_query_groups(path: Given, runner: Runner) -> list[list[str]]:
 
 def _names(path: Given, runner: Runner) -> Iterator[tuple[str, Sequence[str]]]:
     """The names of each class or row, after the place that an error should point to."""
-    header = None
     if isinstance(path, Path) and path.is_file() and not document_format(path):
         header = find_header(path, QUERY_COLUMNS)
-    position = QUERY_COLUMNS.locate(header.cells).get("query") if header else None
-    if header is None or position is None or isinstance(path, InMemory):
-        for entry in read_classes(path, runner):
-            yield f"class {entry.id[:40]!r}", entry.synonyms
-        return
-    for line, cells in read_rows(path, header.separator, header.line):
-        problem = extra_cells_message(header, cells)
-        if problem:
-            raise InputError(f"{path}, line {line}: {problem}")
-        yield f"line {line}", [cells[position] if position < len(cells) else ""]
-
-
-class _Pattern(NamedTuple):
-    """One way to mention a name: by having all of these words."""
-
-    rank: int  # the name's position in the list
-    words: frozenset[str]
-    name: str
+        positions = QUERY_COLUMNS.locate(header.cells) if header else {}
+        if header and "query" in positions:
+            for line, cells in rows_under(header, path):
+                yield f"line {line}", [cells[positions["query"]]]
+            return
+    for entry in read_classes(path, runner):
+        yield f"class {entry.id[:40]!r}", entry.synonyms
 
 
 class Mentions:
     """A record mentions a name if it has all of its words, or the name as one joined tag."""
 
     def __init__(self, names: Iterable[str]) -> None:
-        # Each pattern is filed under its longest word, which is likely the rarest.
-        self._patterns: defaultdict[str, list[_Pattern]] = defaultdict(list)
-        for rank, name in enumerate(names):
+        self._names = list(names)
+        # A pattern is a name's position in the list, and words that together mention it.
+        # Each is filed under its longest word, which is likely the rarest.
+        self._patterns: defaultdict[str, list[tuple[int, set[str]]]] = defaultdict(list)
+        for position, name in enumerate(self._names):
             for phrase in class_text([name]).synonyms:
                 for words in {phrase.words, (phrase.joined,)}:
-                    longest = max(words, key=len)
-                    self._patterns[longest].append(_Pattern(rank, frozenset(words), name))
+                    self._patterns[max(words, key=len)].append((position, set(words)))
 
     def first_in(self, title: str | None, tags: list[str]) -> str | None:
         """Return the first name of the list that a record mentions, if there is one."""
@@ -110,12 +98,10 @@ class Mentions:
             tag_words = split_words(tag)
             words.update(tag_words)
             words.add("".join(tag_words))
-        first = None
+        mentioned = []
         for word in words & self._patterns.keys():
-            for pattern in self._patterns[word]:
-                if pattern.words <= words and (first is None or pattern.rank < first.rank):
-                    first = pattern
-        return first.name if first else None
+            mentioned += [position for position, needed in self._patterns[word] if needed <= words]
+        return self._names[min(mentioned)] if mentioned else None
 
     def keep(self, table: pa.Table) -> pa.Table:
         """The records that mention a name, which becomes their query unless they have one."""

@@ -110,6 +110,16 @@ def read_rows(path: Path, separator: str, after_line: int = 0) -> Iterator[tuple
         number += count
 
 
+def rows_under(header: Header, path: Path) -> Iterator[tuple[int, list[str]]]:
+    """Each row's line number, and one cell for each column. A row with more cells is refused."""
+    width = len(header.cells)
+    for line, cells in read_rows(path, header.separator, header.line):
+        problem = extra_cells_message(header, cells)
+        if problem:
+            raise InputError(f"{path}, line {line}: {problem}")
+        yield line, (cells + [""] * width)[:width]
+
+
 def _quoted_row(lines: Iterator[str], separator: str) -> tuple[list[str], int]:
     """The first row's cells and its number of lines; no cells if its quotes are only text."""
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)

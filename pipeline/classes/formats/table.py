@@ -7,9 +7,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from pipeline.classes import imagenet
-from pipeline.errors import InputError
 from pipeline.files.columns import Columns
-from pipeline.files.delimited import Header, any_header, extra_cells_message, find_header, read_rows
+from pipeline.files.delimited import Header, any_header, find_header, rows_under
 
 FLAG = "`class_format`"
 KEY_FLAG = "`class_key`"
@@ -68,12 +67,9 @@ def read_table(path: Path, key: str | None) -> list[Row]:
     if not header:
         return []
     lines = {}
-    for line, cells in read_rows(path, header.separator, header.line):
-        problem = extra_cells_message(header, cells)
-        if problem:
-            raise InputError(f"{path}, line {line}: {problem}")
-        if not cells[0].startswith("# ") and cells[: len(header.cells)] != header.cells:
-            lines[f"line {line}"] = cells + [""] * (len(header.cells) - len(cells))
+    for line, cells in rows_under(header, path):
+        if not cells[0].startswith("# ") and cells != header.cells:
+            lines[f"line {line}"] = cells
     positions = locate_fields(header.cells, list(lines.values()), key)
     ids = [cells[positions["id"]] for cells in lines.values() if "id" in positions]
     needed = ["name", "id"] if any(map(imagenet.stated_sense, ids)) else ["name"]

@@ -4,7 +4,7 @@ import io
 import json
 import math
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
@@ -15,7 +15,7 @@ from embeddings.recipes.word_weights import Visualness
 from pipeline.corpus.words import joined
 from pipeline.errors import InputError
 from pipeline.files.columns import Columns
-from pipeline.files.delimited import csv_text, extra_cells_message, find_header, read_rows
+from pipeline.files.delimited import csv_text, find_header, rows_under
 from pipeline.sources.flickr.cache import query_hash
 from pipeline.sources.flickr.plan import VisualnessOptions
 from pipeline.store.local import Store
@@ -61,42 +61,30 @@ def as_csv(scores: Mapping[str, Score], visualness: Visualness) -> str:
 
 def read_visualness(path: Path) -> Visualness:
     """Read the measured scores of a table, leaving out the words marked as neutral."""
-    measured: dict[str, float] = {}
-    for place, row in _rows(path):
-        if row.get("neutral", "").lower() in ("yes", "true", "1"):
-            continue
-        word = joined(row["word"])
-        score = _number(row["visualness"], place)
-        if _is_total_row(word, score, measured):
-            continue
-        if word not in measured:
-            measured[word] = score
-        elif measured[word] != score:
-            raise InputError(f"{place}: {word!r} already has the score {measured[word]:g}")
-    if not measured:
-        raise InputError(f"{path} has no word with a measured visualness")
-    return Visualness(measured)
-
-
-def _rows(path: Path) -> Iterator[tuple[str, dict[str, str]]]:
-    """Where each row is, and its cells by column. Missing cells are empty."""
     header = find_header(path, COLUMNS)
     if header is None:
         raise InputError(f"{path} is empty")
     for column in ("word", "visualness"):
         COLUMNS.check(header.cells, [column], path)
     positions = COLUMNS.locate(header.cells)
-    for line, cells in read_rows(path, header.separator, header.line):
-        place = f"{path}, line {line}"
-        problem = extra_cells_message(header, cells)
-        if problem:
-            raise InputError(f"{place}: {problem}")
-        if cells[: len(header.cells)] == header.cells:  # files joined end to end repeat the header
+
+    measured: dict[str, float] = {}
+    for line, cells in rows_under(header, path):
+        if cells == header.cells:  # files joined end to end repeat the header
             continue
-        row = {}
-        for name, index in positions.items():
-            row[name] = cells[index] if index < len(cells) else ""
-        yield place, row
+        place = f"{path}, line {line}"
+        row = {name: cells[at] for name, at in positions.items()}
+        if row.get("neutral", "").lower() in ("yes", "true", "1"):
+            continue
+        word = joined(row["word"])
+        score = _number(row["visualness"], place)
+        if _is_total_row(word, score, measured):
+            continue
+        if measured.setdefault(word, score) != score:
+            raise InputError(f"{place}: {word!r} already has the score {measured[word]:g}")
+    if not measured:
+        raise InputError(f"{path} has no word with a measured visualness")
+    return Visualness(measured)
 
 
 def _is_total_row(word: str, score: float, measured: dict[str, float]) -> bool:
@@ -141,8 +129,7 @@ class ScoreCache:
         for word in words:
             if query_hash(word) in stored:
                 content = self.store.read(self._path(SCORES, word)) or b""
-                visualness, images = json.loads(content)
-                scores[word] = Score(visualness, images)
+                scores[word] = Score(*json.loads(content))
         return scores
 
     def save_score(self, word: str, score: Score) -> None:
