@@ -47,11 +47,6 @@ NO_PART_OF_NAME = re.compile(r"^\d{3}\.(?=\D)|^[-*•] ")  # as in CUB's 009.Auk
 PATH_STEP = re.compile(r"\s*(?:-?>+|[›»→])\s*(?![\s\d=])")  # but not in "age > 60"
 
 
-def split_camel_case(name: str) -> str:
-    """Put a space between the words of a name."""
-    return WORD_BREAK.sub(" ", name)
-
-
 def joined_names(names: Sequence[str]) -> list[str]:
     """Return the names that look like CamelCase, or none if they are only a small share."""
     found = [name for name in names if WORD_BREAK.search(name) and " " not in name]
@@ -164,7 +159,7 @@ def class_list_of(rows: list[Row], path: Path, guess: Guess, class_format: str) 
 
 def with_words_apart(entry: ClassEntry) -> ClassEntry:
     """Return the class with its CamelCase names split, and its id unchanged."""
-    return replace(entry, synonyms=tuple(split_camel_case(name) for name in entry.synonyms))
+    return replace(entry, synonyms=tuple(WORD_BREAK.sub(" ", name) for name in entry.synonyms))
 
 
 def require_splits(classes: Sequence[ClassEntry], path: object) -> None:
@@ -231,16 +226,14 @@ def _entry(row: dict[str, str]) -> ClassEntry:
         raise InputError(f"the split {split!r} is not seen, unseen or validation")
     if len(row.get("definition", "")) > MAX_DEFINITION_LENGTH:
         raise InputError(f"a definition holds at most {MAX_DEFINITION_LENGTH:,} characters")
+    if synset == class_id and imagenet.WORDNET_ID.fullmatch(synset):
+        synset = ""  # the id already says it
     return replace(
         class_from_name(class_id, f"{name},{row.get('synonyms', '')}", SPLITS.get(split)),
         definition=row.get("definition") or None,
         parent=parent or None,
-        wordnet=synset if synset and not _is_own_id(synset, class_id) else None,
+        wordnet=synset or None,
     )
-
-
-def _is_own_id(synset: str, class_id: str) -> bool:
-    return synset == class_id and bool(imagenet.WORDNET_ID.fullmatch(synset))
 
 
 def _path_steps(name: str) -> list[str]:

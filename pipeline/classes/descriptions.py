@@ -127,10 +127,8 @@ class ClassDescriber:
         if entry.synset:
             return wordnet[entry.synset]
         if not self._senses:
-            for listed, ranked in zip(
-                self.classes, rank_senses(self.classes, wordnet), strict=True
-            ):
-                self._senses[listed.id] = ranked
+            ids = [listed.id for listed in self.classes]
+            self._senses = dict(zip(ids, rank_senses(self.classes, wordnet), strict=True))
         senses = self._senses[entry.id]
         if not senses:
             self.notices[UNRESOLVED][entry.id] = entry.label

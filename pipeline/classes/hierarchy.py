@@ -50,11 +50,8 @@ class Hierarchy:
 
 def synsets_of(classes: Sequence[ClassEntry], wordnet: WordNet) -> dict[str, str]:
     """Map class ids to WordNet ids. A name takes its likeliest sense, or is left out."""
-    synsets = {}
-    for entry, senses in zip(classes, rank_senses(classes, wordnet), strict=True):
-        if senses:
-            synsets[entry.id] = senses[0].synset.id
-    return synsets
+    ranked = zip(classes, rank_senses(classes, wordnet), strict=True)
+    return {entry.id: senses[0].synset.id for entry, senses in ranked if senses}
 
 
 def analyse_errors(

@@ -47,12 +47,7 @@ def trained_on(backbone: str) -> set[str]:
     """The classes that a backbone's tag, such as `in21k_ft_in1k`, says it has seen."""
     synsets: set[str] = set()
     for thousands in re.findall(r"in(\d+)k", backbone):
-        if thousands == "1":
-            synsets.update(ilsvrc_ids())
-        elif thousands == "12":
-            synsets.update(_ids_in("12k"))
-        else:
-            synsets.update(imagenet_ids())
+        synsets.update(_ids_in(f"{thousands}k") if thousands in ("1", "12") else imagenet_ids())
     return synsets
 
 

@@ -158,27 +158,22 @@ class SenseModel:
 
     def __init__(self, names: Sequence[Sequence[Candidate]], wordnet: WordNet) -> None:
         self.name_numbers = np.repeat(np.arange(len(names)), [len(name) for name in names])
-        self.own_features = np.zeros((len(self.name_numbers), len(FEATURES)))
         self._other_names = sum(1 for name in names if name) - 1 + EXTRA_NAMES
-        lineages: list[list[int]] = []
+        candidates = [candidate for name in names for candidate in name]
+        self.own_features = np.zeros((len(candidates), len(FEATURES)))
+        lineages = []
         close = []
-        categories = []
-        usual_shares = []
-        for name in names:
-            for synset, features in name:
-                self.own_features[len(lineages)] = [features.get(key, 0) for key in FEATURES]
-                lineage = [synset.id, *wordnet.ancestors(synset.id)]
-                deep = [each for each in lineage[1:] if wordnet.depth(each) >= MIN_DEPTH]
-                lineages.append([int(each[1:]) for each in [synset.id, *deep]])
-                close.append([int(each[1:]) for each in lineage[:CLOSE_ANCESTORS]])
-                usual_shares.append(
-                    USUAL_SHARES.get(synset.lexicographer_file, USUAL_SHARE_OF_OTHERS)
-                )
-                categories.append([synset.lexicographer_file])
-        self._usual_shares = np.array(usual_shares)
+        for row, (synset, features) in enumerate(candidates):
+            self.own_features[row] = [features.get(key, 0) for key in FEATURES]
+            lineage = [synset.id, *wordnet.ancestors(synset.id)]
+            deep = [each for each in lineage[1:] if wordnet.depth(each) >= MIN_DEPTH]
+            lineages.append([int(each[1:]) for each in [synset.id, *deep]])
+            close.append([int(each[1:]) for each in lineage[:CLOSE_ANCESTORS]])
+        files = [synset.lexicographer_file for synset, _ in candidates]
+        self._usual_shares = np.array([USUAL_SHARES.get(f, USUAL_SHARE_OF_OTHERS) for f in files])
         self._lineages = _Groups(lineages, self.name_numbers)
         self._close = _Groups(close, self.name_numbers)
-        self._categories = _Groups(categories, self.name_numbers)
+        self._categories = _Groups([[file] for file in files], self.name_numbers)
 
     def probabilities(self, weights: Mapping[str, float] = WEIGHTS) -> Floats:
         """Return each candidate's probability, among those of its name."""
@@ -206,8 +201,7 @@ class SenseModel:
 def softmax_by_name(scores: Floats, name_numbers: np.ndarray) -> Floats:
     """Turn scores into probabilities that sum to 1 for each name."""
     exponentials = np.exp(scores)
-    probabilities: Floats = exponentials / np.bincount(name_numbers, exponentials)[name_numbers]
-    return probabilities
+    return exponentials / np.bincount(name_numbers, exponentials)[name_numbers]
 
 
 class _Groups:

@@ -130,9 +130,8 @@ class WordNet:
     @cached_property
     def _uses(self) -> Counter[str]:
         uses: Counter[str] = Counter()
-        for lemma, count in re.findall(
-            r"(?m)^(\S+)%\S+ \d+ (\d+)", self._optional_text("cntlist.rev")
-        ):
+        text = self._optional_text("cntlist.rev")
+        for lemma, count in re.findall(r"(?m)^(\S+)%\S+ \d+ (\d+)", text):
             uses[lemma] += int(count)
         return uses
 

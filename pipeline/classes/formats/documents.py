@@ -133,7 +133,7 @@ def _from_categories_on(path: Path) -> str:
 def read_pbtxt(path: Path) -> list[Row]:
     """Read each item's id and name. Blocks within an item, such as keypoints, are passed over."""
     text = whole_text(path)
-    items: list[tuple[int, dict[str, str]]] = []
+    items: list[Row] = []
     position = 0
     line = 1
     depth = 0
@@ -144,21 +144,21 @@ def read_pbtxt(path: Path) -> list[Row]:
         if token["open"]:
             depth += 1
             if depth == 1:
-                items.append((line, {}))
+                items.append(Row(f"line {line}", {}))
         elif token["close"]:
             depth -= 1
         elif token["key"] and depth == 1:
-            items[-1][1][token["key"]] = _unquoted(token["value"])
+            items[-1].fields[token["key"]] = _unquoted(token["value"])
         line += token[0].count("\n")
         position = token.end()
     if depth:
-        raise InputError(f"{path}, line {items[-1][0]}: this item is not closed")
+        raise InputError(f"{path}, {items[-1].place}: this item is not closed")
 
     rows = []
-    for line, item in items:
+    for place, item in items:
         name = item.get("display_name") or item.get("name", "")
         class_id = item.get("id") or item.get("label_id", "")
-        rows.append(Row(f"line {line}", {"id": class_id, "name": name}))
+        rows.append(Row(place, {"id": class_id, "name": name}))
     return rows
 
 

@@ -102,14 +102,9 @@ def refuse_columns(path: Path, row: Row) -> None:
 
 def _drop_numbers_after_wordnet_ids(rows: list[Row]) -> None:
     """ImageNet's map_clsloc.txt numbers every class, as in "n02119789 1 kit_fox"."""
-    names = []
-    for row in rows:
-        match = NUMBER_THEN_NAME.fullmatch(row.fields["name"])
-        if not match or "id" not in row.fields:
-            return
-        names.append(match[2])
-    for row, name in zip(rows, names, strict=True):
-        row.fields["name"] = name
+    if all("id" in row.fields and NUMBER_THEN_NAME.fullmatch(row.fields["name"]) for row in rows):
+        for row in rows:
+            row.fields["name"] = NUMBER_THEN_NAME.sub(r"\2", row.fields["name"], count=1)
 
 
 def read_id_name(path: Path) -> list[Row]:

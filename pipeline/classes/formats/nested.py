@@ -65,11 +65,9 @@ def _lists_in(content: Any, place: str, key: str | None) -> dict[str, list[Row]]
         if name in inner and (lists := _lists_in(inner[name], f"{place}.{name}", key)):
             return lists
 
-    rows = (
-        []
-        if last in ("features", "licenses", "splits")
-        else _rows(content, last == "names", None if is_picked else key)
-    )
+    rows = []
+    if last not in ("features", "licenses", "splits"):
+        rows = _rows(content, last == "names", None if is_picked else key)
     names = [row.fields.get("name", "") for row in rows if _is_named(row.fields)]
     if not place or last in CONTAINERS:
         is_list = bool(names) or content == []
