@@ -58,11 +58,7 @@ def _pieces(raw: BinaryIO, suffix: str) -> Iterator[bytes]:
 def _decompress_members(raw: BinaryIO, new_decompressor: Callable[[], Any]) -> Iterator[bytes]:
     """A gzip or bzip2 file is a series of members, each compressed on its own."""
     compressed = b""
-    while True:
-        if not compressed:
-            compressed = raw.read(COMPRESSED_CHUNK)
-        if not compressed:
-            return
+    while compressed := compressed or raw.read(COMPRESSED_CHUNK):
         compressed = compressed.lstrip(b"\0")  # padding between members
         if not compressed:
             continue

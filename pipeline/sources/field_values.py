@@ -10,7 +10,7 @@ from typing import Any
 
 from pipeline.files.columns import Columns, column_key, listed
 from pipeline.sources.base import ROWS_SAMPLED, SINGLE_TAG_NAMES, Reading, Rows
-from pipeline.sources.records import IMAGE_SUFFIX, MISSING_MARKS, TAG_SEPARATOR, is_printed
+from pipeline.sources.records import IMAGE_SUFFIX, MISSING_MARKS, TAG_SEPARATOR
 
 MAX_HEADERS_REMEMBERED = 1000  # each object of a JSON file may have keys of its own
 FILE_NAME = re.compile(rf".*(?:{IMAGE_SUFFIX}|\.(?i:mp4|mov|dng|cr[23]|nef|arw))")
@@ -36,11 +36,7 @@ def values_by_field(rows: Rows, reading: Reading) -> Rows:
         has_tags = any("tags" in picker.values(row) for row in sample)
         reading.notice(UNUSED if has_tags else NO_TAGS, listed(unused))
     reading.is_yfcc = any({"photoid", "usertags"} <= set(map(str.lower, row)) for row in sample)
-    return _picked(chain(first_rows, rows), picker, reading)
-
-
-def _picked(rows: Rows, picker: "_Picker", reading: Reading) -> Rows:
-    for place, row in rows:
+    for place, row in chain(first_rows, rows):
         values = row if isinstance(row, FieldValues) else picker.values(row)
         if reading.is_yfcc and values.get("marker") in (1, "1"):
             reading.drop("videos")
@@ -181,7 +177,8 @@ def _with_photo_ids(rows: Rows, whole_cells: bool) -> Rows:
     for place, values in rows:
         values["id"] = _photo_of(values)
         cell = values.get("tags")
-        if whole_cells and isinstance(cell, str) and " " in cell and not is_printed(cell):
+        # A cell that starts with a bracket is a printed list or object.
+        if whole_cells and isinstance(cell, str) and " " in cell and cell[0] not in "[{":
             values["tags"] = TAG_SEPARATOR.split(cell)
         yield place, values
 

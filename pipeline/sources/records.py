@@ -45,11 +45,6 @@ def to_records(values: dict[str, Any], default_id: str) -> list[Record]:
     return records
 
 
-def is_printed(cell: str) -> bool:
-    """Whether a cell starts like a printed list or object."""
-    return cell.startswith(("[", "{"))
-
-
 def to_record(values: dict[str, Any], default_id: str) -> Record:
     """Make a record from a row's values by field. Its owner is not hashed yet."""
     owner = values.get("owner")
@@ -69,9 +64,7 @@ def to_record(values: dict[str, Any], default_id: str) -> Record:
 def _cell(values: dict[str, Any], field: str) -> str | None:
     """A field's text, or None if it is empty or marked as missing."""
     text = _text(values.get(field), field)
-    if not text or text in MISSING_MARKS:
-        return None
-    return text
+    return text if text and text not in MISSING_MARKS else None
 
 
 def _text(value: Any, field: str) -> str:

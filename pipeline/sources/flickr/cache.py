@@ -132,12 +132,7 @@ class Drafts:
 
     def put(self, request: Request, page: Page) -> None:
         """Save the answer to a request."""
-        draft = {
-            "photos": page.photos,
-            "pages": page.pages,
-            "total": page.total,
-            "fetched": time.time(),
-        }
+        draft = page._asdict() | {"fetched": time.time()}
         self._store.write(self._path(request), json.dumps(draft).encode())
 
     def clear(self) -> None:

@@ -1,6 +1,5 @@
 """The replies of `flickr.photos.search`, live or saved, and how a call ends badly."""
 
-from dataclasses import dataclass
 from http import HTTPStatus
 from typing import Any, NamedTuple
 
@@ -35,8 +34,7 @@ class Photo(NamedTuple):
     uploaded: int  # Unix time, or 0 if the reply does not say
 
 
-@dataclass(frozen=True)
-class Page:
+class Page(NamedTuple):
     """One page of search results."""
 
     photos: list[Photo]

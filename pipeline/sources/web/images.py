@@ -111,11 +111,8 @@ def _image_records(
     page_id = _page_id(page, default_id).strip("<>")[:MAX_ID_LENGTH]
     owner = _host(page) if reading.host_as_owner else None
     for number, alt_and_title in enumerate(images, start=1):
-        texts = []
-        for raw_text in alt_and_title:
-            text = " ".join(raw_text.split())
-            if text and text not in texts:
-                texts.append(text)
+        alt, title = (" ".join(text.split()) for text in alt_and_title)
+        texts = [text for text in dict.fromkeys([alt, title]) if text]
         if texts:
             yield Record(
                 id=f"{page_id}#{number}",

@@ -5,7 +5,6 @@ import time
 from collections import Counter
 from collections.abc import Callable
 from http import HTTPStatus
-from typing import Any
 from urllib.parse import urljoin, urlsplit
 
 import numpy as np
@@ -263,24 +262,15 @@ class Survey:
         """Start a draft with the addresses of the word's most relevant photos."""
         reply = self._client.search(word, extras=",".join(SIZES), per_page=self._options.limit)
         photos = (photos_in(reply) or [])[: self._options.limit]
-        if not photos:
-            total = parse_count(reply.get("photos", {}).get("total"))
-            if total > 0:
-                raise QueryError(f"{total:,} photos were announced, and none was sent")
+        if not photos and (total := parse_count(reply.get("photos", {}).get("total"))):
+            raise QueryError(f"{total:,} photos were announced, and none was sent")
         draft = Draft(urls=[])
         for photo in photos:
-            url = _best_url(photo)
+            urls = [str(photo[size]) for size in SIZES if photo.get(size)]
             if self._key.hash(str(photo["owner"])) in self._forgotten:
                 draft.dropped["photos of forgotten owners"] += 1
-            elif url is None:
+            elif not urls:
                 draft.dropped["photos without an address"] += 1
-            elif url not in draft.urls:
-                draft.urls.append(url)
+            elif urls[0] not in draft.urls:
+                draft.urls.append(urls[0])
         return draft
-
-
-def _best_url(photo: dict[str, Any]) -> str | None:
-    for size in SIZES:
-        if photo.get(size):
-            return str(photo[size])
-    return None
