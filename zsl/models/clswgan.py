@@ -1,16 +1,18 @@
 """f-CLSWGAN, the feature generating network of Xian et al."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from zsl.models.generative import GenerativeNetworkModel
-from zsl.models.network_model import Trainer, TrainingSet
+from zsl.models.network_model import Trainer
 
 if TYPE_CHECKING:
     from torch import Tensor
+
+    from zsl.models.networks import Network
 
 GENERATOR_UNITS = 512
 CRITIC_UNITS = 256
@@ -39,55 +41,48 @@ class Clswgan(GenerativeNetworkModel):
 
     classification: float = 0.1
 
-    def _trainer(self, data: TrainingSet) -> Trainer:
-        return _ClswganTrainer(data, self)
-
-
-class _ClswganTrainer(Trainer):
-    def __init__(self, data: TrainingSet, model: Clswgan) -> None:
-        from zsl.models.networks import Optimiser, train_classifier
-
-        super().__init__(data, model)
-        self._classification = model.classification
-        self.kept = self.network(self.prototype_dim + NOISE_DIM, GENERATOR_UNITS, self.feature_dim)
-        self._critic = self.network(self.feature_dim + self.prototype_dim, CRITIC_UNITS, 1)
-        self._optimiser = Optimiser(self.name, [self.kept], LEARNING_RATE)
-        self._critic_optimiser = Optimiser(self.name, [self._critic], CRITIC_LEARNING_RATE)
-        weights, biases = train_classifier(
-            model=self.name,
-            examples=lambda classes: data.features[self.members.draw(classes, self.rng)],
-            class_weights=np.ones(self.classes),
-            dimensions=self.feature_dim,
-            penalty=SEEN_PENALTY,
-            device=self.device,
-        )
-        self._weights, self._biases = self.tensor(weights), self.tensor(biases)
-
-    def _update(self) -> None:
+    def _train_networks(self, trainer: Trainer) -> Iterator["Network"]:
         import torch
 
-        for _ in range(CRITIC_STEPS):
-            classes = self.draw_classes(BATCH)
-            prototypes = self.noisy(self.prototypes_of(classes))
-            with torch.no_grad():
-                generated = self.kept(prototypes, self.noise(BATCH, NOISE_DIM))
-            shares = self.tensor(self.rng.random((BATCH, 1)))
-            real = self.draw_images(classes)
-            self._critic_optimiser.step(
-                critic_loss(self._critic, real, generated, prototypes, shares)
-            )
+        feature_dim, prototype_dim = trainer.feature_dim, trainer.prototype_dim
+        generator = trainer.network(prototype_dim + NOISE_DIM, GENERATOR_UNITS, feature_dim)
+        critic = trainer.network(feature_dim + prototype_dim, CRITIC_UNITS, 1)
+        optimiser = trainer.optimiser([generator], LEARNING_RATE)
+        critic_optimiser = trainer.optimiser([critic], CRITIC_LEARNING_RATE)
+        weights, biases = _seen_classifier(trainer)
+        while True:
+            for _ in range(CRITIC_STEPS):
+                classes = trainer.draw_classes(BATCH)
+                prototypes = trainer.noisy(trainer.prototypes_of(classes))
+                with torch.no_grad():
+                    generated = generator(prototypes, trainer.noise(BATCH, NOISE_DIM))
+                shares = trainer.tensor(trainer.rng.random((BATCH, 1)))
+                real = trainer.draw_images(classes)
+                critic_optimiser.step(critic_loss(critic, real, generated, prototypes, shares))
 
-        classes = self.draw_classes(BATCH)
-        prototypes = self.noisy(self.prototypes_of(classes))
-        generated = self.kept(prototypes, self.noise(BATCH, NOISE_DIM))
-        self._optimiser.step(
-            generator_loss(
-                critic_scores=self._critic(generated, prototypes),
-                class_scores=generated @ self._weights.T + self._biases,
-                labels=self.tensor(classes),
-                classification=self._classification,
-            )
-        )
+            classes = trainer.draw_classes(BATCH)
+            prototypes = trainer.noisy(trainer.prototypes_of(classes))
+            generated = generator(prototypes, trainer.noise(BATCH, NOISE_DIM))
+            critic_scores = critic(generated, prototypes)
+            class_scores = generated @ weights.T + biases
+            labels = trainer.tensor(classes)
+            optimiser.step(generator_loss(critic_scores, class_scores, labels, self.classification))
+            yield generator
+
+
+def _seen_classifier(trainer: Trainer) -> tuple["Tensor", "Tensor"]:
+    """The weights and the biases of P."""
+    from zsl.models.networks import train_classifier
+
+    weights, biases = train_classifier(
+        model=trainer.name,
+        examples=lambda classes: trainer.data.features[trainer.members.draw(classes, trainer.rng)],
+        class_weights=np.ones(trainer.classes),
+        dimensions=trainer.feature_dim,
+        penalty=SEEN_PENALTY,
+        device=trainer.device,
+    )
+    return trainer.tensor(weights), trainer.tensor(biases)
 
 
 def critic_loss(

@@ -9,8 +9,9 @@ from zsl.arrays import Floats
 from zsl.datasets.prototypes import Prototypes
 from zsl.datasets.samples import Samples
 from zsl.models.base import ParamGrid, Scorer
-from zsl.models.ranking import INITIAL_STD, GradientDescentModel, Loss, Parameters, ToTensor
+from zsl.models.ranking import INITIAL_STD, GradientDescentModel, Loss, ToTensor
 from zsl.models.ridge import euclidean_scores
+from zsl.models.stepped import Parameters
 
 if TYPE_CHECKING:
     from torch import Tensor

@@ -1,15 +1,18 @@
 """GMMM, the generative moment matching network of Li et al., as Bucher et al. use it."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from zsl.models.generative import GenerativeNetworkModel
-from zsl.models.network_model import Trainer, TrainingSet
+from zsl.models.network_model import Trainer
 
 if TYPE_CHECKING:
     from torch import Tensor
+
+    from zsl.models.networks import Network
 
 UNITS = 512
 NOISE_DIM = 64
@@ -29,25 +32,18 @@ class Gmmm(GenerativeNetworkModel):
     MMD is the maximum mean discrepancy, which is 0 only if two distributions are the same.
     """
 
-    def _trainer(self, data: TrainingSet) -> Trainer:
-        return _GmmmTrainer(data, self)
-
-
-class _GmmmTrainer(Trainer):
-    def __init__(self, data: TrainingSet, model: Gmmm) -> None:
-        from zsl.models.networks import Optimiser
-
-        super().__init__(data, model)
-        self.kept = self.network(self.prototype_dim + NOISE_DIM, UNITS, self.feature_dim)
-        self._optimiser = Optimiser(self.name, [self.kept], LEARNING_RATE)
-
-    def _update(self) -> None:
-        classes = self.draw_classes(CLASSES_PER_BATCH)[:, None]
-        real = self.draw_images(np.repeat(classes, REAL_PER_CLASS, axis=1))
-        prototypes = self.noisy(self.prototypes_of(classes)).expand(-1, GENERATED_PER_CLASS, -1)
-        noise = self.noise(CLASSES_PER_BATCH, GENERATED_PER_CLASS, NOISE_DIM)
-        bandwidths = [share * self.feature_dim for share in BANDWIDTHS]
-        self._optimiser.step(squared_mmd(real, self.kept(prototypes, noise), bandwidths).mean())
+    def _train_networks(self, trainer: Trainer) -> Iterator["Network"]:
+        generator = trainer.network(trainer.prototype_dim + NOISE_DIM, UNITS, trainer.feature_dim)
+        optimiser = trainer.optimiser([generator], LEARNING_RATE)
+        bandwidths = [share * trainer.feature_dim for share in BANDWIDTHS]
+        while True:
+            classes = trainer.draw_classes(CLASSES_PER_BATCH)[:, None]
+            real = trainer.draw_images(np.repeat(classes, REAL_PER_CLASS, axis=1))
+            prototypes = trainer.noisy(trainer.prototypes_of(classes))
+            noise = trainer.noise(CLASSES_PER_BATCH, GENERATED_PER_CLASS, NOISE_DIM)
+            generated = generator(prototypes.expand(-1, GENERATED_PER_CLASS, -1), noise)
+            optimiser.step(squared_mmd(real, generated, bandwidths).mean())
+            yield generator
 
 
 def squared_mmd(real: "Tensor", generated: "Tensor", bandwidths: list[float]) -> "Tensor":

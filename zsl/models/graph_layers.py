@@ -1,17 +1,15 @@
-"""The layers of graph networks. Importing this module loads torch."""
+"""The layers of graph networks. Importing this module loads torch and scipy."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 import numpy as np
 import torch
+from scipy.linalg import block_diag
+from scipy.sparse import csr_array
 from torch import Tensor
 from torch.nn import functional
 
 from zsl.models.networks import as_tensor
-
-if TYPE_CHECKING:
-    from scipy.sparse import csr_array
 
 LEAK = 0.2  # the slope of the leaky ReLU below 0, in both papers
 
@@ -19,16 +17,12 @@ LEAK = 0.2  # the slope of the leaky ReLU below 0, in both papers
 class Propagation:
     """Multiplies by a weighted sum of sparse matrices, whose weights may be learned."""
 
-    def __init__(self, matrices: Sequence["csr_array"], device: torch.device) -> None:
+    def __init__(self, matrices: Sequence[csr_array], device: torch.device) -> None:
         parts = [matrix.tocoo() for matrix in matrices]
         rows = np.concatenate([part.row for part in parts])
         columns = np.concatenate([part.col for part in parts])
         # Each entry of each matrix gets a column here, with its value in that matrix's row.
-        values = np.zeros((len(parts), len(rows)))
-        start = 0
-        for number, part in enumerate(parts):
-            values[number, start : start + part.nnz] = part.data
-            start += part.nnz
+        values = block_diag(*[part.data[None] for part in parts])
 
         by_row = np.argsort(rows, kind="stable")
         row_starts = np.searchsorted(rows[by_row], np.arange(matrices[0].shape[0]))
@@ -67,7 +61,7 @@ class GraphLayers:
     """
 
     def __init__(
-        self, matrices: Sequence[Sequence["csr_array"]], classes: int, device: torch.device
+        self, matrices: Sequence[Sequence[csr_array]], classes: int, device: torch.device
     ) -> None:
         *hidden, last = matrices
         self._propagations = [Propagation(each, device) for each in hidden]

@@ -2,25 +2,24 @@
 
 import json
 from abc import abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import pairwise, repeat
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from itertools import pairwise
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
 from zsl.arrays import Floats, normalise_rows, power_normalise
-from zsl.datasets.prototypes import Lineage, Prototypes
+from zsl.datasets.prototypes import Prototypes
 from zsl.datasets.samples import Samples
 from zsl.devices import pick_device
-from zsl.models.base import Model, ParamGrid, Scorer
+from zsl.models.base import ParamGrid, Scorer
 from zsl.models.class_graph import ClassGraph, row_means, symmetrically_normalised
+from zsl.models.stepped import Parameters, SteppedModel
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
     from torch import Tensor
-
-    from zsl.models.networks import AdamTrainer
 
 SHRINKAGE = 3.0
 
@@ -64,7 +63,7 @@ class SeenRows:
 
 
 @dataclass(kw_only=True)
-class GraphNetwork(Model):
+class GraphNetwork(SteppedModel[tuple[SeenRows, Prototypes]]):
     """Learns to give each seen class's node that class's row of a linear classifier.
 
         loss = Σ ‖predicted row - row‖² / (2·seen classes) + `WEIGHT_DECAY`·Σ ‖W‖² / 2
@@ -73,7 +72,6 @@ class GraphNetwork(Model):
     classes, it runs on the graph of those and the seen ones together.
     """
 
-    STOCHASTIC: ClassVar[bool] = True
     USES_HIERARCHY: ClassVar[bool] = True
     MAX_CLASSES_IN_SEARCH: ClassVar[int | None] = 2_000
     LEARNING_RATE: ClassVar[float] = 3e-3
@@ -81,34 +79,12 @@ class GraphNetwork(Model):
     AVERAGE_DECAY: ClassVar[float] = 0.9
     DROPOUT: ClassVar[float] = 0.5
 
-    steps: int = 200
     # Training also stores each layer's weights, as `layer0_` and so on.
     projection_: Floats = field(init=False, repr=False, compare=False)  # see `SeenRows`
     centre_: Floats = field(init=False, repr=False, compare=False)
     # The seen classes' prototypes, and their ids and lineages as one JSON text.
     seen_vectors_: Floats = field(init=False, repr=False, compare=False)
     seen_lineages_: np.ndarray = field(init=False, repr=False, compare=False)
-
-    def fit(self, samples: Samples, prototypes: Prototypes) -> Self:
-        classifier = SeenRows.fit(samples)
-        trainer = self._trainer(classifier.rows, prototypes)
-        for step in range(1, self.steps + 1):
-            trainer.step()
-            self.progress(step / self.steps)
-        self._store_learned(_seen_arrays(classifier, prototypes) | trainer.learned())
-        return self
-
-    def sweep(self, samples: Samples, prototypes: Prototypes) -> Iterator[Self]:
-        """One classifier serves the whole grid, and one training run every value of `steps`."""
-        classifier = SeenRows.fit(samples)
-        seen = _seen_arrays(classifier, prototypes)
-        checkpoints = self.GRID["steps"]
-        for candidate in self._candidates(*(name for name in self.GRID if name != "steps")):
-            trainer = candidate._trainer(classifier.rows, prototypes)
-            for steps in range(1, max(checkpoints) + 1):
-                trainer.step()
-                if steps in checkpoints:
-                    yield candidate.with_learned(seen | trainer.learned(), steps=steps)
 
     def scorer(self, prototypes: Prototypes) -> Scorer:
         rows = self.predicted_rows(prototypes) @ self.projection_
@@ -137,11 +113,11 @@ class GraphNetwork(Model):
     def _matrices(self, graph: ClassGraph) -> list[list["csr_array"]]:
         """For each layer, the matrices along which it propagates."""
 
-    def _shares(self, parameters: Mapping[str, "Tensor"]) -> "Tensor | None":
+    def _shares(self, parameters: Parameters) -> "Tensor | None":
         """For each layer, the weight of each of its matrices, if it has several."""
         return None
 
-    def _weights(self, parameters: Mapping[str, "Tensor"]) -> list["Tensor"]:
+    def _weights(self, parameters: Parameters) -> list["Tensor"]:
         return [parameters[f"layer{layer}"] for layer in range(len(self._hidden_widths()) + 1)]
 
     def _initial_parameters(
@@ -154,29 +130,45 @@ class GraphNetwork(Model):
             parameters[f"layer{layer}"] = rng.uniform(-limit, limit, shape)
         return parameters
 
-    def _trainer(self, rows: Floats, prototypes: Prototypes) -> "AdamTrainer":
-        from zsl.models.graph_layers import Dropout, GraphLayers
-        from zsl.models.networks import AdamTrainer, as_tensor
+    def _training_set(
+        self, samples: Samples, prototypes: Prototypes
+    ) -> tuple[SeenRows, Prototypes]:
+        return SeenRows.fit(samples), prototypes
 
+    def _kept_of(self, data: tuple[SeenRows, Prototypes]) -> dict[str, Any]:
+        classifier, prototypes = data
+        lineages = zip(prototypes.ids, prototypes.lineages or [()] * len(prototypes), strict=True)
+        return {
+            "projection_": classifier.projection,
+            "centre_": classifier.centre,
+            "seen_vectors_": prototypes.vectors.copy(),
+            "seen_lineages_": np.array(json.dumps(list(lineages))),
+        }
+
+    def _train(self, data: tuple[SeenRows, Prototypes]) -> Iterator[Parameters]:
+        from zsl.models.graph_layers import Dropout, GraphLayers
+        from zsl.models.networks import as_tensor, minimise
+
+        classifier, prototypes = data
         device = pick_device(self.device)
         rng = np.random.default_rng(self.seed)
         graph = ClassGraph.of(prototypes)
         layers = GraphLayers(self._matrices(graph), len(prototypes), device)
         inputs = as_tensor(_inputs(graph, prototypes.vectors), device)
+        targets = as_tensor(classifier.rows, device)  # every step takes all the classes
         dropout = Dropout(self.DROPOUT, rng)
 
-        def loss(targets: "Tensor", _: "Tensor", parameters: dict[str, "Tensor"]) -> "Tensor":
+        def loss(parameters: Parameters) -> "Tensor":
             weights = self._weights(parameters)
             predicted = layers(inputs, weights, self._shares(parameters), dropout)
             error = (predicted - targets).square().sum() / len(targets)
             penalty = sum(each.square().sum() for each in weights)
             return (error + self.WEIGHT_DECAY * penalty) / 2
 
-        return AdamTrainer(
-            name=type(self).__name__,
-            initial=self._initial_parameters(inputs.shape[1], rows.shape[1], rng),
-            loss=loss,
-            batches=repeat((rows, np.arange(len(rows)))),  # every step takes all the classes
+        return minimise(
+            loss,
+            self._initial_parameters(inputs.shape[1], targets.shape[1], rng),
+            model=type(self).__name__,
             learning_rate=self.LEARNING_RATE,
             average_decay=self.AVERAGE_DECAY,
             device=device,
@@ -188,20 +180,17 @@ class GraphNetwork(Model):
         vectors = list(asked.vectors)
         lineages = list(asked.lineages or [()] * len(asked))
         row_of = {class_id: row for row, class_id in enumerate(ids)}
-        for (class_id, lineage), vector in zip(self._seen(), self.seen_vectors_, strict=True):
+        seen = json.loads(self.seen_lineages_.item())
+        for (class_id, lineage), vector in zip(seen, self.seen_vectors_, strict=True):
             # Two class lists may use one id, such as 7, for different classes.
             if class_id in row_of and np.allclose(vector, vectors[row_of[class_id]], atol=1e-5):
                 continue
             ids.append(class_id)
             vectors.append(vector)
-            lineages.append(lineage)
-        if not any(lineage for _, lineage in self._seen()):
+            lineages.append(tuple(lineage))
+        if not any(lineage for _, lineage in seen):
             return Prototypes(ids, np.array(vectors))  # it knows only trees of prototypes
         return Prototypes(ids, np.array(vectors), lineages=lineages)
-
-    def _seen(self) -> list[tuple[str, Lineage]]:
-        saved = json.loads(self.seen_lineages_.item())
-        return [(class_id, tuple(lineage)) for class_id, lineage in saved]
 
 
 @dataclass(kw_only=True)
@@ -253,7 +242,7 @@ class Adgpm(GraphNetwork):
         ancestors = [row_means(links) for links in by_distance]
         return [descendants, ancestors]
 
-    def _shares(self, parameters: Mapping[str, "Tensor"]) -> "Tensor":
+    def _shares(self, parameters: Parameters) -> "Tensor":
         return (self.ATTENTION_GAIN * parameters["attention"]).softmax(dim=1)
 
     def _initial_parameters(
@@ -267,14 +256,3 @@ def _inputs(graph: ClassGraph, seen_vectors: Floats) -> Floats:
     """Each node's vector, standardised by the seen ones. Attributes are alike until centred."""
     usual_length = max(float(seen_vectors.var(axis=0).sum()) ** 0.5, 1e-6)
     return (graph.node_vectors() - seen_vectors.mean(axis=0)) / usual_length
-
-
-def _seen_arrays(classifier: SeenRows, prototypes: Prototypes) -> dict[str, Any]:
-    """What a fitted model keeps beside its parameters."""
-    lineages = prototypes.lineages or [()] * len(prototypes)
-    return {
-        "projection_": classifier.projection,
-        "centre_": classifier.centre,
-        "seen_vectors_": prototypes.vectors.copy(),
-        "seen_lineages_": np.array(json.dumps(list(zip(prototypes.ids, lineages, strict=True)))),
-    }

@@ -4,10 +4,10 @@ A few directions of a backbone's features are much larger than the rest. A netwo
 on such features learns those directions and little else, and its cost grows with their width.
 """
 
-from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
+from abc import abstractmethod
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, fields
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,12 +17,12 @@ from zsl.datasets.prototypes import Prototypes
 from zsl.datasets.samples import Samples
 from zsl.devices import pick_device
 from zsl.errors import DatasetError
-from zsl.models.base import Model
+from zsl.models.stepped import Parameters, SteppedModel
 
 if TYPE_CHECKING:
     from torch import Tensor
 
-    from zsl.models.networks import Network
+    from zsl.models.networks import Network, Optimiser
 
 DIMENSIONS = 256
 SHRINKAGE = 3.0
@@ -30,6 +30,7 @@ MAX_IMAGES = 100_000  # which take 100 MB in 256 dimensions
 ROUNDING = 1e-4  # a singular value under this share of the largest counts as 0
 TINY = 1e-12
 AVERAGE_DECAY = 0.98
+MOMENTUM = 0.5
 
 
 @dataclass(frozen=True)
@@ -160,18 +161,14 @@ def _spanning_axes(centred: Floats) -> Floats:
     return axes[:count].T / np.sqrt(mean_variance)
 
 
-class Trainer(ABC):
-    """One training run: its data on the device, and all of its random draws.
-
-    A subclass makes its networks and defines `_update`. Of those, scoring needs only `kept`.
-    """
-
-    kept: "Network"
+class Trainer:
+    """One training run: its data on the device, and all of its random draws."""
 
     def __init__(self, data: TrainingSet, model: "NetworkModel") -> None:
         self.name = type(model).__name__
         self.device = pick_device(model.device)
         self.rng = np.random.default_rng(model.seed)
+        self.data = data
         self.features = self.tensor(data.features)
         self.prototypes = self.tensor(data.prototypes)
         self.classes, self.prototype_dim = data.prototypes.shape
@@ -179,24 +176,6 @@ class Trainer(ABC):
         # This much noise acts as a ridge penalty, which should fade as the classes grow in number.
         self._deviation = model.prototype_noise * (self.prototype_dim / self.classes) ** 0.5
         self.members = ClassMembers(data.labels)
-        self._steps = 0
-
-    def step(self) -> None:
-        """Update each network, and the moving average of the kept one."""
-        self._update()
-        self._steps += 1
-        if self._steps == 1:
-            self._average = self.kept.copy()
-        # The first steps get a plain mean, so that the random start soon counts for nothing.
-        self._average.move_towards(self.kept, max(1 - AVERAGE_DECAY, 1 / self._steps))
-
-    def learned(self) -> dict[str, Floats]:
-        """A copy of the kept network's averaged parameters."""
-        return self._average.learned()
-
-    @abstractmethod
-    def _update(self) -> None:
-        """Take one step with each network."""
 
     def tensor(self, array: Floats | Integers) -> "Tensor":
         """A copy of the array on the device."""
@@ -209,6 +188,13 @@ class Trainer(ABC):
         from zsl.models.networks import Network
 
         return Network.random(inputs, units, outputs, self.rng, self.device)
+
+    def optimiser(self, networks: list["Network"], learning_rate: float) -> "Optimiser":
+        """Adam for these networks."""
+        from zsl.models.networks import Optimiser
+
+        parameters = [parameter for each in networks for parameter in each.parameters]
+        return Optimiser(self.name, parameters, learning_rate, MOMENTUM)
 
     def noise(self, *shape: int) -> "Tensor":
         """Standard normal numbers."""
@@ -232,45 +218,30 @@ class Trainer(ABC):
 
 
 @dataclass(kw_only=True)
-class NetworkModel(Model):
-    """A model that takes `steps` steps of its `Trainer`, and keeps one network's moving average."""
-
-    STOCHASTIC: ClassVar[bool] = True
-    SCORING_ONLY: ClassVar[tuple[str, ...]] = ()  # hyper-parameters that training does not read
+class NetworkModel(SteppedModel[TrainingSet]):
+    """A model that trains some networks, and keeps the moving average of one of them."""
 
     prototype_noise: float = 1.0
     steps: int = 400
 
-    def fit(self, samples: Samples, prototypes: Prototypes) -> Self:
-        data = self._training_set(samples, prototypes)
-        trainer = self._trainer(data)
-        for step in range(1, self.steps + 1):
-            trainer.step()
-            self.progress(step / self.steps)
-        self._store_learned(self._kept_of(data) | trainer.learned())
-        return self
-
-    def sweep(self, samples: Samples, prototypes: Prototypes) -> Iterator[Self]:
-        """One training run serves every value of `steps` and of the `SCORING_ONLY` settings."""
-        data = self._training_set(samples, prototypes)
-        kept = self._kept_of(data)
-        checkpoints: Sequence[int] = self.GRID["steps"]
-        need_own_run = [name for name in self.GRID if name not in ("steps", *self.SCORING_ONLY)]
-        for candidate in self._candidates(*need_own_run):
-            trainer = candidate._trainer(data)
-            for steps in range(1, max(checkpoints) + 1):
-                trainer.step()
-                if steps in checkpoints:
-                    for variant in candidate._candidates(*self.SCORING_ONLY):
-                        yield variant.with_learned(kept | trainer.learned(), steps=steps)
-
     @abstractmethod
-    def _trainer(self, data: TrainingSet) -> Trainer:
-        """A new training run."""
+    def _train_networks(self, trainer: Trainer) -> Iterator["Network"]:
+        """Update each network without end. After each step, yield the one that scoring needs."""
+
+    def _train(self, data: TrainingSet) -> Iterator[Parameters]:
+        from zsl.models.networks import PARTS
+
+        averages: Parameters = {}
+        for step, network in enumerate(self._train_networks(Trainer(data, self)), start=1):
+            # The first steps get a plain mean, so that the random start soon counts for nothing.
+            share = max(1 - AVERAGE_DECAY, 1 / step)
+            for part, parameter in zip(PARTS, network.parameters, strict=True):
+                value = parameter.detach()
+                averages[part] = averages.get(part, value).lerp(value, share)
+            yield averages
 
     def _training_set(self, samples: Samples, prototypes: Prototypes) -> TrainingSet:
         return TrainingSet.of(samples, prototypes)
 
     def _kept_of(self, data: TrainingSet) -> dict[str, Any]:
-        """What scoring needs of the training set, as learned attributes."""
         return data.space.learned()

@@ -1,6 +1,6 @@
 """Small networks and linear classifiers, trained by Adam. Importing this module loads torch."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import partial
 from math import ceil
 from typing import Any, Self
@@ -14,11 +14,11 @@ from zsl.arrays import Floats, Integers
 from zsl.datasets.samples import Samples
 from zsl.devices import pick_device
 from zsl.errors import ModelError
+from zsl.models.stepped import Parameters
 
 PARTS = ("hidden_weights", "hidden_biases", "output_weights", "output_biases")
 NEGATIVE_SLOPE = 0.2
 INITIAL_SCALE = 0.3  # of a layer's outputs, for inputs of variance 1
-BETAS = (0.5, 0.999)
 
 ITERATIONS = 25
 HISTORY = 5
@@ -32,62 +32,50 @@ LEARNING_RATE = 0.01
 AVERAGE_DECAY = 0.95
 
 
-class AdamTrainer:
-    """Minimises `loss(features, labels, parameters)`, and keeps the parameters' moving average.
-
-    After each step, average = average_decay·average + (1 - average_decay)·parameter.
-    """
+class Optimiser:
+    """Adam for some parameters. A step leaves all others as they are."""
 
     def __init__(
-        self,
-        *,
-        name: str,
-        initial: dict[str, Floats],
-        loss: Callable[[Tensor, Tensor, dict[str, Tensor]], Tensor],
-        batches: Iterator[tuple[Floats, Integers]],
-        learning_rate: float,
-        average_decay: float,
-        device: torch.device,
+        self, model: str, parameters: Iterable[Tensor], learning_rate: float, momentum: float = 0.9
     ) -> None:
-        self._name = name
-        self._loss = loss
-        self._batches = batches
-        self._average_decay = average_decay
-        self._device = device
-        self._parameters: dict[str, Tensor] = {}
-        self._averages: dict[str, Tensor] = {}
-        for key, array in initial.items():
-            self._parameters[key] = as_tensor(array, device).requires_grad_()
-            self._averages[key] = as_tensor(array, device)
-        self._optimiser = torch.optim.Adam(self._parameters.values(), lr=learning_rate, fused=True)
+        self._model = model
+        self._parameters = list(parameters)
+        betas = momentum, 0.999
+        self._adam = torch.optim.Adam(self._parameters, learning_rate, betas, fused=True)
 
-    def step(self) -> None:
-        """Update the parameters on the next batch."""
-        features, labels = next(self._batches)
-        self._optimiser.zero_grad()
-        loss = self._loss(
-            as_tensor(features, self._device), as_tensor(labels, self._device), self._parameters
-        )
-        require_finite(loss, self._name)
-        loss.backward()
-        self._optimiser.step()
-        for name, parameter in self._parameters.items():
-            self._averages[name].lerp_(parameter.detach(), 1 - self._average_decay)
-
-    def learned(self) -> dict[str, Floats]:
-        """A copy of each averaged parameter, under its name plus an underscore."""
-        return {
-            f"{name}_": average.numpy(force=True).copy() for name, average in self._averages.items()
-        }
+    def step(self, loss: Tensor) -> None:
+        """Take one step that lowers the loss."""
+        if not torch.isfinite(loss):  # going on would give scores of NaN
+            raise ModelError(
+                f"the loss of {self._model} became {loss.item()}, so training stopped; "
+                "look for extreme values in the features and the prototypes"
+            )
+        self._adam.zero_grad()
+        loss.backward(inputs=self._parameters)
+        self._adam.step()
 
 
-def require_finite(loss: Tensor, model: str) -> None:
-    """Stop training that has diverged, which would otherwise give scores of NaN."""
-    if not torch.isfinite(loss):
-        raise ModelError(
-            f"the loss of {model} became {loss.item()}, so training stopped; "
-            "look for extreme values in the features and the prototypes"
-        )
+def minimise(
+    loss: Callable[[Parameters], Tensor],
+    initial: dict[str, Floats],
+    *,
+    model: str,
+    learning_rate: float,
+    average_decay: float,
+    device: torch.device,
+) -> Iterator[Parameters]:
+    """Take Adam's steps without end, and yield the parameters' moving average after each.
+
+    A step calls `loss` once, and sets average = average_decay·average + (1 - average_decay)·value.
+    """
+    averages = {name: as_tensor(array, device) for name, array in initial.items()}
+    parameters = {name: value.clone().requires_grad_() for name, value in averages.items()}
+    optimiser = Optimiser(model, parameters.values(), learning_rate)
+    while True:
+        optimiser.step(loss(parameters))
+        for name, value in parameters.items():
+            averages[name].lerp_(value.detach(), 1 - average_decay)
+        yield averages
 
 
 def as_tensor(array: Any, device: torch.device) -> Tensor:
@@ -128,43 +116,13 @@ class Network:
 
     @classmethod
     def of_model(cls, learned: Mapping[str, Any], device: torch.device) -> Self:
-        """The network whose `learned()` is among these attributes of a model."""
+        """The network whose `PARTS` are among these learned attributes of a model."""
         return cls([as_tensor(learned[f"{part}_"], device) for part in PARTS])
-
-    def learned(self) -> dict[str, Floats]:
-        """A copy of each parameter, under its name plus an underscore."""
-        pairs = zip(PARTS, self.parameters, strict=True)
-        return {f"{part}_": parameter.numpy(force=True).copy() for part, parameter in pairs}
-
-    def copy(self) -> "Network":
-        """A network with the same values, which training does not change."""
-        return Network([parameter.detach().clone() for parameter in self.parameters])
-
-    def move_towards(self, other: "Network", share: float) -> None:
-        """Move each parameter this share of the way to the other network's."""
-        for own, others in zip(self.parameters, other.parameters, strict=True):
-            own.lerp_(others.detach(), share)
 
     def __call__(self, *inputs: Tensor) -> Tensor:
         hidden_weights, hidden_biases, output_weights, output_biases = self.parameters
         hidden = linear(torch.cat(inputs, dim=-1), hidden_weights, hidden_biases)
         return linear(leaky_relu(hidden, NEGATIVE_SLOPE), output_weights, output_biases)
-
-
-class Optimiser:
-    """Adam for some networks. A step leaves all others as they are."""
-
-    def __init__(self, model: str, networks: list[Network], learning_rate: float) -> None:
-        self._model = model
-        self._parameters = [parameter for each in networks for parameter in each.parameters]
-        self._adam = torch.optim.Adam(self._parameters, learning_rate, BETAS, fused=True)
-
-    def step(self, loss: Tensor) -> None:
-        """Take one step that lowers the loss."""
-        require_finite(loss, self._model)
-        self._adam.zero_grad()
-        loss.backward(inputs=self._parameters)
-        self._adam.step()
 
 
 def softmax_loss(scores: Tensor, labels: Tensor) -> Tensor:
@@ -259,28 +217,24 @@ def train_classifier(
     """
     classes = len(class_weights)
     loss_weights = as_tensor(class_weights, device)
+    labels = np.tile(np.arange(classes), ceil(MIN_BATCH / classes))
+    targets = as_tensor(labels, device)
 
-    def batches() -> Iterator[tuple[Floats, Integers]]:
-        labels = np.tile(np.arange(classes), ceil(MIN_BATCH / classes))
-        while True:
-            yield examples(labels), labels
-
-    def loss(features: Tensor, labels: Tensor, parameters: dict[str, Tensor]) -> Tensor:
+    def loss(parameters: Parameters) -> Tensor:
         weights = parameters["weights"]
-        scores = linear(features, weights, parameters["biases"])
-        return cross_entropy(scores, labels, loss_weights) + penalty * weights.square().sum() / 2
+        scores = linear(as_tensor(examples(labels), device), weights, parameters["biases"])
+        return cross_entropy(scores, targets, loss_weights) + penalty * weights.square().sum() / 2
 
-    trainer = AdamTrainer(
-        name=model,
-        # Adam's steps are too short to reach these biases, which are best when W is 0.
-        initial={"weights": np.zeros((classes, dimensions)), "biases": np.log(class_weights)},
-        loss=loss,
-        batches=batches(),
+    # Adam's steps are too short to reach these biases, which are best when W is 0.
+    initial = {"weights": np.zeros((classes, dimensions)), "biases": np.log(class_weights)}
+    training = minimise(
+        loss,
+        initial,
+        model=model,
         learning_rate=LEARNING_RATE,
         average_decay=AVERAGE_DECAY,
         device=device,
     )
     for _ in range(STEPS):
-        trainer.step()
-    learned = trainer.learned()
-    return learned["weights_"], learned["biases_"]
+        averages = next(training)
+    return averages["weights"].numpy(force=True), averages["biases"].numpy(force=True)

@@ -1,5 +1,6 @@
 """PSR, the model of Annadani and Biswas that preserves semantic relations."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, ClassVar
 
@@ -9,10 +10,12 @@ from zsl.arrays import Floats, normalise_rows
 from zsl.datasets.prototypes import Prototypes
 from zsl.devices import pick_device
 from zsl.models.base import ParamGrid, Scorer
-from zsl.models.network_model import FeatureSpace, NetworkModel, Trainer, TrainingSet
+from zsl.models.network_model import FeatureSpace, NetworkModel, Trainer
 
 if TYPE_CHECKING:
     from torch import Tensor
+
+    from zsl.models.networks import Network
 
 UNITS = 512
 BATCH = 128
@@ -55,38 +58,27 @@ class Psr(NetworkModel):
 
         return scores
 
-    def _trainer(self, data: TrainingSet) -> Trainer:
-        return _PsrTrainer(data, self)
-
-
-class _PsrTrainer(Trainer):
-    def __init__(self, data: TrainingSet, model: Psr) -> None:
-        from zsl.models.networks import Optimiser
-
-        super().__init__(data, model)
-        self._model = model
-        self.kept = self.network(self.prototype_dim, UNITS, self.feature_dim)
-        self._decoder = self.network(self.feature_dim, UNITS, self.prototype_dim)
-        networks = [self.kept, self._decoder]
-        self._optimiser = Optimiser(self.name, networks, LEARNING_RATE)
-
-    def _update(self) -> None:
+    def _train_networks(self, trainer: Trainer) -> Iterator["Network"]:
         from torch.nn.functional import mse_loss, normalize
 
-        classes, others = self.draw_classes(BATCH), self.draw_classes(CANDIDATES)
-        prototypes = self.prototypes_of(classes)
-        encoded = self.kept(self.noisy(prototypes))
-        directions = normalize(encoded)
-        own_cosines = (directions * normalize(self.draw_images(classes))).sum(dim=1)
-        dissimilar, similar = relation_losses(
-            cosines=directions @ normalize(self.draw_images(others)).T,
-            similarities=normalize(prototypes) @ normalize(self.prototypes_of(others)).T,
-            is_other_class=self.tensor(classes[:, None] != others),
-            threshold=self._model.threshold,
-        )
-        loss = (dissimilar - own_cosines + self._model.relations * similar).mean()
-        reconstruction = mse_loss(self._decoder(encoded), prototypes)
-        self._optimiser.step(loss + self._model.reconstruction * reconstruction)
+        encoder = trainer.network(trainer.prototype_dim, UNITS, trainer.feature_dim)
+        decoder = trainer.network(trainer.feature_dim, UNITS, trainer.prototype_dim)
+        optimiser = trainer.optimiser([encoder, decoder], LEARNING_RATE)
+        while True:
+            classes, others = trainer.draw_classes(BATCH), trainer.draw_classes(CANDIDATES)
+            prototypes = trainer.prototypes_of(classes)
+            encoded = encoder(trainer.noisy(prototypes))
+            directions = normalize(encoded)
+            own_cosines = (directions * normalize(trainer.draw_images(classes))).sum(dim=1)
+            dissimilar, similar = relation_losses(
+                cosines=directions @ normalize(trainer.draw_images(others)).T,
+                similarities=normalize(prototypes) @ normalize(trainer.prototypes_of(others)).T,
+                is_other_class=trainer.tensor(classes[:, None] != others),
+                threshold=self.threshold,
+            )
+            loss = (dissimilar - own_cosines + self.relations * similar).mean()
+            optimiser.step(loss + self.reconstruction * mse_loss(decoder(encoded), prototypes))
+            yield encoder
 
 
 def relation_losses(

@@ -4,7 +4,7 @@ from abc import abstractmethod
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import partial
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
@@ -12,12 +12,11 @@ from zsl.arrays import Floats, normalise_rows
 from zsl.datasets.prototypes import Prototypes
 from zsl.datasets.samples import Samples
 from zsl.devices import pick_device
-from zsl.models.base import Model, ParamGrid, Scorer
+from zsl.models.base import ParamGrid, Scorer
+from zsl.models.stepped import Parameters, SteppedModel
 
 if TYPE_CHECKING:
     from torch import Tensor
-
-    from zsl.models.networks import AdamTrainer
 
 INITIAL_STD = 1e-3
 MIN_BATCH = 128
@@ -25,53 +24,28 @@ BATCHES_PER_EPOCH = 64
 
 # Copies an array to the device that the model is trained on.
 ToTensor = Callable[[Any], "Tensor"]
-Parameters = dict[str, "Tensor"]
 # From a batch's features (images, feature dim), its labels and the parameters to one number.
 Loss = Callable[["Tensor", "Tensor", Parameters], "Tensor"]
 
 
 @dataclass(kw_only=True)
-class GradientDescentModel(Model):
+class GradientDescentModel(SteppedModel[tuple[Samples, Prototypes]]):
     """A model trained by Adam on mini-batches, on a GPU if there is one, for `steps` steps.
 
     A subclass gives `_loss` and `scorer`, and `_initial_parameters` if it learns anything other
     than `weights_` (prototype dim, feature dim).
     """
 
-    STOCHASTIC: ClassVar[bool] = True
     LEARNING_RATE: ClassVar[float] = 3e-4
     MAX_BATCH: ClassVar[int] = 2048
     AVERAGE_DECAY: ClassVar[float] = 0  # of the parameters' moving average; 0 keeps the last step
-    SCORING_ONLY: ClassVar[tuple[str, ...]] = ()  # hyper-parameters that training does not read
 
-    steps: int = 200
     weights_: Floats = field(init=False, repr=False, compare=False)
-
-    def fit(self, samples: Samples, prototypes: Prototypes) -> Self:
-        trainer = self._trainer(samples, prototypes)
-        for step in range(1, self.steps + 1):
-            trainer.step()
-            self.progress(step / self.steps)
-        self._store_learned(trainer.learned())
-        return self
-
-    def sweep(self, samples: Samples, prototypes: Prototypes) -> Iterator[Self]:
-        """One training run serves every value of `steps` and of the `SCORING_ONLY` settings."""
-        checkpoints = self.GRID["steps"]
-        shared = {"steps", *self.SCORING_ONLY}
-        need_own_run = [name for name in self.GRID if name not in shared]
-        for candidate in self._candidates(*need_own_run):
-            trainer = candidate._trainer(samples, prototypes)
-            for steps in range(1, max(checkpoints) + 1):
-                trainer.step()
-                if steps in checkpoints:
-                    for variant in candidate._candidates(*self.SCORING_ONLY):
-                        yield variant.with_learned(trainer.learned(), steps=steps)
 
     def _initial_parameters(
         self, samples: Samples, prototypes: Prototypes, rng: np.random.Generator
     ) -> dict[str, Floats]:
-        """Each parameter's first value. Training stores the parameter `name` as `name_`."""
+        """Each parameter's first value."""
         shape = prototypes.vectors.shape[1], samples.dim
         return {"weights": rng.normal(0, INITIAL_STD, shape)}
 
@@ -79,17 +53,28 @@ class GradientDescentModel(Model):
     def _loss(self, samples: Samples, prototypes: Prototypes, to_tensor: ToTensor) -> Loss:
         """The function to minimise. Whatever is the same for every batch is computed here."""
 
-    def _trainer(self, samples: Samples, prototypes: Prototypes) -> "AdamTrainer":
-        from zsl.models.networks import AdamTrainer, as_tensor, shuffled_batches
+    def _training_set(self, samples: Samples, prototypes: Prototypes) -> tuple[Samples, Prototypes]:
+        return samples, prototypes
 
+    def _train(self, data: tuple[Samples, Prototypes]) -> Iterator[Parameters]:
+        from zsl.models.networks import as_tensor, minimise, shuffled_batches
+
+        samples, prototypes = data
         device = pick_device(self.device)
+        to_tensor = partial(as_tensor, device=device)
         rng = np.random.default_rng(self.seed)
         batch_size = min(max(len(samples) // BATCHES_PER_EPOCH, MIN_BATCH), self.MAX_BATCH)
-        return AdamTrainer(
-            name=type(self).__name__,
-            initial=self._initial_parameters(samples, prototypes, rng),
-            loss=self._loss(samples, prototypes, partial(as_tensor, device=device)),
-            batches=shuffled_batches(samples, batch_size, rng),
+        batches = shuffled_batches(samples, batch_size, rng)
+        loss = self._loss(samples, prototypes, to_tensor)
+
+        def loss_on_next_batch(parameters: Parameters) -> "Tensor":
+            features, labels = next(batches)
+            return loss(to_tensor(features), to_tensor(labels), parameters)
+
+        return minimise(
+            loss_on_next_batch,
+            self._initial_parameters(samples, prototypes, rng),
+            model=type(self).__name__,
             learning_rate=self.LEARNING_RATE,
             average_decay=self.AVERAGE_DECAY,
             device=device,

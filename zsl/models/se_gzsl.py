@@ -1,13 +1,16 @@
 """SE-GZSL, the synthesised examples of Verma et al."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from zsl.models.generative import GenerativeNetworkModel
-from zsl.models.network_model import Trainer, TrainingSet
+from zsl.models.network_model import Trainer
 
 if TYPE_CHECKING:
     from torch import Tensor
+
+    from zsl.models.networks import Network
 
 DECODER_UNITS = 512
 UNITS = 256  # of the encoder and of the regressor
@@ -33,40 +36,32 @@ class SeGzsl(GenerativeNetworkModel):
 
     feedback: float = 0.1
 
-    def _trainer(self, data: TrainingSet) -> Trainer:
-        return _SeGzslTrainer(data, self)
+    def _train_networks(self, trainer: Trainer) -> Iterator["Network"]:
+        feature_dim, prototype_dim = trainer.feature_dim, trainer.prototype_dim
+        decoder = trainer.network(prototype_dim + CODE_DIM, DECODER_UNITS, feature_dim)
+        encoder = trainer.network(feature_dim, UNITS, 2 * CODE_DIM)
+        regressor = trainer.network(feature_dim, UNITS, prototype_dim)
+        optimiser = trainer.optimiser([encoder, decoder], LEARNING_RATE)
+        regressor_optimiser = trainer.optimiser([regressor], LEARNING_RATE)
+        while True:
+            classes = trainer.draw_classes(BATCH)
+            real = trainer.draw_images(classes)
+            prototypes = trainer.noisy(trainer.prototypes_of(classes))
+            codes = trainer.noise(BATCH, CODE_DIM)
+            generated = decoder(prototypes, codes)
 
+            on_real = squared_error(regressor(real), prototypes)
+            on_generated = squared_error(regressor(generated.detach()), prototypes)
+            regressor_optimiser.step(on_real + GENERATED_WEIGHT * on_generated)
 
-class _SeGzslTrainer(Trainer):
-    def __init__(self, data: TrainingSet, model: SeGzsl) -> None:
-        from zsl.models.networks import Optimiser
-
-        super().__init__(data, model)
-        self._feedback = model.feedback
-        self.kept = self.network(self.prototype_dim + CODE_DIM, DECODER_UNITS, self.feature_dim)
-        self._encoder = self.network(self.feature_dim, UNITS, 2 * CODE_DIM)
-        self._regressor = self.network(self.feature_dim, UNITS, self.prototype_dim)
-        autoencoder = [self._encoder, self.kept]
-        self._optimiser = Optimiser(self.name, autoencoder, LEARNING_RATE)
-        self._regressor_optimiser = Optimiser(self.name, [self._regressor], LEARNING_RATE)
-
-    def _update(self) -> None:
-        classes = self.draw_classes(BATCH)
-        real, prototypes = self.draw_images(classes), self.noisy(self.prototypes_of(classes))
-        codes = self.noise(BATCH, CODE_DIM)
-        generated = self.kept(prototypes, codes)
-
-        on_real = squared_error(self._regressor(real), prototypes)
-        on_generated = squared_error(self._regressor(generated.detach()), prototypes)
-        self._regressor_optimiser.step(on_real + GENERATED_WEIGHT * on_generated)
-
-        means, log_variances = self._encoder(real).chunk(2, dim=1)
-        drawn = means + (log_variances / 2).exp() * self.noise(BATCH, CODE_DIM)
-        reconstruction = squared_error(self.kept(prototypes, drawn), real)
-        lost_prototype = squared_error(self._regressor(generated), prototypes)
-        lost_code = negative_log_density(codes, *self._encoder(generated).chunk(2, dim=1))
-        feedback = self._feedback * (lost_prototype + lost_code)
-        self._optimiser.step(reconstruction + divergence(means, log_variances) + feedback)
+            means, log_variances = encoder(real).chunk(2, dim=1)
+            drawn = means + (log_variances / 2).exp() * trainer.noise(BATCH, CODE_DIM)
+            reconstruction = squared_error(decoder(prototypes, drawn), real)
+            lost_prototype = squared_error(regressor(generated), prototypes)
+            lost_code = negative_log_density(codes, *encoder(generated).chunk(2, dim=1))
+            feedback = self.feedback * (lost_prototype + lost_code)
+            optimiser.step(reconstruction + divergence(means, log_variances) + feedback)
+            yield decoder
 
 
 def squared_error(predicted: "Tensor", targets: "Tensor") -> "Tensor":

@@ -10,7 +10,8 @@ from zsl.arrays import Floats, normalise_rows
 from zsl.datasets.prototypes import Prototypes
 from zsl.datasets.samples import Samples
 from zsl.models.base import ParamGrid, Scorer
-from zsl.models.ranking import GradientDescentModel, Loss, Parameters, ToTensor, hinge_losses
+from zsl.models.ranking import GradientDescentModel, Loss, ToTensor, hinge_losses
+from zsl.models.stepped import Parameters
 
 if TYPE_CHECKING:
     from torch import Tensor
