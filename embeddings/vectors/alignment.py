@@ -81,18 +81,19 @@ def _anchor_rows(vectors: WordVectors, reference: WordVectors) -> tuple[Integers
     shared = [word for word in vectors.rows if word in reference]
     rows = np.array([vectors.rows[word] for word in shared], np.int64)
     reference_rows = np.array([reference.rows[word] for word in shared], np.int64)
-    worse_rank = np.maximum(_ranks(vectors)[rows], _ranks(reference)[reference_rows])
+    ranks = np.argsort(_rows_by_use(vectors))
+    reference_ranks = np.argsort(_rows_by_use(reference))
+    worse_rank = np.maximum(ranks[rows], reference_ranks[reference_rows])
     count = min(MAX_WORDS, max(len(shared) // 2, WORDS_PER_DIMENSION * vectors.dim))
     best = np.argsort(worse_rank, kind="stable")[:count]
     return rows[best], reference_rows[best]
 
 
-def _ranks(vectors: WordVectors) -> Integers:
-    """Each row's place by number of users. Without those, the first words are the most frequent."""
+def _rows_by_use(vectors: WordVectors) -> Integers:
+    """The rows by number of users. Without those, the first words are the most frequent."""
     if vectors.users is None:
         return np.arange(len(vectors))
-    by_users = np.argsort(-vectors.users.astype(np.int64), kind="stable")
-    return np.argsort(by_users)
+    return np.argsort(-vectors.users.astype(np.int64), kind="stable")
 
 
 def _rotated_rows(matrix: Floats, rotation: Floats) -> Floats:
@@ -110,9 +111,7 @@ def _mean_cosine(unit_rows: Floats, others: Floats) -> float:
 
 def words_by_use(vectors: WordVectors) -> list[str]:
     """The distinct words that have a vector, by number of users or else in the table's order."""
-    order = np.arange(len(vectors))
-    if vectors.users is not None:
-        order = np.argsort(-vectors.users.astype(np.int64), kind="stable")
+    order = _rows_by_use(vectors)
     has_vector = np.asarray(vectors.matrix.any(axis=1))
     return list(dict.fromkeys(vectors.words[row] for row in order.tolist() if has_vector[row]))
 

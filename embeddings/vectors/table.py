@@ -146,12 +146,10 @@ def save_folder(vectors: WordVectors, folder: Path) -> None:
     """Write the words, their vectors and any other arrays into an existing folder."""
     (folder / WORDS).write_bytes("".join(f"{word}\n" for word in vectors.words).encode())
     np.save(folder / VECTORS, vectors.matrix)
-    if vectors.users is not None:
-        np.save(folder / USERS, vectors.users)
-    if vectors.originals is not None:
-        np.save(folder / ORIGINALS, vectors.originals)
-    if vectors.tag_axes is not None:
-        np.save(folder / TAG_AXES, vectors.tag_axes)
+    optional = {USERS: vectors.users, ORIGINALS: vectors.originals, TAG_AXES: vectors.tag_axes}
+    for name, array in optional.items():
+        if array is not None:
+            np.save(folder / name, array)
     subwords = vectors.subwords
     if subwords:
         np.save(folder / NGRAMS, subwords.matrix)

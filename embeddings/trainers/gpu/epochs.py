@@ -6,6 +6,7 @@ As in the kernels, a run is a few examples with the same centre word.
 import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
@@ -44,12 +45,6 @@ def to_device(arrays: Sequence[np.ndarray], name: str) -> list[Tensor]:
     except torch.OutOfMemoryError:
         size = sum(array.nbytes for array in arrays) / 1e9
         raise EmbeddingError(f"the model's {size:.1f} GB do not fit on {name}") from None
-
-
-def copy_to_tensors(arrays: Sequence[np.ndarray], tensors: Sequence[Tensor]) -> None:
-    """Overwrite each tensor with the values of its array."""
-    for array, tensor in zip(arrays, tensors, strict=True):
-        tensor.copy_(torch.from_numpy(array))
 
 
 def copy_to_arrays(tensors: Sequence[Tensor], arrays: Sequence[np.ndarray]) -> None:
@@ -149,25 +144,17 @@ class Sample(NamedTuple):
     generator: Generator
 
 
-class Shards:
-    """A job's pairs on a device: all the time if they are few, and otherwise a shard at a time."""
+def shard_loader(paths: list[Path], memory: int, device: torch.device) -> Callable[[Path], Tensor]:
+    """A function that puts a shard on the device, as rows of a, b and count.
 
-    def __init__(self, job: Job, folder: Path, device: torch.device) -> None:
-        self._paths = write_shards(job.pairs, folder, threads=1)
-        self._device = device
-        size = sum(path.stat().st_size for path in self._paths)
-        self._all_fit = size <= min(job.memory, MAX_BYTES_ON_DEVICE)
-        self._kept: dict[int, Tensor] = {}
-        self.count = len(self._paths)
+    The shards stay there if they all fit, and otherwise it holds one at a time.
+    """
 
-    def pairs(self, number: int) -> Tensor:
-        """One shard, whose rows are a, b and count."""
-        if number in self._kept:
-            return self._kept[number]
-        pairs = torch.from_numpy(np.stack(read_shard(self._paths[number]))).to(self._device)
-        if self._all_fit:
-            self._kept[number] = pairs
-        return pairs
+    def load(path: Path) -> Tensor:
+        return torch.from_numpy(np.stack(read_shard(path))).to(device)
+
+    size = sum(path.stat().st_size for path in paths)
+    return cache(load) if size <= min(memory, MAX_BYTES_ON_DEVICE) else load
 
 
 def run_epochs(
@@ -186,7 +173,8 @@ def run_epochs(
     """
     losses = job.restore(arrays)
     if losses:
-        copy_to_tensors(arrays, tensors)
+        for array, tensor in zip(arrays, tensors, strict=True):
+            tensor.copy_(torch.from_numpy(array))
     device = tensors[0].device
     generator = Generator(device)
 
@@ -205,17 +193,18 @@ def run_epochs(
         TemporaryDirectory(prefix="tagvec-", dir=job.scratch) as folder,
         _explaining_lack_of_memory(trainer.device),
     ):
-        shards = Shards(job, Path(folder), device)
-        progress = np.linspace(0, 1, trainer.epochs * shards.count + 1).tolist()
+        shards = write_shards(job.pairs, Path(folder), threads=1)
+        load = shard_loader(shards, job.memory, device)
+        progress = np.linspace(0, 1, trainer.epochs * len(shards) + 1).tolist()
         for epoch in range(len(losses), trainer.epochs):
             # Each epoch has its own stream, so that a resumed run draws the same numbers.
             rng = np.random.default_rng([trainer.seed, epoch])
             generator.manual_seed(int(rng.integers(1 << 62)))
             sums = np.zeros(2)
-            order = rng.permutation(shards.count).tolist()
-            for done, number in enumerate(order, start=epoch * shards.count):
+            order = rng.permutation(len(shards)).tolist()
+            for done, number in enumerate(order, start=epoch * len(shards)):
                 start, end = progress[done], progress[done + 1]
-                sums += train_shard(shards.pairs(number), start, end)
+                sums += train_shard(load(shards[number]), start, end)
                 job.progress(end)
             losses.append(float(sums[0] / max(sums[1], 1)))
             if job.is_checkpoint_due(arrays, epoch, trainer.epochs):

@@ -106,7 +106,6 @@ class StockWord2Vec(Word2Vec):
         """The library needs no kernels."""
 
     def _train(self, job: Job) -> tuple[WordVectors, list[float]]:
-
         with temporary_pair_file(job.pairs, self.seed) as path:
             return self.train_on_file(path, job.pairs.window or 1), []
 
@@ -161,7 +160,6 @@ class StockFastText(FastText):
         """The library needs no kernels."""
 
     def _train(self, job: Job) -> tuple[WordVectors, list[float]]:
-
         if not find_spec("fasttext"):
             raise EmbeddingError(
                 "the reference fastText needs the 'fasttext' extra: "
@@ -225,11 +223,7 @@ class StockGloVe(GloVe):
             if self.glove_python:
                 message += f" ({self.glove_python} is not a program)"
             raise EmbeddingError(message)
-        blocks = list(pairs.blocks())
-        a = np.concatenate([block.a for block in blocks])
-        b = np.concatenate([block.b for block in blocks])
-        counts = np.concatenate([block.counts for block in blocks])
-        del blocks  # the other process needs the memory
+        a, b, counts = (np.concatenate(column) for column in zip(*pairs.blocks(), strict=True))
         settings = json.dumps(
             self.settings() | {"threads": self.threads, "words": len(pairs.words)}
         )
