@@ -24,8 +24,8 @@ def config_from(given: Mapping[str, Any], files: Inputs) -> Config:
         if _is_in_memory(table.get("files")):
             table["files"] = files.records(table["files"], f"{place}.files")
         for key in ("classes", "collect"):
-            if table.get(key) is not None:
-                table[key] = _class_list(table[key], files, f"{place}.{key}")
+            if table.get(key) is not None and not is_path(table[key]):
+                table[key] = files.classes(table[key], f"{place}.{key}")
 
     for place, table in _named_tables(content, "datasets"):
         _name_plugins(table, "models")
@@ -80,10 +80,6 @@ def _name_plugins(table: dict[str, Any], *keys: str) -> None:
             table[key] = [name_of(each) for each in value]
         elif value is not None:
             table[key] = name_of(value)
-
-
-def _class_list(value: Any, files: Inputs, argument: str) -> Any:
-    return value if is_path(value) else files.classes(value, argument)
 
 
 def _is_in_memory(value: object) -> bool:

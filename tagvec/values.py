@@ -1,7 +1,7 @@
 """Records, classes, ids and matrices, from whatever a program holds them in."""
 
 import json
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -211,10 +211,10 @@ def _pandas_keys_and_rows(value: Any) -> tuple[Any, Any]:
     return value.index, value[VECTOR_COLUMN] if VECTOR_COLUMN in value.columns else value
 
 
-def key_columns_of(value: Any, names: Sequence[str] = KEY_COLUMNS) -> list[Any]:
-    """The columns of a data frame that have one of these names, in any case."""
+def key_columns_of(value: Any) -> list[Any]:
+    """The columns of a data frame that have a name in `KEY_COLUMNS`, in any case."""
     columns = list(getattr(value, "columns", ()))
-    return [column for name in names for column in columns if str(column).casefold() == name]
+    return [column for key in KEY_COLUMNS for column in columns if str(column).casefold() == key]
 
 
 def _key_and_vector_columns(table: pa.Table, argument: str) -> tuple[Any, Any]:

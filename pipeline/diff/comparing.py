@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from pydantic import Field
 
 from embeddings.vectors.alignment import (
@@ -15,7 +16,7 @@ from embeddings.vectors.alignment import (
 )
 from embeddings.vectors.table import WordVectors
 from pipeline.classes.reading import read_classes
-from pipeline.diff.sides import DECIMALS, Side, class_neighbours, most_moved, word_neighbours
+from pipeline.diff.sides import Side, class_neighbours, word_neighbours
 from pipeline.engine.runner import Runner
 from pipeline.errors import InputError
 from pipeline.prototypes.recipes import RecipeName, RecipeOptions, make_recipe
@@ -31,6 +32,7 @@ from pipeline.zeroshot.benchmarks import Benchmark
 Scores = dict[str, Any]
 # Two validation scores stand side by side only if they agree in these.
 VALIDATED_WITH = ("model", "proxy", "backbone", "classes")
+DECIMALS = 4
 
 
 def measured_scores(
@@ -72,10 +74,8 @@ def _recorded(release: StoredRelease) -> dict[tuple[str, str, bool], Scores]:
     found = {}
     for row in content["summary"]:
         place = (row["dataset"], row["model"])
-        splits = []
-        for split in content.get("scores", []):
-            if (split["dataset"], split["model"]) == place:
-                splits.append(split)
+        scores = content.get("scores", [])
+        splits = [split for split in scores if (split["dataset"], split["model"]) == place]
         found[(*place, bool(row.get("proxy")))] = row | {"splits": splits}
     return found
 
@@ -163,8 +163,8 @@ def compare(
         recipes = [side.about()["prototypes"]["recipe"] for side in (a, b)]
     found = {
         "format_version": JSON_VERSION,
-        "a": _description(a) | {"recipe": recipes[0]},
-        "b": _description(b) | {"recipe": recipes[1]},
+        "a": _description(a, recipes[0]),
+        "b": _description(b, recipes[1]),
         **_differences(a, b, options.top),
         "scores": scores,
     }
@@ -175,17 +175,22 @@ def _class_list_of(side: Side) -> Path | None:
     return side.release.file(files.CLASSES).path if side.release else None
 
 
-def _description(side: Side) -> dict[str, Any]:
+def _description(side: Side, recipe: str | None) -> dict[str, Any]:
     table = side.class_table() if side.words is None else side.words
-    return {"location": side.location, "dimensions": table.dim}
+    return {"location": side.location, "dimensions": table.dim, "recipe": recipe}
 
 
 def _differences(a: Side, b: Side, top: int) -> dict[str, Any]:
     """Compare the classes that both sides hold or, if there are none, the words."""
     found: dict[str, Any] = {"words": None, "classes": None}
     words: list[str] = []
+    same_space = False
     if a.words is not None and b.words is not None:
         words, found["words"] = _overlap(a.words, b.words)
+        # Releases that were aligned say so. Otherwise the words themselves must tell.
+        space = a.about().get("space")
+        are_aligned = bool(space) and space == b.about().get("space")
+        same_space = bool(words) and (are_aligned or _seem_alike(a.words, b.words, words))
     ids: list[str] = []
     if a.prototypes and b.prototypes:
         before = a.class_table()
@@ -193,17 +198,16 @@ def _differences(a: Side, b: Side, top: int) -> dict[str, Any]:
         ids, found["classes"] = _overlap(before, after)
 
     if ids:
-        same_space = _same_space(a, b, words) if words else _seem_alike(before, after, ids)
+        if not words:
+            same_space = _seem_alike(before, after, ids)
         summary = _summary(before, after, ids, same_space, top)
         moved = [row["id"] for row in summary["moved"]]
         neighbours = class_neighbours(a, before, moved), class_neighbours(b, after, moved)
         names = b.class_names()
         for row in summary["moved"]:
             row["name"] = names[row["id"]]
-    elif words:
-        assert a.words is not None
-        assert b.words is not None
-        summary = _summary(a.words, b.words, words, _same_space(a, b, words), top)
+    elif words and a.words is not None and b.words is not None:
+        summary = _summary(a.words, b.words, words, same_space, top)
         moved = [row["id"] for row in summary["moved"]]
         neighbours = word_neighbours(a.words, moved), word_neighbours(b.words, moved)
     else:
@@ -229,16 +233,6 @@ def _overlap(before: WordVectors, after: WordVectors) -> tuple[list[str], dict[s
     }
 
 
-def _same_space(a: Side, b: Side, words: Sequence[str]) -> bool:
-    """Releases that were aligned say so. Otherwise the words themselves must tell."""
-    space = a.about().get("space")
-    if space and space == b.about().get("space"):
-        return True
-    assert a.words is not None
-    assert b.words is not None
-    return _seem_alike(a.words, b.words, words)
-
-
 def _seem_alike(before: WordVectors, after: WordVectors, keys: Sequence[str]) -> bool:
     return before.dim == after.dim and seem_in_one_space(before, after, keys)
 
@@ -250,12 +244,21 @@ def _summary(
     correlations = similarity_correlations(before, after, keys)
     same_space = same_space and own_cosines is not None
     # Between two spaces, a cosine does not tell what has changed in meaning.
-    ranked_by = "cosine" if same_space else "correlation"
-    measures = {"cosine": own_cosines, "correlation": correlations}
+    ranking = own_cosines if own_cosines is not None and same_space else correlations
+    moved = []
+    for place in np.argsort(ranking.round(DECIMALS), kind="stable")[:top]:
+        key = keys[place]
+        cosine = None if own_cosines is None else _rounded(own_cosines[place])
+        correlation = _rounded(correlations[place])
+        moved.append({"id": key, "name": key, "cosine": cosine, "correlation": correlation})
     return {
-        "mean_cosine": None if own_cosines is None else round(float(own_cosines.mean()), DECIMALS),
-        "mean_correlation": round(float(correlations.mean()), DECIMALS),
+        "mean_cosine": None if own_cosines is None else _rounded(own_cosines.mean()),
+        "mean_correlation": _rounded(correlations.mean()),
         "same_space": same_space,
-        "ranked_by": ranked_by,
-        "moved": most_moved(keys, measures, ranked_by, top),
+        "ranked_by": "cosine" if same_space else "correlation",
+        "moved": moved,
     }
+
+
+def _rounded(value: Any) -> float:
+    return round(float(value), DECIMALS)

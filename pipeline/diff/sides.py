@@ -1,11 +1,9 @@
 """One of the two things that `tagvec diff` compares, and its nearest words and classes."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
-
-import numpy as np
 
 from embeddings.arrays import Floats
 from embeddings.recipes.recipe import Recipe
@@ -26,7 +24,6 @@ from zsl.datasets.npz import read_npz
 from zsl.datasets.prototypes import load_prototypes
 
 NEIGHBOURS = 5
-DECIMALS = 4
 
 
 @dataclass(frozen=True)
@@ -73,21 +70,6 @@ class Side:
     def about(self) -> dict[str, Any]:
         """The content of `release.json`, which is empty for anything but a release."""
         return self.release.about() if self.release else {}
-
-
-def most_moved(
-    keys: Sequence[str], measures: Mapping[str, Floats | None], ranked_by: str, top: int
-) -> list[dict[str, Any]]:
-    """A row for each of the `top` keys that are lowest in one of the measures."""
-    ranking = measures[ranked_by]
-    assert ranking is not None
-    rows = []
-    for place in np.argsort(ranking.round(DECIMALS), kind="stable")[:top]:
-        row: dict[str, Any] = {"id": keys[place], "name": keys[place]}
-        for name, values in measures.items():
-            row[name] = None if values is None else round(float(values[place]), DECIMALS)
-        rows.append(row)
-    return rows
 
 
 def word_neighbours(words: WordVectors, keys: Sequence[str]) -> list[dict[str, list[str]]]:

@@ -6,7 +6,7 @@ their vectors, by which a copy, or a training that started from them, is recogni
 
 import json
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -28,26 +28,10 @@ FORMAT_VERSION = 1
 Listed = dict[str, list[str]]  # checksums, by NAME/vN
 
 
-def forget_releases(series: Series, versions: Iterable[int]) -> list[str]:
-    """Mark releases, and all at their target that rest on their vectors. Return their locations."""
-    marked = []
-    for version in versions:
-        marked.append(_forget(series, version))
-    while marked:
-        heirs = _resting_on(series.target, forgotten_vectors(series.target))
-        if not heirs:
-            break
-        for other, version in heirs:
-            marked.append(_forget(other, version))
-    return marked
-
-
 def forgotten_vectors(target: Target) -> set[str]:
     """The checksums of the vectors, and of their exports, that the target has forgotten."""
-    checksums: set[str] = set()
-    for of_release in _parse(target, target.read(FORGOTTEN)).values():
-        checksums.update(of_release)
-    return checksums
+    listed = _parse(target, target.read(FORGOTTEN))
+    return {checksum for of_release in listed.values() for checksum in of_release}
 
 
 def clear_vectors(target: Target, checksums: set[str]) -> None:
@@ -163,13 +147,19 @@ def stale_versions(store: Store, series: Series, index: Index) -> set[int]:
 
 
 def mark_stale_releases(store: Store, series: Series) -> list[str]:
-    """Mark in a series' index what the store knows to be stale. Returns the newly marked."""
+    """Mark what the store knows to be stale, and all at the target that rests on its vectors.
+
+    Returns the locations of the newly marked.
+    """
     index = series.find_index() or Index()
-    unmarked = []
+    marked = []
     for version in sorted(stale_versions(store, series, index)):
         if not index.releases[version - 1].forgotten:
-            unmarked.append(version)
-    return forget_releases(series, unmarked)
+            marked.append(_forget(series, version))
+    while marked and (heirs := _resting_on(series.target, forgotten_vectors(series.target))):
+        for other, version in heirs:
+            marked.append(_forget(other, version))
+    return marked
 
 
 def mark_forgotten(store: Store) -> tuple[list[str], list[str]]:
@@ -224,10 +214,7 @@ def refuse_forgotten_vectors(store: Store, target: Target, vectors: Manifest) ->
 def is_withdrawn(store: Store, record: Manifest) -> bool:
     """Ask the target whether a recorded release has been withdrawn."""
     series, version = Series.at(_present_location(store, record))
-    index = series.find_index()
-    if index is None:
-        return False
-    entry = index.get(version)
+    entry = (series.find_index() or Index()).get(version)
     return entry is not None and entry.state == "withdrawn"
 
 

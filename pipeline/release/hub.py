@@ -13,6 +13,7 @@ from huggingface_hub.errors import HfHubHTTPError, RemoteEntryNotFoundError, Rep
 from pipeline.errors import InputError
 from pipeline.release.base import Change, Target
 
+LOST_RACE = (HTTPStatus.CONFLICT, HTTPStatus.PRECONDITION_FAILED)  # another commit came first
 FRONT_PAGE = """\
 ---
 library_name: tagvec
@@ -95,10 +96,7 @@ class Hub(Target):
                     parent_commit=head,
                 )
             except HfHubHTTPError as error:
-                if error.response.status_code in (
-                    HTTPStatus.CONFLICT,
-                    HTTPStatus.PRECONDITION_FAILED,
-                ):
+                if error.response.status_code in LOST_RACE:
                     return False
                 raise
         return True

@@ -57,9 +57,7 @@ def descendants(store: Store, checksums: Iterable[str]) -> list[Manifest]:
 def ancestors(store: Store, manifests: Iterable[Manifest]) -> list[Manifest]:
     """Every stored artifact that these were built from, however indirectly."""
     unvisited = {manifest.fingerprint: manifest for manifest in _stored(store)}
-    inputs: set[str] = set()
-    for manifest in manifests:
-        inputs.update(manifest.inputs.values())
+    inputs = {checksum for manifest in manifests for checksum in manifest.inputs.values()}
     found: list[Manifest] = []
     while True:
         parents = [each for each in unvisited.values() if inputs & _identifiers(each)]
@@ -78,11 +76,7 @@ def manifests_in(store: Store, folder: str) -> list[Manifest]:
 
 
 def _stored(store: Store) -> list[Manifest]:
-    manifests = []
-    for kind in store.names("artifacts"):
-        for artifact in store.all(kind):
-            manifests.append(artifact.manifest)
-    return manifests
+    return [artifact.manifest for kind in store.names("artifacts") for artifact in store.all(kind)]
 
 
 def _identifiers(manifest: Manifest) -> set[str]:

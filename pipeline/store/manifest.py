@@ -80,26 +80,22 @@ class Manifest(BaseModel):
     def from_bytes(cls, content: bytes, source: object) -> Self:
         """Parse a manifest, or refuse a damaged or newer one. Errors name `source`."""
         try:
-            version = json.loads(content)["format_version"]
-            if version <= FORMAT_VERSION:
-                return cls.model_validate_json(content)
+            require_known_version(json.loads(content)["format_version"], FORMAT_VERSION, source)
+            return cls.model_validate_json(content)
+        except InputError:
+            raise
         except (ValueError, KeyError, TypeError):
             message = f"{source} is damaged, or is not a tagvec manifest"
             raise DamagedManifestError(message) from None
-        raise _too_new(version, FORMAT_VERSION, source)
 
 
 def require_known_version(version: int, known: int, source: object) -> None:
     """Refuse a file whose format is newer than this tagvec can read."""
     if version > known:
-        raise _too_new(version, known, source)
-
-
-def _too_new(version: int, known: int, source: object) -> InputError:
-    return InputError(
-        f"{source} has format version {version}, and this tagvec reads up to {known}; "
-        "upgrade tagvec"
-    )
+        raise InputError(
+            f"{source} has format version {version}, and this tagvec reads up to {known}; "
+            "upgrade tagvec"
+        )
 
 
 def list_files(folder: Path) -> dict[str, FileEntry]:
