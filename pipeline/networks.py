@@ -1,26 +1,22 @@
 """Choosing the networks that label from names, and loading a labeller with them."""
 
 from collections.abc import Sequence
-from contextlib import closing
 from dataclasses import dataclass, replace
-from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
 
-from embeddings.recipes.image_text import TextTower
 from pipeline.classes.reading import fetch_wordnet
 from pipeline.engine.runner import Runner
 from pipeline.errors import InputError
 from pipeline.labelling.labeller import Labeller, PhotoFeatures
 from pipeline.labelling.options import DEFAULT_BACKBONE, DEFAULT_IMAGE_TEXT, ClassifyOptions
-from pipeline.labelling.photos import CACHE, PhotoReader
+from pipeline.labelling.photos import ImageNetwork, PhotoReader
 from pipeline.labelling.prompts import everyday_prompts
+from pipeline.labelling.texts import encode_texts
 from pipeline.prototypes.lookup import Encoder
 from pipeline.stages.benchmarks import ClassifierRowsStage, RowPrototypesStage, load_head
 from pipeline.store.artifact import Given
-from pipeline.store.encodings import Encodings
-from pipeline.store.manifest import digest
 from pipeline.vectors.opening import ENCODER_PREFIX, VectorLocation, combined_input, encoder_input
 from zsl.arrays import Floats
 from zsl.datasets.dataset import IMAGE_TEXT_PREFIX, FeatureFile, stack_features
@@ -38,16 +34,22 @@ class Networks:
     backbone: str | None
     device: str
 
-    def read(self, reader: PhotoReader) -> tuple[PhotoFeatures, FeatureFile]:
-        """Run both over the photos. The file has the names and folders of the readable ones."""
-        files = {}
+    @property
+    def parts(self) -> dict[str, ImageNetwork]:
+        """The network for each field of `PhotoFeatures` that is used."""
+        parts = {}
         if self.image_text:
             name = IMAGE_TEXT_PREFIX + self.image_text.model
-            files["image_text"] = reader.features(name, self.device, 1, self.image_text.checksum)
+            parts["image_text"] = ImageNetwork(name, self.device, 1, self.image_text.checksum, True)
         if self.backbone:
-            files["backbone"] = reader.features(self.backbone, self.device)
-        matrices = {part: _matrix(file, "the photos") for part, file in files.items()}
-        return PhotoFeatures(**matrices), files.popitem()[1]
+            parts["backbone"] = ImageNetwork(self.backbone, self.device, quick=True)
+        return parts
+
+    def read(self, reader: PhotoReader) -> tuple[PhotoFeatures, FeatureFile]:
+        """Run both over the photos. The file has the names and folders of the readable ones."""
+        files = reader.features(list(self.parts.values()))
+        matrices = [_matrix(file, "the photos") for file in files]
+        return PhotoFeatures(**dict(zip(self.parts, matrices, strict=True))), files[-1]
 
     def take(self, file: FeatureFile, source: Given, labeller: Labeller) -> PhotoFeatures:
         """Check ready features, which only the network that gave them can read."""
@@ -103,7 +105,7 @@ def load_labeller(
     if encoder:
         labeller = replace(
             labeller,
-            encode=lambda texts: _encode_texts(runner, encoder, texts),
+            encode=lambda texts: _encode_names(runner, encoder, texts),
             is_calibrated=encoder.model == DEFAULT_IMAGE_TEXT,
         )
     if not networks.backbone:
@@ -115,20 +117,9 @@ def load_labeller(
     return replace(labeller, layer=layer, row_ids=row_ids, vectors=source)
 
 
-def _encode_texts(runner: Runner, encoder: Encoder, texts: Sequence[str]) -> Floats:
-    """The text side is loaded only if some text is not in the store's cache."""
-
-    def encode(new: Sequence[str]) -> Floats:
-        return _text_tower(encoder).encode(new)
-
-    cache = Encodings(runner.store.local_state(CACHE), digest(["texts", encoder.checksum]))
-    with closing(cache), runner.reporter.running("reading the names") as progress:
-        return cache.of_texts([text.lower() for text in texts], encode, progress)
-
-
-@lru_cache(1)
-def _text_tower(encoder: Encoder) -> TextTower:
-    return TextTower(encoder.model, encoder.revision)
+def _encode_names(runner: Runner, encoder: Encoder, texts: Sequence[str]) -> Floats:
+    with runner.reporter.running("reading the names") as progress:
+        return encode_texts(encoder, texts, runner.store, runner.resources.threads, progress)
 
 
 def _matrix(file: FeatureFile, source: object) -> Floats:

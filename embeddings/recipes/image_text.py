@@ -3,7 +3,9 @@
 import json
 import logging
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -13,7 +15,7 @@ from embeddings.recipes.encoder import encoder_device
 from embeddings.recipes.lexicon import ClassText, Coverage, Lexicon, Name, Phrase, Sentence
 
 TEMPLATES = ("a photo of a {}.", "this is a photo of {}.", "{}")
-TEXTS_AT_ONCE = 16
+TEXTS_AT_ONCE = 64  # on a GPU
 
 
 def is_image_text(model: str, revision: str | None) -> bool:
@@ -35,9 +37,12 @@ def spoken(name: str) -> str:
 
 
 class TextTower:
-    """Turns texts into unit vectors in the space of the model's image features."""
+    """Turns texts into unit vectors in the space of the model's image features.
 
-    def __init__(self, model: str, revision: str | None = None) -> None:
+    With `quick`, it uses bfloat16 on a CPU that has it.
+    """
+
+    def __init__(self, model: str, revision: str | None = None, quick: bool = False) -> None:
         import torch
         from transformers import AutoModel, AutoTokenizer
         from transformers.utils.logging import disable_progress_bar
@@ -55,26 +60,40 @@ class TextTower:
         del network.vision_model
         has_gpu = torch.cuda.is_available() and encoder_device() != "cpu"
         self._network = network.eval().to("cuda" if has_gpu else "cpu")
+        self._is_half = quick and not has_gpu and torch.cpu._is_avx512_bf16_supported()
+        for layer in network.modules():
+            if self._is_half and isinstance(layer, torch.nn.Linear):
+                layer.bfloat16()
 
-    def encode(self, texts: Sequence[str]) -> Floats:
-        """A row for each text. A text that is too long for the model is cut."""
+    def encode(self, texts: Sequence[str], threads: int | None = None) -> Floats:
+        """A row for each text. A text that is too long for the model is cut.
+
+        On a CPU each thread takes one text, so that no text's vector depends on the others.
+        """
         import torch
 
         config = self._network.config
-        rows = []
-        for start in range(0, len(texts), TEXTS_AT_ONCE):
+        size = 1 if self._network.device.type == "cpu" else TEXTS_AT_ONCE
+        batches = []
+        for start in range(0, len(texts), size):
             tokens = self._tokenizer(
-                [text.lower() for text in texts[start : start + TEXTS_AT_ONCE]],
+                [text.lower() for text in texts[start : start + size]],
                 # SigLIP reads its last position, so it needs the padding that it was trained with.
                 padding="longest" if config.model_type == "clip" else "max_length",
                 max_length=config.text_config.max_position_embeddings,
                 truncation=True,
                 return_tensors="pt",
             )
-            with torch.inference_mode():
-                output = self._network.get_text_features(tokens.input_ids.to(self._network.device))
-            rows.append(output.pooler_output.numpy(force=True))
-        return normalise_rows(np.concatenate(rows))
+            batches.append(tokens.input_ids.to(self._network.device))
+        threads = threads or torch.get_num_threads()
+        with ThreadPoolExecutor(threads, initializer=torch.set_num_threads, initargs=(1,)) as pool:
+            return normalise_rows(np.concatenate(list(pool.map(self._forward, batches))))
+
+    def _forward(self, tokens: Any) -> Floats:
+        import torch
+
+        with torch.inference_mode(), torch.autocast("cpu", torch.bfloat16, enabled=self._is_half):
+            return self._network.get_text_features(tokens).pooler_output.float().numpy(force=True)
 
 
 class PromptLexicon(Lexicon):

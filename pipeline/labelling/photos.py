@@ -3,8 +3,10 @@
 import hashlib
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from contextlib import closing
+from contextlib import ExitStack, closing
+from functools import lru_cache
 from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -13,13 +15,38 @@ from pipeline.engine.stage import describe_dropped
 from pipeline.errors import InputError
 from pipeline.store.encodings import Encodings
 from pipeline.store.manifest import digest
-from zsl.arrays import Floats
 from zsl.datasets.dataset import FeatureFile
 from zsl.errors import quote_first_few
 from zsl.features.listing import ImageFile, list_shards
 
+if TYPE_CHECKING:
+    from zsl.features.backbone import Backbone
+
 CACHE = "cache"
 UNREADABLE = "files that could not be read"
+
+
+class ImageNetwork(NamedTuple):
+    """A `Backbone` that may not be loaded yet. `version` tells apart the weights of one name."""
+
+    name: str
+    device: str
+    crops: int = 1
+    version: str = ""
+    quick: bool = False
+
+    @property
+    def key(self) -> str:
+        """What its features are cached under."""
+        return digest(["photos", self.name, self.crops, self.version, self.quick])
+
+
+@lru_cache(2)
+def load_backbone(network: ImageNetwork) -> "Backbone":
+    """The two networks that label from names stay loaded."""
+    from zsl.features.backbone import Backbone
+
+    return Backbone(network.name, network.crops, network.device, network.quick)
 
 
 def list_photos(source: Path, dropped: Counter[str]) -> list[ImageFile]:
@@ -52,43 +79,48 @@ class PhotoReader:
         dropped: Counter[str] = Counter()
         return cls(runner, list_photos(source, dropped), dropped)
 
-    def features(
-        self, backbone: str, device: str, crops: int = 1, version: str = ""
-    ) -> FeatureFile:
-        """A row for each readable photo. `version` tells apart the weights of one name."""
+    def features(self, networks: Sequence[ImageNetwork]) -> list[FeatureFile]:
+        """From each network, a row for each readable photo."""
         folder = self._runner.store.local_state(CACHE)
-        with closing(Encodings(folder, digest(["photos", backbone, crops, version]))) as cache:
-            new = [photo for photo, key in self._checksums.items() if cache.get(key) is None]
-            if new:
-                self._extract(new, cache, backbone, device, crops)
-            rows: list[Floats | None] = [cache.get(key) for key in self._checksums.values()]
-        self._report()
-        labels = np.array([shown_name(photo.label) for photo in self._checksums])
-        paths = [shown_name(photo.name) for photo in self._checksums]
-        return FeatureFile([np.array(rows)], labels, backbone, images=paths)
+        with ExitStack() as stack:
+            caches = {
+                each: stack.enter_context(closing(Encodings(folder, each.key))) for each in networks
+            }
+            # Photos are grouped by the networks that have yet to see them.
+            new = defaultdict(list)
+            for photo, key in self._checksums.items():
+                new[tuple(each for each in networks if caches[each].get(key) is None)].append(photo)
+            for lacking, photos in new.items():
+                if lacking:
+                    self._extract(photos, {each: caches[each] for each in lacking})
+            self._report()
+            labels = np.array([shown_name(photo.label) for photo in self._checksums])
+            paths = [shown_name(photo.name) for photo in self._checksums]
+            files = []
+            for network, cache in caches.items():
+                rows = np.array([cache.get(key) for key in self._checksums.values()])
+                files.append(FeatureFile([rows], labels, network.name, images=paths))
+        return files
 
-    def _extract(
-        self, photos: list[ImageFile], cache: Encodings, name: str, device: str, crops: int
-    ) -> None:
-        import torch
-
-        from zsl.features.backbone import Backbone, extract
+    def _extract(self, photos: list[ImageFile], caches: dict[ImageNetwork, Encodings]) -> None:
+        from zsl.features.backbone import extract
 
         threads = self._runner.resources.threads
-        torch.set_num_threads(threads)
+        names = " and ".join(network.name for network in caches)
         done = 0
-        with self._runner.reporter.running(f"reading photos with {name}") as progress:
-            results = extract(Backbone(name, crops, device), photos, ImageFile.read, threads)
-            for photo, result in results:
+        with self._runner.reporter.running(f"reading photos with {names}") as progress:
+            backbones = [load_backbone(network) for network in caches]
+            for photo, result in extract(backbones, photos, ImageFile.read, threads):
                 if isinstance(result, str):  # the reason why there is no vector
                     self._skipped[result].append(shown_name(photo.name))
                     del self._checksums[photo]
-                else:
-                    cache.put(self._checksums[photo], result)
-                    done += 1
-                    progress(done / len(photos))
-        if done:
-            self._runner.reporter.info(f"new photos read with {name}: {done:,}")
+                    continue
+                for cache, row in zip(caches.values(), result, strict=True):
+                    cache.put(self._checksums[photo], row)
+                done += 1
+                progress(done / len(photos))
+        for network in caches if done else ():
+            self._runner.reporter.info(f"new photos read with {network.name}: {done:,}")
 
     def _report(self) -> None:
         dropped = self._dropped + Counter({why: len(names) for why, names in self._skipped.items()})

@@ -3,8 +3,7 @@
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import lru_cache
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import Annotated, Any, Literal
 
 import numpy as np
 from pydantic import Field
@@ -12,14 +11,11 @@ from pydantic import Field
 from pipeline.engine.options import Device, Flag, Options
 from pipeline.engine.stage import Outcome, Stage, Workspace, describe_dropped
 from pipeline.errors import InputError
-from pipeline.labelling.photos import shown_name
+from pipeline.labelling.photos import ImageNetwork, load_backbone, shown_name
 from pipeline.store.artifact import Artifact
 from pipeline.store.manifest import digest
 from zsl.datasets.dataset import write_features
 from zsl.features.listing import DAMAGED_TARS, ImageFile, ImageShard
-
-if TYPE_CHECKING:
-    from zsl.features.backbone import Backbone
 
 FEATURES = "features.npz"
 ROWS = "rows.npy"  # a shard's feature vectors
@@ -36,14 +32,6 @@ class FeatureOptions(Options):
         default=1, description="1 for the centre, or 10."
     )
     device: Device = "auto"
-
-
-@lru_cache(1)
-def cached_backbone(name: str, crops: int, device: str) -> "Backbone":
-    """Load a backbone. The last one stays in memory, since every shard needs the same."""
-    from zsl.features.backbone import Backbone
-
-    return Backbone(name, crops, device)
 
 
 @dataclass(frozen=True)
@@ -64,25 +52,23 @@ class FeatureShardStage(Stage):
         return {"images": self.checksum}
 
     def run_part(self, part: str, work: Workspace, outcome: Outcome) -> None:
-        import torch
-
         from zsl.features.backbone import extract
 
-        backbone = cached_backbone(self.options.backbone, self.options.crops, self.options.device)
-        torch.set_num_threads(work.resources.threads)
+        options = self.options
+        backbone = load_backbone(ImageNetwork(options.backbone, options.device, options.crops))
         images = list(self.shard.images(outcome.dropped))
         if outcome.dropped[DAMAGED_TARS]:
             outcome.notice("damaged tar files, read as far as they go", list(self.shard.names))
         rows = []
         kept = []
-        results = extract(backbone, images, ImageFile.read, work.resources.threads)
+        results = extract([backbone], images, ImageFile.read, work.resources.threads)
         for done, (image, result) in enumerate(results, start=1):
             name = shown_name(image.name)
             if isinstance(result, str):  # the reason why there is no vector
                 outcome.dropped[result] += 1
                 outcome.notice(f"skipped {result}", [name])
             else:
-                rows.append(result)
+                rows.append(result[0])
                 kept.append((name, shown_name(image.label)))
             work.progress(done / len(images))
         np.save(work.out / ROWS, np.array(rows, np.float32))

@@ -16,9 +16,10 @@ from pipeline.corpus.words import joined, split_words
 from pipeline.engine.runner import Runner
 from pipeline.errors import InputError
 from pipeline.files.delimited import find_header, read_rows
+from pipeline.labelling.photos import ImageNetwork, load_backbone
 from pipeline.sources.flickr.plan import VisualnessOptions, duration
 from pipeline.sources.flickr.visualness.table import COLUMNS, Score, ScoreCache, trusted
-from pipeline.stages.features import FeatureOptions, cached_backbone
+from pipeline.stages.features import FeatureOptions
 from pipeline.store.local import Store
 from pipeline.workflows.scoring import features_of
 from zsl.arrays import normalise_rows
@@ -106,8 +107,8 @@ def survey_words(
 
     reporter = runner.reporter
     reporter.info(plan_survey(runner.store, words, options, features))
-    load_backbone = partial(cached_backbone, features.backbone, features.crops, features.device)
-    survey = Survey(cache, options, load_backbone, reporter)
+    network = ImageNetwork(features.backbone, features.device, features.crops)
+    survey = Survey(cache, options, partial(load_backbone, network), reporter)
     with reporter.running("visualness") as progress:
         survey.run(missing, progress)
     reporter.info(f"downloads made: {survey.downloads.spent:,}")

@@ -4,7 +4,7 @@ import ctypes
 import logging
 import platform
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from itertools import islice, pairwise
 from typing import Any, TypeVar
@@ -29,6 +29,7 @@ M_MMAP_THRESHOLD = -3
 LARGEST_REUSED_BLOCK = 64 << 20
 MOST_KEPT_FREE = 512 << 20
 CROPS_AT_ONCE = {"cpu": 8, "mps": 64, "cuda": 256}  # on a CPU, a small batch stays in the cache
+MIN_SIDE = 256
 BATCHES_AHEAD = 3
 
 Item = TypeVar("Item")
@@ -48,10 +49,17 @@ def reuse_freed_memory() -> None:
 
 
 class Backbone:
-    """A pretrained network that turns images into features, from 1 or 10 crops of each."""
+    """A pretrained network that turns images into features, from 1 or 10 crops of each.
 
-    def __init__(self, name: str, crops: int = 1, device: str = "auto") -> None:
+    With `quick`, it uses bfloat16 on a CPU that has it, and `extract` decodes large JPEGs at a
+    reduced size. The features then differ a little from those of the published pipelines.
+    """
+
+    def __init__(
+        self, name: str, crops: int = 1, device: str = "auto", quick: bool = False
+    ) -> None:
         self.device = pick_device(device)
+        self.quick = quick
         if self.device.type == "cpu":
             reuse_freed_memory()
         self.crops = crops
@@ -64,18 +72,25 @@ class Backbone:
                 raise DatasetError(f"{name} is an image-text model, which takes one crop")
             model: Any = ImageTower(name.removeprefix(IMAGE_TEXT_PREFIX))
             self.name = name
-            config = {"mean": model.processor.image_mean, "std": model.processor.image_std}
+            config = model.config
             self._crop: Callable[[Image], list[Image]] = model.crop
         else:
             model = load_model(name, num_classes=0)
             self.name = full_name(model, name)
             config = resolve_model_data_config(model)
             self._crop = _cropper(config, crops, name)
+        self.side = round(max(config["input_size"]) / config["crop_pct"])  # before it is cropped
         # These are given for pixels from 0 to 1, and `prepare` gives pixels from 0 to 255.
         self._mean = 255 * torch.tensor(config["mean"], device=self.device)[:, None, None]
         self._std = 255 * torch.tensor(config["std"], device=self.device)[:, None, None]
         _fold_batch_norms(model)
         self._model = model.to(self.device, memory_format=torch.channels_last)
+        self._half = torch.float16 if self.device.type == "cuda" else None
+        if quick and self.device.type == "cpu" and torch.cpu._is_avx512_bf16_supported():
+            self._half = torch.bfloat16
+            for layer in model.modules():
+                if isinstance(layer, nn.Linear):  # or autocast would convert it at each call
+                    layer.bfloat16()
 
     def prepare(self, image: Image) -> Tensor:
         """An image's crops as bytes, which are a quarter of the floats to move. Thread-safe."""
@@ -105,7 +120,7 @@ class Backbone:
         torch.stack(crops, out=batch)
         batch = batch.to(self.device, non_blocking=on_cuda, memory_format=torch.channels_last)
         batch = (batch - self._mean) / self._std
-        with torch.autocast("cuda", torch.float16, enabled=on_cuda):
+        with torch.autocast("cuda" if on_cuda else "cpu", self._half, enabled=bool(self._half)):
             rows = self._model(batch)
         if on_cuda and not rows.isfinite().all():  # past the range of half precision
             rows = self._model(batch)
@@ -154,43 +169,54 @@ def _fold_batch_norms(model: nn.Module) -> None:
                 setattr(block, second, nn.Identity())
 
 
-def extract(
-    backbone: Backbone, items: Iterable[Item], read: Callable[[Item], bytes], threads: int
-) -> Iterator[tuple[Item, Floats | str]]:
-    """Each item in order, with its features or the reason why it has none."""
+def decoding_side(backbones: Sequence[Backbone]) -> int | None:
+    """How small a photo may be decoded. The usual networks agree, whichever run together."""
+    return max(MIN_SIDE, *(each.side for each in backbones)) if backbones[0].quick else None
 
-    def prepare(item: Item) -> torch.Tensor | str:
+
+def extract(
+    backbones: Sequence[Backbone],
+    items: Iterable[Item],
+    read: Callable[[Item], bytes],
+    threads: int,
+) -> Iterator[tuple[Item, list[Floats] | str]]:
+    """Each item in order, with its features from each backbone or the reason why it has none.
+
+    On a CPU, each thread takes one image through all networks. That is quicker than sharing a
+    batch, and no image's features depend on the others or on the number of threads.
+    """
+    on_cpu = backbones[0].device.type == "cpu"
+    batch_size = 1 if on_cpu else backbones[0].batch_size
+    side = decoding_side(backbones)
+
+    def run(images: list[list[Tensor]]) -> list[list[Floats]]:
+        by_backbone = []
+        for number, backbone in enumerate(backbones):
+            by_backbone.append(backbone.features([crops[number] for crops in images]))
+        return [list(rows) for rows in zip(*by_backbone, strict=True)]
+
+    def prepare(item: Item) -> Any:
         try:
-            return backbone.prepare(decode(read(item)))
+            image = decode(read(item), side)
         except BrokenImageError as reason:
             return str(reason)
         except OSError:
             return "files that could not be read"
+        crops = [backbone.prepare(image) for backbone in backbones]
+        return run([crops])[0] if on_cpu else crops
 
     remaining = iter(items)
-    max_pending = BATCHES_AHEAD * backbone.batch_size
-    pending: deque[tuple[Item, Future[torch.Tensor | str]]] = deque()
-    with ThreadPoolExecutor(threads) as pool:  # Pillow releases the GIL
+    max_pending = BATCHES_AHEAD * max(batch_size, threads)
+    pending: deque[tuple[Item, Future[Any]]] = deque()
+    with ThreadPoolExecutor(threads, initializer=torch.set_num_threads, initargs=(1,)) as pool:
         while True:
             for item in islice(remaining, max_pending - len(pending)):
                 pending.append((item, pool.submit(prepare, item)))
             if not pending:
                 return
-            batch: list[tuple[Item, torch.Tensor | str]] = []
-            while pending and len(batch) < backbone.batch_size:
-                item, future = pending.popleft()
-                batch.append((item, future.result()))
-            yield from _run_batch(backbone, batch)
-
-
-def _run_batch(
-    backbone: Backbone, batch: list[tuple[Item, torch.Tensor | str]]
-) -> Iterator[tuple[Item, Floats | str]]:
-    """Replace each prepared image by its features, and pass on the reasons of the others."""
-    images = [prepared for _, prepared in batch if not isinstance(prepared, str)]
-    rows: Iterator[Floats] = iter(backbone.features(images) if images else [])
-    for item, prepared in batch:
-        if isinstance(prepared, str):
-            yield item, prepared
-        else:
-            yield item, next(rows)
+            batch = [pending.popleft() for _ in range(min(batch_size, len(pending)))]
+            results = [future.result() for _, future in batch]
+            images = [each for each in results if not isinstance(each, str)]
+            rows = iter(run(images) if images and not on_cpu else images)
+            for (item, _), result in zip(batch, results, strict=True):
+                yield item, result if isinstance(result, str) else next(rows)

@@ -24,12 +24,17 @@ class BrokenImageError(Exception):
     """An image cannot be used. The message is the reason under which it is counted."""
 
 
-def decode(content: bytes) -> Image.Image:
-    """The image as upright RGB. Raises `BrokenImageError` if it is unreadable or too large."""
+def decode(content: bytes, side: int | None = None) -> Image.Image:
+    """The image as upright RGB. Raises `BrokenImageError` if it is unreadable or too large.
+
+    If it is only needed with a shorter `side` of so many pixels, a JPEG is decoded smaller.
+    """
     try:
         with Image.open(io.BytesIO(content), formats=FORMATS) as image:
             if image.width * image.height > MAX_PIXELS:
                 raise Image.DecompressionBombError
+            if side:
+                image.draft(None, (side, side))
             image.load()
             with suppress(Exception):  # damaged metadata does not spoil the picture
                 ImageOps.exif_transpose(image, in_place=True)

@@ -33,6 +33,12 @@ class ImageTower(nn.Module):
             raise DatasetError(f"{model} is not like SigLIP or CLIP, with images of one size")
         del self.network.text_model
         self.side: int = self.network.config.vision_config.image_size
+        self.config = {  # as timm describes its models
+            "mean": self.processor.image_mean,
+            "std": self.processor.image_std,
+            "input_size": [self.side],
+            "crop_pct": 1,
+        }
         self.eval()
 
     def crop(self, image: Image) -> list[Image]:

@@ -135,24 +135,24 @@ def test_only_unfinished_or_changed_shards_are_extracted(tagvec, monkeypatch):
     write_files(
         {f"{label}/{n}.jpg": encoded(picture([ord(label), n])) for label in "abc" for n in (0, 1)}
     )
-    batch_sizes = []
+    passes = []
     real_features = Backbone.features
 
     def features(self, images):
-        batch_sizes.append(len(images))
-        if len(batch_sizes) == 3:
+        passes.extend(images)
+        if len(passes) == 6:
             raise OSError("the power failed")
         return real_features(self, images)
 
     monkeypatch.setattr(Backbone, "features", features)
-    tagvec.error(FEATURES)
+    tagvec.error(FEATURES, "--threads 1")
     tagvec(FEATURES)
-    assert batch_sizes == [2, 2, 2, 2]
+    assert len(passes) == 8
     before = extracted()
     write_files({"b/1.jpg": Path("images/a/0.jpg").read_bytes()})
     Path("images").rename("moved")
     tagvec(FEATURES.replace("images", "moved"))
-    assert len(batch_sizes) == 5
+    assert len(passes) == 10
     np.testing.assert_allclose(extracted()["b/1.jpg"], before["a/0.jpg"], atol=1e-4)
 
 
