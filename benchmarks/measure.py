@@ -10,6 +10,9 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
+import numpy as np
+import pyarrow.compute as pc
+
 from pipeline.pairs.shards import Shard
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -82,9 +85,14 @@ def sample_pairs(home: Path) -> Path:
 
 
 def sample_shard(home: Path) -> Shard:
-    """The whole Flickr sample, split into words."""
+    """The whole Flickr sample, split into words, without its phrases."""
     tagvec(home, "pairs", sample_corpus(home), "--out=whole", "--shards=1", "--store=one-shard")
-    return Shard.load(next(home.glob("one-shard/artifacts/words/*/*/shard-0")))
+    shard = Shard.load(next(home.glob("one-shard/artifacts/words/*/*/shard-0")))
+    is_word = ~pc.match_substring(shard.spellings, " ").to_numpy(zero_copy_only=False)
+    kept = is_word[shard.words]
+    starts = np.concatenate([[0], np.cumsum(kept)])[shard.starts]
+    numbers = (np.cumsum(is_word) - 1).astype(np.int32)
+    return Shard(shard.users, starts, numbers[shard.words[kept]], shard.spellings.filter(is_word))
 
 
 def timed(work: Callable[[], Result]) -> tuple[Result, float]:

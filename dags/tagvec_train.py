@@ -21,7 +21,7 @@ from pipeline.service import flickr, steps
 
 @dag(schedule=[CORPORA], **DAG_DEFAULTS)
 def tagvec_embeddings() -> None:
-    """Counts pairs by user shard, trains, measures visualness and builds prototypes."""
+    """Counts pairs, trains, measures visualness, and builds prototypes and keywords."""
 
     @task(queue=GPU_QUEUE, **CALLS_FLICKR)
     def visualness(path: str) -> None:
@@ -36,10 +36,11 @@ def tagvec_embeddings() -> None:
     words = level("words", paths)
     pairs = level("pairs", paths, after=words)
     vectors = level("vectors", paths, after=pairs, on_gpu=OUTLINE.trains_on_gpu)
+    keywords = level("keywords", paths, after=vectors, on_gpu=True)
     word_batches = task(flickr.plan_visualness)(paths)
     measured = visualness.expand(path=word_batches)
     prototypes = level("prototypes", paths, after=[vectors, measured])
-    prototypes >> finish(paths)
+    [prototypes, keywords] >> finish(paths)
 
 
 @dag(schedule=[EMBEDDINGS], **DAG_DEFAULTS)

@@ -35,6 +35,7 @@ __all__ = [
     "publish",
     "report",
     "run",
+    "tag",
     "train",
 ]
 
@@ -52,6 +53,7 @@ if TYPE_CHECKING:
         publish,
         report,
         run,
+        tag,
         train,
     )
 else:

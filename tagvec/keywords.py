@@ -7,7 +7,7 @@ from typing import Any, TypedDict
 
 from pipeline.classes.reading import ClassListOptions
 from pipeline.engine.options import MachineOptions, Options, PresetOptions
-from pipeline.labelling.options import ClassifyOptions
+from pipeline.labelling.options import ClassifyOptions, TagOptions
 from pipeline.prototypes.recipes import PrototypeOptions
 from pipeline.stages.corpus import ImportOptions
 from pipeline.stages.features import FeatureOptions
@@ -38,4 +38,5 @@ EvaluateKeywords = _keywords(
 )
 FitKeywords = _keywords(ModelOptions, PrototypeOptions, FeatureOptions, ClassListOptions)
 ClassifyKeywords = _keywords(ClassifyOptions, ClassListOptions)
+TagKeywords = _keywords(TagOptions)
 PublishKeywords = _keywords(PublishConfig, ClassListOptions)

@@ -116,6 +116,9 @@ class FitKeywords(TypedDict, total=False):
 class ClassifyKeywords(TypedDict, total=False):
     store: Location | None
     threads: int | None
+    sidecars: bool
+    lightroom: bool
+    links: Location | None
     min_confidence: float
     include_seen: bool
     recipe: RecipeLike | None
@@ -125,12 +128,21 @@ class ClassifyKeywords(TypedDict, total=False):
     examples: Location | None
     together: bool
     multi: bool
-    sidecars: bool
-    lightroom: bool
-    links: Location | None
     device: str
     class_format: str
     class_key: str | None
+    progress: bool
+
+class TagKeywords(TypedDict, total=False):
+    store: Location | None
+    threads: int | None
+    sidecars: bool
+    lightroom: bool
+    links: Location | None
+    top: int
+    min_confidence: float
+    own_tags: bool
+    device: str
     progress: bool
 
 class PublishKeywords(TypedDict, total=False):
@@ -142,6 +154,8 @@ class PublishKeywords(TypedDict, total=False):
     min_coverage: float
     align: bool
     rows: str | None
+    keywords: bool
+    share_private: bool
     to: Location | None
     recipe: RecipeLike | None
     class_format: str

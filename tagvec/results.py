@@ -11,6 +11,7 @@ import numpy as np
 import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
+from pipeline.keywords.tags import Tags
 from pipeline.labelling.labels import Labels
 from pipeline.labelling.saved import FittedModel
 from pipeline.prototypes.builder import PROTOTYPES
@@ -45,6 +46,7 @@ __all__ = [
     "Result",
     "Results",
     "Scores",
+    "Tags",
     "Vectors",
 ]
 

@@ -9,7 +9,7 @@ import pipeline
 from pipeline.classes.reading import ClassListOptions
 from pipeline.engine.options import PresetOptions
 from pipeline.errors import InputError
-from pipeline.labelling.options import ClassifyOptions
+from pipeline.labelling.options import ClassifyOptions, TagOptions
 from pipeline.plugins.loading import name_of
 from pipeline.prototypes.recipes import PrototypeOptions
 from pipeline.report.labels import label_format
@@ -31,6 +31,7 @@ from pipeline.workflows.fitting import fit_classifier
 from pipeline.workflows.publishing import CONFIG_OR_VECTORS, publish_config, publish_vectors
 from pipeline.workflows.running import write_report
 from pipeline.workflows.scoring import build_prototypes, evaluate_prototypes, extract_features
+from pipeline.workflows.tagging import tag_photos
 from tagvec.arguments import as_location, as_path, is_path, optional_path
 from tagvec.call import Call
 from tagvec.keywords import (
@@ -43,6 +44,7 @@ from tagvec.keywords import (
     PrototypeKeywords,
     PublishKeywords,
     StoreKeywords,
+    TagKeywords,
     ThreadKeywords,
     TrainKeywords,
 )
@@ -66,6 +68,7 @@ from tagvec.results import (
     Release,
     Results,
     Scores,
+    Tags,
     Vectors,
 )
 from tagvec.values import as_ids
@@ -307,6 +310,35 @@ def classify(
             out=output,
         )
         return call.finish(labels)
+
+
+def tag(
+    photos: Location | None = None,
+    *,
+    source: Location,
+    given: str | Iterable[str] | None = None,
+    format: str | None = None,
+    out: Location | None = None,
+    **options: Unpack[TagKeywords],
+) -> Tags:
+    """Suggest keywords for photos, or for the `given` tags, as `tagvec tag` does.
+
+    `source` is the command's `--from`: pair counts, or a release that holds keywords.
+    """
+    with Call(options, TagKeywords) as call:
+        if isinstance(given, str):
+            given = [given]
+        output = optional_path(out, "out")
+        tags = tag_photos(
+            call.runner,
+            optional_path(photos, "photos"),
+            as_location(source, "source"),
+            [] if given is None else [str(each) for each in given],
+            call.options(TagOptions),
+            format=label_format(format and str(format), as_json=False, out=output),
+            out=output,
+        )
+        return call.finish(tags)
 
 
 def publish(

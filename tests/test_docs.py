@@ -103,8 +103,8 @@ def test_the_tutorial_labels_photos(shared):
         shutil.copytree(shared / "images" / synset, Path("photos", name))
     setup, labelling, _ = tutorial_steps()  # test_install.py runs the demo's steps
     assert setup == "make setup\nsource .venv/bin/activate\n"  # installing has tests of its own
-    for step in labelling:
-        run_in_shell(step, Path(sys.executable).parent)
+    printed = "".join(run_in_shell(step, Path(sys.executable).parent) for step in labelling)
+    assert re.search(r"snowmobile/\S+ .*winter \(", printed)
 
     with Path("labels.csv").open() as file:
         labels = list(csv.DictReader(file))

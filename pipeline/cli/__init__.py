@@ -39,6 +39,7 @@ COMMANDS = {
     "report": ("runs", "report"),
     "fit": ("classifier", "fit"),
     "classify": ("classifier", "classify"),
+    "tag": ("tagging", "tag"),
     "publish": ("releases", "publish"),
     "releases": ("releases", "releases"),
     "diff": ("releases", "diff"),

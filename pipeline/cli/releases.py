@@ -39,7 +39,10 @@ def publish(
     *,
     options: Annotated[
         PublishConfig,
-        Only("to", "recipe", "model", "margin", "min_coverage", "align", "rows", "license"),
+        Only(
+            *("to", "recipe", "model", "margin", "min_coverage", "align", "rows", "license"),
+            *("keywords", "share_private"),
+        ),
     ],
     classes: Annotated[
         Path | None, Option(help="A class list, in place of all those of the config.")

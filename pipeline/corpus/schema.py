@@ -14,6 +14,7 @@ from pipeline.store.manifest import Manifest
 # The two kinds of corpus: photos, whose words have no order, and paragraphs.
 TAG_SETS = "tag sets"
 RUNNING_TEXT = "running text"
+PHOTO_LIBRARY = "photo-library"  # the source of a corpus that is private
 MAX_RECORD_BYTES = 1 << 16  # of title and tags; a Flickr photo's stay under 10,000
 BYTES_PER_GROUP = 4 << 20
 RECORD_OVERHEAD = 200  # what Python spends on a record besides its text

@@ -14,12 +14,15 @@ from pipeline.store.local import Store
 from pipeline.store.manifest import digest, file_checksum
 
 WEB = ("http://", "https://")
+PHOTO_SUFFIXES = (
+    *(".jpg", ".jpeg", ".png", ".webp", ".tif", ".tiff", ".avif", ".heic", ".heif", ".dng", ".xmp"),
+)
 PARALLEL_FROM_BYTES = 4 << 20  # less is read before more processes would have started
 
 
 @dataclass(frozen=True)
 class SourceFile:
-    """A file to import, on this machine or at a URL; or a folder with a text file per photo."""
+    """A file to import, on this machine or at a URL; or a folder with a file per photo."""
 
     location: str  # a path or a URL
     checksum: str
@@ -101,13 +104,26 @@ def text_files_in(folder: Path) -> list[Path]:
     return [path for path in paths if path.is_file()]
 
 
+def holds_photos(folder: Path) -> bool:
+    """Whether there is a photo or a sidecar anywhere in the folder."""
+    return any(path.suffix.lower() in PHOTO_SUFFIXES for path in folder.rglob("*"))
+
+
 def _source_folder(folder: Path) -> SourceFile:
-    """A folder of text files as one input, since there may be a million of them."""
+    """A folder of text files or of photos as one input, since there may be a million of them."""
     paths = text_files_in(folder)
-    if not paths:
+    contents: list[object] = [file_checksum(path) for path in paths]
+    if holds_photos(folder):
+        # Hashing a library would read terabytes. Editing a file changes at least its ctime.
+        contents.append(folder.resolve().name)
+        for path in sorted(folder.rglob("*")):
+            if path.suffix.lower() in PHOTO_SUFFIXES and path.is_file():
+                status = path.stat()
+                name = ascii(path.relative_to(folder).as_posix())
+                contents.append([name, status.st_size, status.st_mtime_ns, status.st_ctime_ns])
+    if not contents:
         raise InputError(f"{folder} is a folder; name its files, as in '{folder}/*.csv'")
-    checksum = digest([file_checksum(path) for path in paths])
-    return SourceFile(str(folder), checksum, sum(path.stat().st_size for path in paths))
+    return SourceFile(str(folder), digest(contents), sum(path.stat().st_size for path in paths))
 
 
 def _natural_order(name: str) -> str:

@@ -1,4 +1,4 @@
-"""Adding keywords to a photo's XMP sidecar, while keeping all that it holds."""
+"""The keywords in XMP, and adding some to a photo's sidecar while keeping all that it holds."""
 
 import re
 import shutil
@@ -14,6 +14,9 @@ from pipeline.store.copies import replacing
 RDF = "http://www.w3.org/1999/02/22-rdf-syntax-ns#"
 DUBLIN_CORE = "http://purl.org/dc/elements/1.1/"
 SUBJECT = DUBLIN_CORE, "subject"
+# The subjects that `tagvec tag` added, which it must not take for a person's own.
+SUGGESTED = "urn:tagvec:xmp:1/", "suggested"
+PREFIXES = {SUBJECT: "dc", SUGGESTED: "tagvec"}
 # A program that finds one of these lists reads it in the place of the subjects.
 OTHER_LISTS = [
     ("http://ns.adobe.com/lightroom/1.0/", "hierarchicalSubject"),
@@ -36,19 +39,32 @@ def sidecars_of(photo: Path, short: bool) -> list[Path]:
     return list(found.values())
 
 
-def add_keywords(sidecar: Path, keywords: Sequence[str]) -> None:
+def own_keywords(document: minidom.Document) -> list[str]:
+    """The subjects that tagvec did not suggest."""
+    keywords = []
+    for root in document.getElementsByTagNameNS(RDF, "RDF")[:1]:
+        suggested = {each.casefold() for each in _items(root, SUGGESTED)}
+        keywords += [each for each in _items(root, SUBJECT) if each.casefold() not in suggested]
+    return keywords
+
+
+def add_keywords(sidecar: Path, keywords: Sequence[str], are_suggested: bool = False) -> None:
     """Add those that it lacks. A sidecar that is not understood is refused, and left as it is."""
-    document = _parse(sidecar) if sidecar.exists() else minidom.parseString(EMPTY)
+    document = read_sidecar(sidecar) if sidecar.exists() else minidom.parseString(EMPTY)
     roots = document.getElementsByTagNameNS(RDF, "RDF")
     if not roots:
         raise InputError(f"{sidecar} is not an XMP file")
-    subjects = _property(roots[0], *SUBJECT) or _new_subjects(document, roots[0])
-    present = {_text(item).casefold() for item in subjects.getElementsByTagNameNS(RDF, "li")}
+    root = roots[0]
+    own_lists = [SUBJECT, SUGGESTED] if are_suggested else [SUBJECT]
+    # A suggestion that someone has since removed from the subjects does not come back.
+    present = {each.casefold() for name in own_lists for each in _items(root, name)}
     cleaned = dict.fromkeys(NOT_IN_XML.sub(" ", keyword) for keyword in keywords)
     new = [keyword for keyword in cleaned if keyword.casefold() not in present]
     if not new:
         return
-    for holder in filter(None, [subjects, *(_property(roots[0], *name) for name in OTHER_LISTS)]):
+    holders = [_property(root, *name) or _new_list(document, root, name) for name in own_lists]
+    holders += filter(None, [_property(root, *name) for name in OTHER_LISTS])
+    for holder in holders:
         lists = [child for child in _children(holder) if child.localName in ("Bag", "Seq")]
         if not lists:
             raise InputError(f"{sidecar} holds keywords that are not a list")
@@ -61,13 +77,24 @@ def add_keywords(sidecar: Path, keywords: Sequence[str]) -> None:
             shutil.copymode(target, draft)
 
 
-def _parse(sidecar: Path) -> minidom.Document:
+def read_sidecar(sidecar: Path) -> minidom.Document:
+    """Parse a sidecar, or refuse it."""
     if not sidecar.is_file() or sidecar.stat().st_size > MAX_BYTES:
         raise InputError(f"{sidecar} is not a file of at most {MAX_BYTES >> 20} MiB")
+    return parse_xmp(sidecar.read_bytes(), sidecar)
+
+
+def parse_xmp(content: bytes, source: Path) -> minidom.Document:
+    """Parse the XMP that is in a sidecar or in a photo."""
     try:
-        return minidom.parseString(sidecar.read_bytes())
-    except ExpatError as error:
-        raise InputError(f"{sidecar} is not valid XML: {error}") from None
+        return minidom.parseString(content)
+    except (ExpatError, LookupError, ValueError) as error:  # the last two are about its encoding
+        raise InputError(f"{source} is not valid XML: {error}") from None
+
+
+def _items(root: minidom.Element, name: tuple[str, str]) -> list[str]:
+    holder = _property(root, *name)
+    return [_text(item) for item in holder.getElementsByTagNameNS(RDF, "li")] if holder else []
 
 
 def _children(element: minidom.Element) -> list[minidom.Element]:
@@ -89,16 +116,19 @@ def _property(root: minidom.Element, namespace: str, name: str) -> minidom.Eleme
     return None
 
 
-def _new_subjects(document: minidom.Document, root: minidom.Element) -> minidom.Element:
+def _new_list(
+    document: minidom.Document, root: minidom.Element, name: tuple[str, str]
+) -> minidom.Element:
     # XMP wants all descriptions to be about the same thing.
     about = [each.getAttributeNS(RDF, "about") for each in _children(root)]
     description = _append(document, root, "Description")
-    description.setAttribute(f"{root.prefix}:about", about[0] if about else "")
-    description.setAttribute("xmlns:dc", DUBLIN_CORE)
-    subjects = document.createElementNS(DUBLIN_CORE, "dc:subject")
-    description.appendChild(subjects)
-    subjects.appendChild(document.createElementNS(RDF, f"{root.prefix}:Bag"))
-    return subjects
+    description.setAttributeNS(RDF, f"{root.prefix}:about", about[0] if about else "")
+    namespace, local_name = name
+    description.setAttribute(f"xmlns:{PREFIXES[name]}", namespace)
+    holder = document.createElementNS(namespace, f"{PREFIXES[name]}:{local_name}")
+    description.appendChild(holder)
+    holder.appendChild(document.createElementNS(RDF, f"{root.prefix}:Bag"))
+    return holder
 
 
 def _append(document: minidom.Document, parent: minidom.Element, name: str) -> minidom.Element:

@@ -6,9 +6,12 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from pipeline.engine.stage import Reporter
 from pipeline.errors import InputError
 from pipeline.files.xmp import add_keywords, sidecars_of
+from pipeline.labelling.labeller import OTHER
 from pipeline.labelling.labels import Labels
+from pipeline.labelling.options import KeepOptions
 from pipeline.labelling.photos import shown_name
 from pipeline.store.copies import write_text
 from pipeline.store.ownership import refuse_protected
@@ -22,13 +25,39 @@ MAX_NAME_BYTES = 200
 Keywords = Mapping[Path, Sequence[str]]  # by photo
 
 
-def write_sidecars(keywords: Keywords, short: bool) -> None:
+def check_keeping(options: KeepOptions, photos: Path | None, listed: Sequence[ImageFile]) -> None:
+    """Refuse sidecars and links that could not be made, before any photo is read."""
+    if options.keeps_any and (not photos or any(each.size for each in listed)):
+        raise InputError("`sidecars` and `links` need photos that are files of their own")
+    if options.links and photos:
+        _check_links_folder(options.links, photos)
+
+
+def keep(
+    keywords: Keywords, options: KeepOptions, reporter: Reporter, own: Keywords | None = None
+) -> None:
+    """Make the links and sidecars that were asked for.
+
+    With the photos' `own` keywords, the others are marked as suggestions.
+    """
+    if options.links:
+        write_links(keywords, options.links)
+        reporter.info(f"photos linked in {options.links}: {len(keywords):,}")
+    if options.sidecars or options.lightroom:
+        named = {photo: words for photo, words in keywords.items() if words[0].casefold() != OTHER}
+        write_sidecars(named, options.lightroom, own)
+        reporter.info(f"photos with keywords in their sidecars: {len(named):,}")
+
+
+def write_sidecars(keywords: Keywords, short: bool, own: Keywords | None = None) -> None:
     """Add each photo's keywords to its sidecar. Those that fail are named after the rest."""
     failures = []
     for photo, words in keywords.items():
         for sidecar in sidecars_of(photo, short):
             try:
-                add_keywords(sidecar, words)
+                if own and not sidecar.exists():  # programs read it in the place of the photo's
+                    add_keywords(sidecar, own[photo])
+                add_keywords(sidecar, words, are_suggested=own is not None)
             except InputError as error:
                 failures.append(str(error))
             except OSError as error:
@@ -39,7 +68,7 @@ def write_sidecars(keywords: Keywords, short: bool) -> None:
         )
 
 
-def check_links_folder(folder: Path, photos: Path) -> None:
+def _check_links_folder(folder: Path, photos: Path) -> None:
     """Refuse a folder among the photos, where the next run would take the links for more."""
     refuse_protected(folder)
     if folder.resolve().is_relative_to(photos.resolve()):

@@ -24,6 +24,7 @@ SENTENCE_SCHEMA = pa.schema([("words", pa.list_(pa.int32()))])
 SENTENCES_PER_GROUP = 8192
 
 VOCABULARY = "vocab.parquet"
+PHRASES = "phrases.parquet"  # like the vocabulary, for tags and titles of a few words
 COUNTS = "pairs"
 SCHEMA = pa.schema([("a", pa.int32()), ("b", pa.int32()), ("count", pa.int64())])
 ROWS_PER_GROUP = 1 << 16
@@ -108,6 +109,17 @@ class StoredPairs:
     def users(self) -> Integers:
         """Each word's number of distinct users."""
         return pq.ParquetFile(self.artifact.path / VOCABULARY).read()["users"].to_numpy()
+
+    @property
+    def min_users(self) -> int:
+        """How many users a word needed to be counted."""
+        return int(self.artifact.manifest.settings["min_users"])
+
+    def phrases(self) -> Iterator[tuple[str, int]]:
+        """Each tag or title of a few words that enough users wrote, the most used first."""
+        for path in self.artifact.files(PHRASES):
+            table = pq.ParquetFile(path).read()
+            yield from zip(table["word"].to_pylist(), table["users"].to_pylist(), strict=True)
 
     def sentences(self) -> Iterator[list[int]]:
         """Each sentence as word ids. Only pairs from running text have them."""

@@ -25,8 +25,10 @@ CELLS = ".cells"
 BYTES_PER_INT32_PAIR = 8
 
 
-def merge_words(db: DuckDBPyConnection, files: list[Path], min_users: int) -> tuple[pa.Table, int]:
-    """The vocabulary, most used words first, and the number of words too rare for it."""
+def merge_words(
+    db: DuckDBPyConnection, files: list[Path], min_users: int
+) -> tuple[pa.Table, pa.Table, int]:
+    """The vocabulary and the phrases, the most used first, and the number of words too rare."""
     # A user with several shards of their own (`sole`) counts once for a word, not once per shard.
     db.execute(
         """CREATE TEMP TABLE words AS
@@ -37,14 +39,16 @@ def merge_words(db: DuckDBPyConnection, files: list[Path], min_users: int) -> tu
         ) GROUP BY word""",
         {"files": [escape_glob(file) for file in files], "sole": f"{SOLE_USER}.words.parquet$"},
     )
-    vocabulary = ordered(
-        db,
-        """SELECT (row_number() OVER (ORDER BY users DESC, word) - 1)::INTEGER AS id, word, users
-        FROM words WHERE users >= $min_users ORDER BY id""",
-        {"min_users": min_users},
-    ).to_arrow_table()
-    too_rare = len(db.table("words")) - len(vocabulary)
-    return vocabulary.combine_chunks(), too_rare
+    query = """
+        SELECT (row_number() OVER (ORDER BY users DESC, word) - 1)::INTEGER AS id, word, users
+        FROM words WHERE users >= $min_users AND contains(word, ' ') = $phrases ORDER BY id"""
+    tables = []
+    for phrases in (False, True):
+        found = ordered(db, query, {"min_users": min_users, "phrases": phrases})
+        tables.append(found.to_arrow_table().combine_chunks())
+    vocabulary, phrases = tables
+    all_words = len(db.sql("FROM words WHERE NOT contains(word, ' ')"))
+    return vocabulary, phrases, all_words - len(vocabulary)
 
 
 def write_shard_counts(blocks: Iterable[PairBlock], stem: Path) -> None:

@@ -25,6 +25,8 @@ NOT_PLAIN = r"[^\x00-\x7f]|[=@]|://|www\.|\.[a-z]|_\d"
 # NOISE_WORD in the syntax of Arrow, which has no verbose mode; also numbers and the empty word.
 NOISE = f"^(?:{''.join(NOISE_WORD.pattern.split())}|[0-9]*)$"
 WORD_LISTS = pa.large_list(pa.large_string())
+# A tag or title of two to four words is also kept whole, to show how people spell keywords.
+PHRASE = r"^\pL+( \pL+){1,3}$"
 MAX_WORDS_PER_PHOTO = 2000  # two million pairs; Flickr itself allows 75 tags
 
 
@@ -132,7 +134,7 @@ class Shard:
     users: Integers
     starts: Integers
     words: Integers
-    spellings: pa.Array  # the text of each number in `words`
+    spellings: pa.Array  # the text of each number in `words`; one with a space is a phrase
 
     @property
     def user_count(self) -> int:
@@ -194,23 +196,34 @@ def make_shard(path: Path, share: float, running_text: bool) -> tuple[Shard, Led
 
 def tokenise(photos: pa.Table) -> tuple[Shard, Integers]:
     """Turn each photo, sorted by user, into one set of words. Also returns each one's `Fate`."""
-    titles = split_texts(photos["title"], title_words)
-    tags = split_texts(pc.list_flatten(photos["tags"]), tag_words)
+    tags = pc.list_flatten(photos["tags"])
     photo_of_tag = pc.list_parent_indices(photos["tags"]).to_numpy()
-    photo_of_word = np.concatenate([titles.rows, photo_of_tag[tags.rows]])
+    parts = [split_texts(photos["title"], title_words), _phrases(photos["title"])]
+    for tokens in (split_texts(tags, tag_words), _phrases(tags)):
+        parts.append(tokens._replace(rows=photo_of_tag[tokens.rows]))
 
-    # Titles and tags number their words separately, so give each spelling one number.
-    numbers, spellings = dictionary_encode(pa.chunked_array([titles.spellings, tags.spellings]))
-    words = numbers[np.concatenate([titles.words, tags.words + len(titles.spellings)])]
-    photo_of_word, words = _distinct(photo_of_word, words)
+    # Each part numbers its words separately, so give each spelling one number.
+    numbers, spellings = dictionary_encode(pa.chunked_array([part.spellings for part in parts]))
+    offsets = np.cumsum([0, *(len(part.spellings) for part in parts)])
+    words = np.concatenate([part.words + offsets[number] for number, part in enumerate(parts)])
+    photo_of_word, words = _distinct(np.concatenate([part.rows for part in parts]), numbers[words])
 
-    sizes = np.bincount(photo_of_word, minlength=len(photos))
+    is_word = ~pc.match_substring(spellings, " ").to_numpy(zero_copy_only=False)
+    sizes = np.bincount(photo_of_word[is_word[words]], minlength=len(photos))
     fates = np.where(sizes == 0, Fate.NO_WORDS, Fate.KEPT)
     fates[sizes > MAX_WORDS_PER_PHOTO] = Fate.TOO_MANY_WORDS
     kept = fates == Fate.KEPT
+    sizes = np.bincount(photo_of_word, minlength=len(photos))
     starts = np.concatenate([[0], np.cumsum(sizes[kept])])
     users = photos["user"].to_numpy()[kept]
     return Shard(users, starts, words[kept[photo_of_word]], spellings), fates
+
+
+def _phrases(texts: pa.ChunkedArray) -> Tokens:
+    """The texts that are phrases, each as one word that holds spaces."""
+    is_phrase = pc.match_substring_regex(texts, PHRASE).fill_null(False)
+    spellings = pc.utf8_lower(texts.filter(is_phrase)).cast(pa.large_string()).combine_chunks()
+    return Tokens(np.flatnonzero(is_phrase.to_numpy()), np.arange(len(spellings)), spellings)
 
 
 def tokenise_in_order(paragraphs: pa.Table) -> tuple[Shard, Integers]:

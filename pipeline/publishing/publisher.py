@@ -25,11 +25,13 @@ from pipeline.release.forgotten import (
 from pipeline.release.index import Entry, Index
 from pipeline.release.loading import StoredRelease, locate, stored_release
 from pipeline.release.promotion import Gate
+from pipeline.release.provenance import is_private, pairs_checksum
 from pipeline.release.series import Series
 from pipeline.results import Result, fact_rows, import_pandas
 from pipeline.stages.package import PackageStage
 from pipeline.stages.prototypes import PrototypesStage
 from pipeline.store.artifact import Artifact
+from pipeline.vectors.keywords import keywords_stage
 from pipeline.vectors.starts import convert_file, remember_export
 from pipeline.zeroshot.benchmarks import Benchmark
 from zsl.datasets.prototypes import load_prototypes
@@ -152,6 +154,11 @@ class Publisher:
         assert not isinstance(vectors, Combined)
         if not isinstance(vectors, Artifact):
             vectors = convert_file(self.runner, vectors, chosen.label)
+        if is_private(vectors.manifest) and not self.options.share_private:
+            raise InputError(
+                "these vectors were trained on a photo library, whose keywords may name people and "
+                "places; if they may be shared, give `share_private` (share_private in [publish])"
+            )
         base = self.base
         contents = PackageStage(
             self.series.name,
@@ -162,9 +169,20 @@ class Publisher:
             validation,
             chosen.scores,
             {"release": base.prefix, "checksum": base.checksum} if base else None,
+            keywords=self._keywords(vectors) if self.options.keywords and not base else None,
         )
         align = self.options.align
         return Draft(self.runner, self.series, contents, stage, align, chosen.class_scores)
+
+    def _keywords(self, vectors: Artifact) -> Artifact:
+        """The keywords of the counts that trained the vectors, so `forget` treats both alike."""
+        for pairs in self.runner.store.all("pairs"):
+            if pairs.checksum == pairs_checksum(vectors.manifest):
+                return self.runner.run(keywords_stage(self.runner, pairs, self.wordnet), "")
+        raise InputError(
+            "`keywords` needs the pairs that these vectors were trained on, which the store lacks; "
+            "run `tagvec pairs` again with this store"
+        )
 
     def _recipe_for(self, name: str, otherwise: Recipe) -> Recipe:
         """The recipe of an earlier release, unless it needs a plug-in or visualness."""

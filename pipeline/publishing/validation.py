@@ -60,6 +60,12 @@ class PublishOptions(ReleaseOptions):
         description="The timm model whose rows validate a release without images, or none to "
         f"waive the comparison [default: $TAGVEC_ROWS, or {DEFAULT_BACKBONE}].",
     )
+    keywords: bool = Field(
+        default=False, description="Add what `tagvec tag` needs, which takes the extra vision."
+    )
+    share_private: bool = Field(
+        default=False, description="Allow vectors that were trained on a photo library."
+    )
 
     @property
     def backbone(self) -> str:

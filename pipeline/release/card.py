@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from pipeline.release.files import EXPORTS, alignment_warning, describe_coverage
+from pipeline.release.files import EXPORTS, KEYWORDS, alignment_warning, describe_coverage
 from pipeline.zeroshot.benchmarks import PROXY_NOTE
 
 FLICKR = (
@@ -23,6 +23,7 @@ TERMS = {
     "flickr-xml": FLICKR,
     "yfcc100m": "Titles and tags from YFCC100M (Thomee et al., 2016), under that data set's terms; "
     "each photo has its own Creative Commons licence, and many rule out commercial use.",
+    "photo-library": "Keywords from one person's photo library, shared by the publisher's choice.",
     "warc": WEB,
     "wat": WEB,
     "wikipedia": "Text by Wikipedia's contributors, under CC BY-SA "
@@ -106,6 +107,8 @@ def _files(about: Mapping[str, Any]) -> str:
     text = f"The vectors are in `vectors/`{exports}."
     if about["users"]:
         text += f" `{about['users']}` gives the number of users of each word."
+    if "keywords" in about:
+        text += f" `{KEYWORDS}` holds {about['keywords']['keywords']:,} keywords for `tagvec tag`."
     return text
 
 

@@ -20,6 +20,7 @@ VECTORS = "vectors"
 PROTOTYPES = "prototypes.npz"
 CLASSES = "classes.csv"
 SCORES = "scores.json"
+KEYWORDS = "keywords.npz"
 EXPORTS = {
     "word2vec-text": "vectors.txt",
     "word2vec-binary": "vectors.bin",
@@ -32,7 +33,7 @@ SUM_LINE = re.compile(rb"([0-9a-f]{64})  ((?:\w[\w.-]*/)?\w[\w.-]*)\n")
 
 def is_release_file(name: str) -> bool:
     """Whether a release may have a file of this name."""
-    own = (SUMS, ABOUT, CARD, PROTOTYPES, CLASSES, SCORES, *EXPORTS.values())
+    own = (SUMS, ABOUT, CARD, PROTOTYPES, CLASSES, SCORES, KEYWORDS, *EXPORTS.values())
     return name in own or name.startswith(f"{VECTORS}/")
 
 

@@ -6,6 +6,7 @@ Vectors are known here by their checksums. Two sets share a space if their `rela
 from collections.abc import Mapping
 from typing import Any
 
+from pipeline.corpus.schema import PHOTO_LIBRARY
 from pipeline.store.lineage import ancestors, is_stale
 from pipeline.store.local import Store
 from pipeline.store.manifest import Manifest
@@ -80,9 +81,19 @@ def training_of(vectors: Manifest) -> dict[str, Any]:
     }
 
 
+def is_private(vectors: Manifest) -> bool:
+    """Whether the vectors, or those that they started from, were trained on a photo library."""
+    return PHOTO_LIBRARY in vectors.facts.get("counts", {}).get("sources", [])
+
+
+def pairs_checksum(vectors: Manifest) -> str | None:
+    """The checksum of the pairs that the vectors were trained on, if tagvec trained them."""
+    return vectors.facts.get(TRAINED_ON, vectors.inputs).get("pairs")
+
+
 def corpora_of(store: Store, vectors: Manifest) -> list[dict[str, Any]]:
     """Describe each corpus that was counted for the vectors, if the store knows them."""
-    pairs = vectors.facts.get(TRAINED_ON, vectors.inputs).get("pairs")
+    pairs = pairs_checksum(vectors)
     if not pairs:
         return []
     history = ancestors(store, [vectors.model_copy(update={"inputs": {"pairs": pairs}})])

@@ -36,7 +36,7 @@ def _data_url(file: ImageFile) -> str | None:
     from zsl.features.decoding import BrokenImageError, decode
 
     try:
-        image = decode(file.read())
+        image = decode(file.read(), SIDE)
     except (BrokenImageError, OSError):
         return None
     image.thumbnail((SIDE, SIDE))
@@ -67,22 +67,14 @@ class Group:
 
 def contact_sheet(labelling: Labels, source: Path | None, threads: int) -> str:
     """The page as one HTML file. Without `source`, the photos' location, it has names only."""
-    from jinja2 import Environment, PackageLoader, StrictUndefined
-
     photos = []
     for name, labels in zip(labelling.images, labelling.ranked, strict=True):
         photos.append(Photo(name, labels[0], labels[1] if len(labels) > 1 else None))
     photos.sort(key=_certainty)
     shown = {photo.name for photo in photos[:MAX_PHOTOS]}
     to_check, classes = _groups(photos, labelling)
-    templates = Environment(
-        loader=PackageLoader("pipeline.report"),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    return templates.get_template("labels.html").render(
+    return render(
+        "labels.html",
         total=len(photos),
         limit=MAX_PHOTOS,
         warnings=labelling.doubts(),
@@ -91,6 +83,20 @@ def contact_sheet(labelling: Labels, source: Path | None, threads: int) -> str:
         unused=[group for group in classes if not group.count],
         thumbnails=thumbnails(source, shown, threads) if source else {},
     )
+
+
+def render(template: str, **values: object) -> str:
+    """Fill one of this package's templates. Every value is escaped."""
+    from jinja2 import Environment, PackageLoader, StrictUndefined
+
+    templates = Environment(
+        loader=PackageLoader("pipeline.report"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    return templates.get_template(template).render(values)
 
 
 def _certainty(photo: Photo) -> float:

@@ -53,6 +53,7 @@ LEVELS: dict[str, Callable[[Session], LabelledStages]] = {
     "files": import_stages,
     "words": lambda session: session.grid.words_stages(),
     "pairs": lambda session: session.grid.pairs_stages(),
+    "keywords": lambda session: session.grid.keywords_stages(),
     "vectors": lambda session: session.grid.train_stages(),
     "prototypes": lambda session: session.grid.prototype_stages(learning=False),
     "features": _image_shards,

@@ -3,12 +3,13 @@
 import codecs
 import re
 
-from pipeline.corpus.schema import RUNNING_TEXT
+from pipeline.corpus.schema import PHOTO_LIBRARY, RUNNING_TEXT
 from pipeline.files.archives import first_bytes
 from pipeline.files.delimited import any_header, find_header
 from pipeline.files.text import BINARY_KINDS
 from pipeline.sources.base import Reading, Source
 from pipeline.sources.formats.json_files import read_json, read_json_lines, read_xml_reply
+from pipeline.sources.formats.library import read_library
 from pipeline.sources.formats.lines import (
     ID_THEN_TAGS,
     names_a_picture,
@@ -35,6 +36,7 @@ FORMATS = {
     "captions": Source(read_captions, has_owners=False),
     "id-tags": Source(read_id_tags, has_owners=False),
     "tag-files": Source(read_tag_files, has_owners=False, reads_folders=True),
+    PHOTO_LIBRARY: Source(read_library, reads_folders=True),
     "warc": Source(read_web_archive, deduplicated=True, has_owners=False),
     "wat": Source(read_web_archive, deduplicated=True, has_owners=False),
     "wikipedia": Source(read_wikipedia, text=RUNNING_TEXT, has_owners=False),
@@ -50,7 +52,7 @@ FLICKR_XML_START = re.compile(rb"(<\?xml[^>]*>\s*)?<rsp\s")
 
 
 def detect_format(reading: Reading, asked: str | None = None) -> str:
-    """Return the name of the file's format, which is a key of `registry.FORMATS`."""
+    """Return the name of the file's format, which is a key of `FORMATS`."""
     if asked == "yfcc100m":
         # The data set is also handed on as tables with a header, whose readers decode it too.
         found = _format_of(reading)
@@ -63,6 +65,8 @@ def detect_format(reading: Reading, asked: str | None = None) -> str:
 
 def _format_of(reading: Reading) -> str:
     path = reading.path
+    if path.is_dir():
+        return PHOTO_LIBRARY
     suffixes = {suffix.lower() for suffix in path.suffixes}
     start = first_bytes(path).removeprefix(codecs.BOM_UTF8).lstrip()
     lines = [line for line in start.splitlines() if line.strip()]

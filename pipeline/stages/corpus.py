@@ -21,7 +21,13 @@ from pipeline.corpus.schema import read_tables, text_kind
 from pipeline.engine.options import Flag, Options, choice
 from pipeline.engine.stage import Outcome, Stage, Workspace, describe_dropped
 from pipeline.errors import InputError
-from pipeline.files.locations import SourceFile, checksums, file_name, worth_processes
+from pipeline.files.locations import (
+    SourceFile,
+    checksums,
+    file_name,
+    holds_photos,
+    worth_processes,
+)
 from pipeline.files.workbooks import is_workbook, read_sheets, sheet_as_tsv
 from pipeline.sources.base import FIELDS, PHOTO_COLUMNS, Reading
 from pipeline.sources.detection import FORMATS, detect_format
@@ -120,9 +126,12 @@ class ImportStage(Stage):
         return inputs
 
     def plan(self, work: Workspace, outcome: Outcome) -> list[str]:
-        reads_folders = self.options.format and FORMATS[self.options.format].reads_folders
+        asked = self.options.format
         for file in self.files:
-            if "://" not in file.location and Path(file.location).is_dir() and not reads_folders:
+            path = Path(file.location)
+            if "://" in file.location or not path.is_dir():
+                continue
+            if not (FORMATS[asked].reads_folders if asked else holds_photos(path)):
                 raise InputError(
                     f"{file.location} is a folder; name its files, as in '{file.location}/*.csv', "
                     "or give `format` tag-files if each text file in it is one photo"

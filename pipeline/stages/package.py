@@ -62,6 +62,7 @@ class PackageStage(Stage):
     # Keys of `release.json`. They are settings, so the parent does not make this release stale.
     history: Mapping[str, Any] = field(default_factory=dict)
     class_scores: Sequence[dict[str, Any]] = ()  # of each split, for the intervals of `diff`
+    keywords: Artifact | None = None
 
     def settings(self) -> dict[str, Any]:
         return self._own_settings | dict(self.history)
@@ -75,6 +76,8 @@ class PackageStage(Stage):
             inputs["trained vectors"] = self.trained.checksum
         inputs["prototypes"] = self.prototypes.checksum
         inputs["classes and scores"] = digest([self._class_table, self.scores])
+        if self.keywords:
+            inputs["keywords"] = self.keywords.manifest.fingerprint
         if self.class_scores:
             inputs["class scores"] = digest(self.class_scores)
         return inputs
@@ -89,6 +92,8 @@ class PackageStage(Stage):
         """Like `source_digest`, less the scores, which rounding in a rotation may change."""
         task = self.validation.manifest.facts["task"] if self.validation else None
         checksums = [self.vectors.checksum, self.prototypes.checksum]
+        if self.keywords:
+            checksums.append(self.keywords.manifest.fingerprint)
         return digest([self._own_settings, checksums, self._class_table, task])[:24]
 
     def coverage(self) -> dict[str, Any]:
@@ -105,6 +110,9 @@ class PackageStage(Stage):
             formats = self._export_vectors(work.out)
         shutil.copyfile(self.prototypes.path / PROTOTYPES, work.out / files.PROTOTYPES)
         about = self._about() | {"formats": formats}
+        if self.keywords:
+            shutil.copyfile(self.keywords.path / files.KEYWORDS, work.out / files.KEYWORDS)
+            about["keywords"] = self.keywords.manifest.settings | self.keywords.manifest.facts
         scores = {
             "format_version": JSON_VERSION,
             "summary": self.scores,

@@ -15,6 +15,7 @@ from pipeline.engine.stage import Outcome, Stage, Workspace
 from pipeline.errors import InputError
 from pipeline.pairs.files import (
     COUNTS,
+    PHRASES,
     SENTENCES,
     VOCABULARY,
     merge_sentences,
@@ -38,7 +39,7 @@ class WordsStage(Stage):
     """Shards the corpora's records by user, drops repeats and splits each text into words."""
 
     KIND = "words"
-    REVISION = 1
+    REVISION = 2
     DISTRIBUTED = True
     THREADED = True
 
@@ -242,13 +243,15 @@ class PairsStage(Stage):
         files = self.shards.files("*/words.parquet")
         min_users = self.options.min_users
         with database(work) as db:
-            vocabulary, rare_words = merge_words(db, files, min_users)
+            vocabulary, phrases, rare_words = merge_words(db, files, min_users)
         if len(vocabulary) == 0:
             raise InputError(
                 f"none of the corpus's {rare_words:,} words has {min_users} users; "
                 "lower `min_users` (min_users in a config)"
             )
         pq.write_table(vocabulary, work.out / VOCABULARY)
+        if len(phrases):
+            pq.write_table(phrases, work.out / PHRASES)
         outcome.facts |= self.shards.manifest.facts | {"words": len(vocabulary)}
         outcome.facts.pop(RECORDS_REUSED, None)  # it says nothing about the counts
         outcome.dropped.update(self.shards.manifest.dropped)

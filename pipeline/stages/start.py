@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from embeddings.trainers import BLEND, TRAINERS
 from embeddings.vectors.table import WordVectors, load_folder
 from pipeline.pairs.files import StoredPairs
-from pipeline.release.provenance import TRAINED_ON, TRAINED_WITH
+from pipeline.release.provenance import TRAINED_WITH, pairs_checksum
 from pipeline.store.artifact import Artifact
 from pipeline.store.manifest import Manifest
 
@@ -37,7 +37,7 @@ class Start:
     @property
     def trained_on(self) -> str | None:
         """The checksum of the pairs that they were trained on."""
-        return self.origin.facts.get(TRAINED_ON, self.origin.inputs).get("pairs")
+        return pairs_checksum(self.origin)
 
     @property
     def counts(self) -> dict[str, Any]:
@@ -76,7 +76,7 @@ def usable_start(start: Start, pairs: StoredPairs, blends: bool) -> tuple[WordVe
         return vectors, 0  # tagvec did not train them, so no word is from a corpus of the user's
     counted = set(pairs.words)
     uncounted = [row for row, word in enumerate(vectors.words) if word not in counted]
-    is_general = _general_words(start, vectors, _min_users(pairs), blends)
+    is_general = _general_words(start, vectors, pairs.min_users, blends)
     dropped = {row for row in uncounted if not is_general[row]}
     if not dropped:
         return vectors, 0
@@ -93,7 +93,7 @@ def share_of_older_records(start: Start, pairs: StoredPairs) -> float:
     if vectors.users is not None:
         users = dict(zip(pairs.words, pairs.users.tolist(), strict=True))
         after = np.array([users.get(word, 0) for word in vectors.words])
-        common = vectors.users >= 2 * _min_users(pairs)  # a rarer word may be under the threshold
+        common = vectors.users >= 2 * pairs.min_users  # a rarer word may be under the threshold
         if common.any():
             before = vectors.users[common]
             share = min(share, np.minimum(after[common], before).sum() / before.sum())
@@ -129,10 +129,6 @@ def _had_general_vectors(blend: WordVectors) -> NDArray[np.bool_]:
             guess = np.zeros_like(original)
         had[row] = np.linalg.norm(original - guess) > 1e-3 * np.linalg.norm(original)
     return had
-
-
-def _min_users(pairs: StoredPairs) -> int:
-    return int(pairs.artifact.manifest.settings["min_users"])
 
 
 def _record_count(counts: dict[str, int]) -> int:

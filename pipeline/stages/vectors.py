@@ -14,11 +14,12 @@ from embeddings.trainers.blend import Blend, default_tag_dim
 from embeddings.trainers.checkpoint import Checkpoint
 from embeddings.vectors.formats import read_vectors
 from embeddings.vectors.table import load_folder, save_folder
+from pipeline.corpus.schema import PHOTO_LIBRARY
 from pipeline.engine.options import Options, Seed, choice
 from pipeline.engine.stage import Outcome, Stage, Workspace
 from pipeline.errors import InputError
 from pipeline.pairs.files import StoredPairs
-from pipeline.release.provenance import ADDED_DIMENSIONS, training_of
+from pipeline.release.provenance import ADDED_DIMENSIONS, is_private, training_of
 from pipeline.stages.start import LATEST, Start, usable_start
 from pipeline.store.artifact import Artifact, InMemory, Input
 from pipeline.store.manifest import Manifest
@@ -205,6 +206,9 @@ class TrainStage(Stage):
         }
         if self.start:
             outcome.facts |= self.start.facts()
+            if is_private(self.start.origin):
+                counts = outcome.facts["counts"]
+                counts["sources"] = sorted({*counts.get("sources", []), PHOTO_LIBRARY})
         if start and start.dim != trainer.dim:
             outcome.facts[ADDED_DIMENSIONS] = trainer.dim - start.dim
         outcome.dropped["words in no pair"] = sum(

@@ -9,11 +9,11 @@ from pipeline.classes.reading import read_classes
 from pipeline.engine.runner import Runner
 from pipeline.errors import InputError
 from pipeline.labelling.fitted import FittedLabeller, why_no_confidence, with_seen_classes
-from pipeline.labelling.keeping import check_links_folder, keywords_of, write_links, write_sidecars
-from pipeline.labelling.labeller import OTHER, check_size
+from pipeline.labelling.keeping import check_keeping, keep, keywords_of
+from pipeline.labelling.labeller import check_size
 from pipeline.labelling.labels import Labels
 from pipeline.labelling.options import ClassifyOptions
-from pipeline.labelling.photos import PhotoReader, list_photos
+from pipeline.labelling.photos import ImageNetwork, PhotoReader, list_photos
 from pipeline.labelling.saved import PLUGIN_CHECK, FittedModel, require_same_plugins
 from pipeline.prototypes.lookup import VectorSource
 from pipeline.prototypes.texts import ClassTexts
@@ -50,11 +50,7 @@ def classify_images(
     photos = photos_in_place(images)
     # This refuses a missing or empty folder before any model is loaded.
     listed = list_photos(photos, Counter()) if photos else []
-    has_sidecars = options.sidecars or options.lightroom
-    if (has_sidecars or options.links) and (not photos or any(each.size for each in listed)):
-        raise InputError("`sidecars` and `links` need photos that are files of their own")
-    if options.links and photos:
-        check_links_folder(options.links, photos)
+    check_keeping(options, photos, listed)
     entries = read_classes(classes, runner)
     if model:
         labels = _label_with_model(runner, images, model, entries, options, top, vectors, wordnet)
@@ -70,14 +66,8 @@ def classify_images(
     if output:
         output.write_text(labels.text)
         runner.reporter.info(f"wrote the labels of {len(labels.images):,} images to {out}")
-    keywords = keywords_of(labels, listed) if has_sidecars or options.links else {}
-    if options.links:
-        write_links(keywords, options.links)
-        runner.reporter.info(f"photos linked in {options.links}: {len(keywords):,}")
-    if has_sidecars:
-        named = {photo: words for photo, words in keywords.items() if words[0].casefold() != OTHER}
-        write_sidecars(named, short=options.lightroom)
-        runner.reporter.info(f"photos with keywords in their sidecars: {len(named):,}")
+    if options.keeps_any:
+        keep(keywords_of(labels, listed), options, runner.reporter)
     return labels
 
 
@@ -116,9 +106,8 @@ def _label_with_model(
 
     photos = photos_in_place(images)
     if photos and backbone:
-        features = PhotoReader.of(runner, photos).features(
-            backbone, options.device, fitted.crops or 1
-        )
+        network = ImageNetwork(backbone, options.device, fitted.crops or 1)
+        [features] = PhotoReader.of(runner, photos).features([network])
     else:
         features = read_features(features_of(runner, images, FeatureOptions()))
     for what, then, now in (

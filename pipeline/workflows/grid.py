@@ -21,6 +21,7 @@ from pipeline.release.series import Series
 from pipeline.release.targets import open_target
 from pipeline.report.results import Cell, PrototypeSummary, RunResults, Source
 from pipeline.sources.flickr.visualness.table import read_visualness
+from pipeline.stages.keywords import KeywordsStage
 from pipeline.stages.pairs import PairsStage, WordsStage
 from pipeline.stages.prototypes import PrototypesStage
 from pipeline.stages.scores import Ablation, EvaluateStage, read_scores
@@ -28,6 +29,7 @@ from pipeline.stages.start import LATEST
 from pipeline.stages.vectors import TrainStage
 from pipeline.store import open_store
 from pipeline.store.artifact import Artifact, Input
+from pipeline.vectors.keywords import keywords_stage
 from pipeline.vectors.opening import ENCODER_PREFIX, encoder_input, vectors_input
 from pipeline.vectors.training import Training, plan_refresh, plan_training, run_training
 from pipeline.workflows.collecting import collect_corpus, last_counts, remember_counts
@@ -130,6 +132,14 @@ class Grid:
         """One for each corpus."""
         for name, words in self.words_stages():
             yield name, PairsStage(self.runner.run(words, name), self.config.corpora[name])
+
+    def keywords_stages(self) -> Iterator[tuple[str, KeywordsStage]]:
+        """One for each corpus whose keywords may be published."""
+        publish = self.config.publish
+        for name, counting in self.pairs_stages():
+            if publish.keywords and publish.corpus in (None, name):
+                pairs = self.runner.run(counting, name)
+                yield name, keywords_stage(self.runner, pairs, self.config.wordnet)
 
     def train_stages(self) -> Iterator[tuple[Source, TrainStage]]:
         """One for each corpus and each embedding that has something to learn."""

@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 import pipeline
+from pipeline.store import open_store
 from tests.support import read_corpus, read_counts
 from zsl.datasets.prototypes import Prototypes
 from zsl.models import MODELS
@@ -44,13 +45,14 @@ def stored_stages():
     return {path: path.read_bytes() for path in manifests}
 
 
-def test_a_config_reuses_its_counts_and_trains_again(released):
-    """The trainers have been revised, so only the results' shape must stay."""
+def test_a_config_counts_and_trains_again(released):
+    """The counts must stay. The trainers have been revised, so of the scores only the shape."""
     before = stored_stages()
+    old_pairs = list(open_store(None).all("pairs"))
     results = pipeline.run("run.toml")
     assert stored_stages().items() >= before.items()
-    reused = [stage["stage"] for stage in results["stages"] if stage["reused"]]
-    assert reused[:2] == ["words photos", "pairs photos"]
+    [new_pairs] = [each for each in open_store(None).all("pairs") if each not in old_pairs]
+    assert read_counts(new_pairs.path) in [read_counts(each.path) for each in old_pairs]
     assert results["vectors"].keys() == released["run"]["vectors"].keys()
     for new, old in zip(results["summary"], released["run"]["summary"], strict=True):
         assert new.keys() >= old.keys()

@@ -109,7 +109,7 @@ def test_queues_pools_and_timeouts(tmp_path, device):
     environment = os.environ | {"AIRFLOW_HOME": str(tmp_path), "TAGVEC_CONFIG": "c.toml"}
     subprocess.run([sys.executable, "-c", LOAD_DAGS, ROOT / "dags"], env=environment, check=True)
     tasks = json.loads(Path("tasks.json").read_text())
-    on_gpu = {"embeddings.visualness", "evaluate.features"}
+    on_gpu = {"embeddings.visualness", "embeddings.keywords", "evaluate.features"}
     if device == "cuda":
         on_gpu.add("embeddings.vectors")
     assert {name for name, task in tasks.items() if task["queue"] == "gpu"} == on_gpu

@@ -145,6 +145,7 @@ def test_images_and_visualness_are_spread_too(server, monkeypatch):
     assert counts == {
         "words": 4,
         "pairs": 4,
+        "keywords": 0,
         "vectors": 3,
         "prototypes": 0,
         "features": 3,

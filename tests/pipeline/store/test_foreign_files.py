@@ -38,6 +38,7 @@ FILE_COMMANDS = {
     "features": "features mine",
     "visualness": "visualness --images mine",
     "classify": "classify mine --model model --classes classes.tsv --format csv",
+    "tag": "tag mine --from pairs --format csv",
     "wiki-queries": "wiki-queries mine",
 }
 TESTED_APART = {"demo", "download", "publish", "withdraw", "promote", "rollback", "clean", "forget"}

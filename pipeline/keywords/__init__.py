@@ -1,0 +1,1 @@
+"""Suggesting keywords for photos, in the words of a corpus."""
