@@ -47,14 +47,14 @@ $(BIN)/python:
 		"tagvec needs Python 3.11 or later; name one, as in: make PYTHON=python3.11")'
 	$(PYTHON) -m venv .venv
 
-# The demo does without the extras.
+# The demo does without torch.
 .venv/core-installed: pyproject.toml constraints.txt | $(BIN)/python
-	$(BIN)/python -m pip install --constraint constraints.txt --editable . \
+	$(BIN)/python -m pip install --constraint constraints.txt --editable '.[server]' \
 		--config-settings editable_mode=compat
 	touch $@
 
 .venv/vision-installed: pyproject.toml constraints.txt | $(BIN)/python
-	$(BIN)/python -m pip install --constraint constraints.txt --editable '.[vision]' \
+	$(BIN)/python -m pip install --constraint constraints.txt --editable '.[server,vision]' \
 		--config-settings editable_mode=compat
 	touch $@ .venv/core-installed
 

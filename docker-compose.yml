@@ -110,6 +110,22 @@ services:
     command: [dag-processor]
     healthcheck: { <<: *often, test: [CMD, docker/start, health, dag-processor] }
 
+  server:
+    <<: *tagvec
+    command: [server]
+    # It gets only what it needs, since it is the one part that applications talk to.
+    environment:
+      TAGVEC_SERVE: ${TAGVEC_SERVE:-s3://releases}
+      TAGVEC_SERVER_TOKEN: ${TAGVEC_SERVER_TOKEN:?run docker/secrets first}
+      TAGVEC_STORE: /home/tagvec/store
+      HF_TOKEN: ${HF_TOKEN:-}
+      AWS_ENDPOINT_URL: http://s3:8333
+      AWS_ACCESS_KEY_ID: ${S3_ACCESS_KEY}
+      AWS_SECRET_ACCESS_KEY: ${S3_SECRET_KEY}
+    volumes: []
+    ports: ["127.0.0.1:8000:8000"]
+    healthcheck: { <<: *often, test: [CMD, docker/start, health, server] }
+
   worker:
     <<: *worker
     environment: { <<: *environment, TAGVEC_QUEUES: "${TAGVEC_QUEUES:-default}" }

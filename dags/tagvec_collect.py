@@ -17,9 +17,11 @@ from tagvec_wiring import (
     flickr_key,
     level,
     requested_list,
+    this_run,
+    use_webhook,
 )
 
-from pipeline.service import class_lists, flickr, steps
+from pipeline.service import alerts, class_lists, flickr, steps
 from pipeline.service.jobs import MAX_BATCHES
 
 
@@ -37,15 +39,14 @@ WATCH_SCHEDULE = _schedule(SERVICE.watch_schedule) if SERVICE.watch else None
     **DAG_DEFAULTS,
 )
 def tagvec_collect() -> None:
-    """Collects what the store lacks for a class list: by default, the config's own.
+    """Collects what the store lacks for the config's class list, the kept ones and any new one.
 
     The queries of the classes with the fewest users go first.
     """
 
     @task(retries=min(SERVICE.retries, 1))
     def start() -> str:
-        name, class_list, classes = requested_list()
-        return steps.start(name, class_list, classes)
+        return steps.start(requested_list(), this_run())
 
     @task(**CALLS_FLICKR)
     def queries(path: str) -> None:
@@ -54,6 +55,7 @@ def tagvec_collect() -> None:
 
     @task(outlets=[CORPORA], **AFTER_A_LEVEL)
     def gather(job: str) -> None:
+        use_webhook()
         if not steps.gather(job):
             raise AirflowSkipException("the next run goes on with the harvest")
         announce(CORPORA, [job])
@@ -81,5 +83,18 @@ def tagvec_watch() -> None:
     ).expand_kwargs(scan())
 
 
+@dag(schedule="@hourly", max_active_runs=1, **DAG_DEFAULTS)
+def tagvec_monitor() -> None:
+    """Alerts if no run has succeeded for too long."""
+
+    @task
+    def check() -> None:
+        use_webhook()
+        alerts.check_overdue()
+
+    check()
+
+
 tagvec_collect()
 tagvec_watch()
+tagvec_monitor()

@@ -9,6 +9,8 @@ from tagvec_wiring import (
     class_list_params,
     requested_list,
     take_jobs,
+    this_run,
+    use_webhook,
 )
 
 from pipeline.service import steps
@@ -17,8 +19,14 @@ from pipeline.service import steps
 @dag(schedule=[SCORES], **DAG_DEFAULTS)
 def tagvec_publish() -> None:
     """Publishes what is new, moves `latest` if it is good enough, and reports what changed."""
-    paths = take_jobs(SCORES.name)
-    task(steps.release, outlets=[RELEASES]).expand(path=paths)
+
+    # One at a time, since the jobs publish to the same series.
+    @task(outlets=[RELEASES], max_active_tis_per_dag=1)
+    def release(path: str) -> str | None:
+        use_webhook()
+        return steps.release(path)
+
+    release.expand(path=take_jobs(SCORES.name))
 
 
 @dag(params=class_list_params(), **DAG_DEFAULTS)
@@ -27,8 +35,8 @@ def tagvec_quick() -> None:
 
     @task(outlets=[RELEASES], retries=min(SERVICE.retries, 1))
     def release() -> str:
-        name, class_list, classes = requested_list()
-        return steps.quick_release(name, class_list, classes)
+        use_webhook()
+        return steps.quick_release(requested_list(), this_run())
 
     release()
 

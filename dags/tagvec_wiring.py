@@ -12,9 +12,8 @@ from airflow.sdk.log import mask_secret
 
 from pipeline.classes.class_list import MAX_CLASSES
 from pipeline.release.series import NAME
-from pipeline.service import handover, levels
-from pipeline.service.alerts import alert
-from pipeline.service.jobs import config_path
+from pipeline.service import alerts, handover, levels, progress
+from pipeline.service.jobs import Session, config_path
 from pipeline.sources.flickr.replies import RefusedError
 from pipeline.workflows.config import load_outline
 
@@ -41,18 +40,27 @@ def _connection(name: str) -> Any:
         return None
 
 
-def _alert_url() -> str | None:
-    url = os.environ.get("TAGVEC_ALERT_URL")
-    if url:
-        return url
-    connection = _connection("tagvec_alerts")
-    return connection.password if connection else None
+def use_webhook() -> None:
+    """Send this task's alerts to the environment's URL, or else to the Connection's."""
+    if not os.environ.get(alerts.URL_VARIABLE):
+        connection = _connection("tagvec_alerts")
+        os.environ[alerts.URL_VARIABLE] = (connection and connection.password) or ""
+
+
+def this_run() -> str:
+    """The DAG and the run of this task, as DAG/RUN."""
+    task_instance = get_current_context()["ti"]
+    return f"{task_instance.dag_id}/{task_instance.run_id}"
 
 
 def _alert(context: Any) -> None:
     failed = context["ti"]
+    dag, task_id, run = failed.dag_id, failed.task_id, failed.run_id
     error = context.get("exception") or context.get("reason") or "its worker stopped answering"
-    alert(_alert_url(), failed.dag_id, failed.task_id, failed.run_id, str(error))
+    use_webhook()
+    text = f"{dag}.{task_id} failed in {run}: {str(error)[:1000]}"
+    alerts.alert("failed", text, dag=dag, task=task_id, run=run)
+    progress.note_failure(Session.open().store, f"{dag}/{run}", str(error))
 
 
 DAG_DEFAULTS: dict[str, Any] = {
@@ -118,7 +126,7 @@ def announce(asset: Any, jobs: list[str]) -> None:
 def take_jobs(asset: str) -> list[str]:
     """Claim the jobs that the DAG before this one has announced, and return their paths."""
     context = get_current_context()
-    found = handover.take(asset, context["run_id"])
+    found = handover.take(asset, context["ti"].dag_id, context["run_id"])
     if not found and not context["triggering_asset_events"]:
         raise AirflowFailException("this DAG follows tagvec_collect; trigger that one")
     return found

@@ -12,6 +12,10 @@ EXTRA_OF_MODULE = {
     "torch": "vision",
     "torchvision": "vision",
     "transformers": "vision",
+    "fastapi": "server",
+    "fastapi_offline": "server",
+    "prometheus_client": "server",
+    "uvicorn": "server",
     "gensim": "reference",
     "fasttext": "fasttext",
 }

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pyarrow as pa
 
+from pipeline.classes.class_list import ClassEntry, ClassList
 from pipeline.classes.descriptions import class_text
 from pipeline.classes.formats.detection import document_format
 from pipeline.classes.formats.table import COLUMNS
@@ -16,7 +17,8 @@ from pipeline.engine.runner import Runner
 from pipeline.errors import InputError
 from pipeline.files.columns import Columns
 from pipeline.files.delimited import find_header, rows_under
-from pipeline.store.artifact import Given
+from pipeline.store.artifact import Given, InMemory
+from pipeline.store.manifest import digest
 
 MAX_QUERIES = 1_000_000
 MAX_QUERY_LENGTH = 500
@@ -37,6 +39,13 @@ def query_key(query: str) -> str:
 def read_queries(path: Given, runner: Runner) -> list[str]:
     """Read the distinct queries of a query list or a class list, in their order."""
     return distinct_queries(read_query_groups(path, runner))
+
+
+def joined_queries(paths: Sequence[Given], runner: Runner) -> InMemory:
+    """The queries of several lists, as one class list."""
+    groups = [tuple(group) for path in paths for group in read_query_groups(path, runner)]
+    classes = [ClassEntry(str(number), group) for number, group in enumerate(dict.fromkeys(groups))]
+    return InMemory(ClassList(classes, "queries"), "all lists", lambda: digest(groups))
 
 
 def distinct_queries(groups: Sequence[Sequence[str]]) -> list[str]:

@@ -47,6 +47,8 @@ COMMANDS = {
     "promote": ("releases", "promote"),
     "rollback": ("releases", "rollback"),
     "withdraw": ("releases", "withdraw"),
+    "serve": ("service", "serve"),
+    "status": ("service", "status"),
     "forget": ("store", "forget"),
     "clean": ("store", "clean"),
 }

@@ -17,7 +17,7 @@ from pipeline.report.text import score_tables
 from pipeline.results import format_table
 from pipeline.stages.demo import CLASSES
 from pipeline.vectors.opening import find_neighbours
-from pipeline.workflows.demo import STAND_IN, run_demo
+from pipeline.workflows.demo import RELEASES, STAND_IN, run_demo
 from pipeline.workflows.running import run_config, write_report
 
 DEMO_WORDS = ("tiger", "violin", "canoe", "mushroom")
@@ -29,7 +29,9 @@ or train on your own table of photos (columns: owner, title, tags):
   {tagvec} import photos.csv --out corpus
   {tagvec} pairs corpus --out pairs
   {tagvec} train pairs --model fasttext --out vectors
-`{tagvec} run CONFIG.toml` does all of it for a whole grid; see docs/reference/config.md."""
+`{tagvec} run CONFIG.toml` does all of it for a whole grid; see docs/reference/config.md.
+To serve the demo's release, with a page at http://127.0.0.1:8000:
+  {tagvec} serve {releases}"""
 
 
 def run(
@@ -91,6 +93,7 @@ def demo(
     next_steps = NEXT_STEPS.format(
         tagvec=shlex.quote(_own_command()),
         vectors=shlex.quote(vectors),
+        releases=shlex.quote(str(out / RELEASES)),
         classes=shlex.quote(str(out / CLASSES)),
     )
     echo(f"\n{STAND_IN}\n\n{score_tables(results.summary())}\n")

@@ -14,7 +14,7 @@ from pipeline.store.copies import replacing
 RDF = "http://www.w3.org/1999/02/22-rdf-syntax-ns#"
 DUBLIN_CORE = "http://purl.org/dc/elements/1.1/"
 SUBJECT = DUBLIN_CORE, "subject"
-# The subjects that `tagvec tag` added, which it must not take for a person's own.
+# The subjects that tagvec added, which it must not take for a person's own.
 SUGGESTED = "urn:tagvec:xmp:1/", "suggested"
 PREFIXES = {SUBJECT: "dc", SUGGESTED: "tagvec"}
 # A program that finds one of these lists reads it in the place of the subjects.
@@ -48,27 +48,32 @@ def own_keywords(document: minidom.Document) -> list[str]:
     return keywords
 
 
-def add_keywords(sidecar: Path, keywords: Sequence[str], are_suggested: bool = False) -> None:
-    """Add those that it lacks. A sidecar that is not understood is refused, and left as it is."""
+def add_keywords(sidecar: Path, keywords: Sequence[str], embedded: Sequence[str] = ()) -> None:
+    """Add those that it lacks. A sidecar that is not understood is refused, and left as it is.
+
+    Programs read a sidecar's subjects in the place of those `embedded` in the photo, so a new list
+    of subjects starts with these.
+    """
     document = read_sidecar(sidecar) if sidecar.exists() else minidom.parseString(EMPTY)
     roots = document.getElementsByTagNameNS(RDF, "RDF")
     if not roots:
         raise InputError(f"{sidecar} is not an XMP file")
     root = roots[0]
-    own_lists = [SUBJECT, SUGGESTED] if are_suggested else [SUBJECT]
+    own = [] if _property(root, *SUBJECT) else _cleaned(embedded)
     # A suggestion that someone has since removed from the subjects does not come back.
-    present = {each.casefold() for name in own_lists for each in _items(root, name)}
-    cleaned = dict.fromkeys(NOT_IN_XML.sub(" ", keyword) for keyword in keywords)
-    new = [keyword for keyword in cleaned if keyword.casefold() not in present]
+    present = {each.casefold() for each in own + _items(root, SUBJECT) + _items(root, SUGGESTED)}
+    new = [keyword for keyword in _cleaned(keywords) if keyword.casefold() not in present]
     if not new:
         return
-    holders = [_property(root, *name) or _new_list(document, root, name) for name in own_lists]
-    holders += filter(None, [_property(root, *name) for name in OTHER_LISTS])
-    for holder in holders:
+    for name in (SUBJECT, SUGGESTED, *OTHER_LISTS):
+        holder = _property(root, *name)
+        if not holder and name in OTHER_LISTS:
+            continue
+        holder = holder or _new_list(document, root, name)
         lists = [child for child in _children(holder) if child.localName in ("Bag", "Seq")]
         if not lists:
             raise InputError(f"{sidecar} holds keywords that are not a list")
-        for keyword in new:
+        for keyword in own + new if name == SUBJECT else new:
             _append(document, lists[0], "li").appendChild(document.createTextNode(keyword))
     target = sidecar.resolve()
     with replacing(target) as draft:
@@ -90,6 +95,10 @@ def parse_xmp(content: bytes, source: Path) -> minidom.Document:
         return minidom.parseString(content)
     except (ExpatError, LookupError, ValueError) as error:  # the last two are about its encoding
         raise InputError(f"{source} is not valid XML: {error}") from None
+
+
+def _cleaned(keywords: Sequence[str]) -> list[str]:
+    return list(dict.fromkeys(NOT_IN_XML.sub(" ", keyword) for keyword in keywords))
 
 
 def _items(root: minidom.Element, name: tuple[str, str]) -> list[str]:

@@ -62,10 +62,14 @@ class Tagger:
         """The numbers of these tags in the vocabulary, or else of their words."""
         numbers = []
         for tag in tags:
-            for key in [joined(tag)] if joined(tag) in self._number_of else tag_words(tag):
-                if key in self._number_of:
-                    numbers.append(self._number_of[key])
+            whole = self._numbers(joined(tag))
+            numbers += whole or [each for word in tag_words(tag) for each in self._numbers(word)]
         return sorted(set(numbers))
+
+    def _numbers(self, word: str) -> list[int]:
+        """The number of the word, or else of its singular, if there is one."""
+        forms = sorted(_singular_forms(word) & self._number_of.keys(), key=len)
+        return [self._number_of[form] for form in forms[-1:]]
 
     def suggest(
         self, photo: Floats | None, given: Sequence[str], top: int, min_confidence: float = 0

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from pipeline.engine.stage import Reporter
 from pipeline.errors import InputError
+from pipeline.files.photo_keywords import describe_file
 from pipeline.files.xmp import add_keywords, sidecars_of
 from pipeline.labelling.labeller import OTHER
 from pipeline.labelling.labels import Labels
@@ -33,31 +34,24 @@ def check_keeping(options: KeepOptions, photos: Path | None, listed: Sequence[Im
         _check_links_folder(options.links, photos)
 
 
-def keep(
-    keywords: Keywords, options: KeepOptions, reporter: Reporter, own: Keywords | None = None
-) -> None:
-    """Make the links and sidecars that were asked for.
-
-    With the photos' `own` keywords, the others are marked as suggestions.
-    """
+def keep(keywords: Keywords, options: KeepOptions, reporter: Reporter) -> None:
+    """Make the links and sidecars that were asked for."""
     if options.links:
         write_links(keywords, options.links)
         reporter.info(f"photos linked in {options.links}: {len(keywords):,}")
     if options.sidecars or options.lightroom:
         named = {photo: words for photo, words in keywords.items() if words[0].casefold() != OTHER}
-        write_sidecars(named, options.lightroom, own)
+        write_sidecars(named, options.lightroom)
         reporter.info(f"photos with keywords in their sidecars: {len(named):,}")
 
 
-def write_sidecars(keywords: Keywords, short: bool, own: Keywords | None = None) -> None:
+def write_sidecars(keywords: Keywords, short: bool) -> None:
     """Add each photo's keywords to its sidecar. Those that fail are named after the rest."""
     failures = []
     for photo, words in keywords.items():
         for sidecar in sidecars_of(photo, short):
             try:
-                if own and not sidecar.exists():  # programs read it in the place of the photo's
-                    add_keywords(sidecar, own[photo])
-                add_keywords(sidecar, words, are_suggested=own is not None)
+                add_keywords(sidecar, words, describe_file(photo, photo).keywords)
             except InputError as error:
                 failures.append(str(error))
             except OSError as error:

@@ -15,6 +15,7 @@ from zsl.datasets.prototypes import Prototypes, save_prototypes
 
 PROTOTYPES = "prototypes.npz"
 WORD_WEIGHTS = "word-weights.json"
+LEARNED = "learned.json"  # what a recipe needs for further classes, beside its settings
 
 
 @dataclass(frozen=True)
@@ -42,6 +43,10 @@ class BuiltPrototypes:
         )
         if self.word_weights is not None:
             (folder / WORD_WEIGHTS).write_text(json.dumps(self.word_weights))
+        attention, visualness = self.recipe.attention, self.recipe.visualness.measured
+        if attention or visualness:
+            learned = {"format_version": 1, "attention": attention, "visualness": visualness}
+            (folder / LEARNED).write_text(json.dumps(learned))
 
 
 @dataclass(frozen=True)

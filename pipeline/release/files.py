@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from pipeline.errors import InputError
+from pipeline.prototypes.builder import LEARNED
 from pipeline.store.manifest import list_files
 from zsl.datasets.npz import read_npz
 from zsl.errors import quote_first_few
@@ -18,6 +19,7 @@ ABOUT = "release.json"
 CARD = "README.md"
 VECTORS = "vectors"
 PROTOTYPES = "prototypes.npz"
+PROTOTYPES_TABLE = "prototypes.parquet"
 CLASSES = "classes.csv"
 SCORES = "scores.json"
 KEYWORDS = "keywords.npz"
@@ -33,13 +35,28 @@ SUM_LINE = re.compile(rb"([0-9a-f]{64})  ((?:\w[\w.-]*/)?\w[\w.-]*)\n")
 
 def is_release_file(name: str) -> bool:
     """Whether a release may have a file of this name."""
-    own = (SUMS, ABOUT, CARD, PROTOTYPES, CLASSES, SCORES, KEYWORDS, *EXPORTS.values())
-    return name in own or name.startswith(f"{VECTORS}/")
+    own = (SUMS, ABOUT, CARD, PROTOTYPES, PROTOTYPES_TABLE, LEARNED, CLASSES, SCORES, KEYWORDS)
+    return name in (*own, *EXPORTS.values()) or name.startswith(f"{VECTORS}/")
 
 
 def alignment_warning(release: str, problem: str) -> str:
     """Say what follows for a user from the `not_aligned` of a release's `release.json`."""
     return f"{release} is in another space, since {problem}; fit classifiers on it again"
+
+
+def write_prototypes_table(prototypes: Path, path: Path) -> None:
+    """Write a prototypes file as Parquet, for readers outside Python."""
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    arrays = read_npz(prototypes, "ids", "names", "vectors", "coverage")
+    columns = {
+        "id": arrays["ids"].tolist(),
+        "name": arrays["names"].tolist(),
+        "vector": pa.array(list(arrays["vectors"]), pa.list_(pa.float32())),
+        "coverage": arrays["coverage"].tolist(),
+    }
+    pq.write_table(pa.table(columns, metadata={"format_version": str(FORMAT_VERSION)}), path)
 
 
 def write_sums(folder: Path) -> None:

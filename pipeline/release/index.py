@@ -49,6 +49,11 @@ class Entry(Origin):
     note: str = ""  # why it was promoted, was not, or was withdrawn
 
     @property
+    def is_retired(self) -> bool:
+        """Whether nobody may use it any more."""
+        return self.forgotten or self.state == "withdrawn"
+
+    @property
     def is_proxy(self) -> bool:
         """Whether its score is from a classifier's rows, and not from images."""
         return self.validation is not None and self.validation.proxy

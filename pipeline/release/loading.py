@@ -181,7 +181,7 @@ def locate(location: str, even_if_forgotten: bool = False) -> StoredRelease:
         )
     series, version = Series.at(location)
     index = series.index()
-    _drop_retired_from_cache(index)
+    drop_retired_from_cache(index)
     entry = series.entry(index, version)
     if entry.forgotten and not even_if_forgotten:
         raise InputError(f"{series}/v{entry.version} cannot be used: {FORGOTTEN_NOTE}")
@@ -208,11 +208,9 @@ def refuse_forgotten_file(path: Path) -> None:
             locate(str(folder))
 
 
-def _drop_retired_from_cache(index: Index) -> None:
+def drop_retired_from_cache(index: Index) -> None:
     """Delete this machine's downloads of the releases that were withdrawn or forgotten since."""
-    retired = {
-        each.checksum for each in index.releases if each.forgotten or each.state == "withdrawn"
-    }
+    retired = {each.checksum for each in index.releases if each.is_retired}
     for folder in (cache_folder() / "releases").glob("*/"):
         if folder.name in retired:
             shutil.rmtree(folder, ignore_errors=True)

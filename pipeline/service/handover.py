@@ -6,6 +6,7 @@ only wakes the next DAG, whose run then takes every job that waits for it in the
 
 from collections.abc import Sequence
 
+from pipeline.service import progress
 from pipeline.service.jobs import Session
 from pipeline.store.local import JOBS
 
@@ -17,7 +18,7 @@ def offer(asset: str, jobs: Sequence[str]) -> None:
         store.write(f"{job}/{asset}.offered", b"")
 
 
-def take(asset: str, run: str) -> list[str]:
+def take(asset: str, dag: str, run: str) -> list[str]:
     """Claim and return the waiting jobs that no other run has. A retry gets the same again."""
     store = Session.open().store
     taken = []
@@ -30,5 +31,6 @@ def take(asset: str, run: str) -> list[str]:
         if f"{asset}.taken" not in files:
             store.create(marker, run.encode())  # of two runs that try at once, the first wins
         if store.read(marker) == run.encode():
+            progress.note(store, job, f"{dag}/{run}")
             taken.append(job)
     return taken

@@ -1,4 +1,4 @@
-"""A job is one class list on its way to a release. Tasks pass on only its path in the store."""
+"""A job is one pass from corpora to releases. Tasks pass on only its path in the store."""
 
 import logging
 import math
@@ -13,6 +13,7 @@ from typing import Self, TypeVar
 
 from pydantic import BaseModel
 
+from pipeline.classes.queries import joined_queries
 from pipeline.engine.sharing import SharingRunner
 from pipeline.engine.stage import Progress, Reporter
 from pipeline.errors import InputError
@@ -22,7 +23,7 @@ from pipeline.store.artifact import Artifact
 from pipeline.store.local import JOBS, Store
 from pipeline.workflows.config import Config, load_config
 from pipeline.workflows.grid import Grid, runner_for
-from pipeline.workflows.release_configs import for_release
+from pipeline.workflows.release_configs import for_release, has_own_list
 
 CONFIG_VARIABLE = "TAGVEC_CONFIG"
 MAX_BATCHES = 1000  # Airflow maps a task over at most 1,024 items
@@ -54,8 +55,7 @@ class Job(BaseModel):
     """What job.json holds, in the job's folder in the store."""
 
     format_version: int = 1
-    name: str | None = None  # of its releases
-    classes: str | None = None  # a file's name in the job's folder; None for the config's own
+    lists: dict[str, str] = {}  # the store's copy of each further class list, by its series
     files: dict[str, list[SourceFile]] = {}  # by corpus, listed once for all machines
     corpora: dict[str, list[str]] = {}  # their fingerprints, once they are gathered
 
@@ -96,7 +96,7 @@ class LogReporter(Reporter):
 class Session:
     """A job as one task sees it."""
 
-    base: Config  # the service's config, before the job's classes are put in
+    base: Config  # the service's config, before the job's lists are put in
     runner: SharingRunner
     path: str  # of the job's folder in the store
 
@@ -131,21 +131,35 @@ class Session:
         """The job as it was stored when this session first read it."""
         return Job.model_validate_json(self.read(f"{self.path}/job.json"))
 
-    @cached_property
-    def classes(self) -> Path | None:
-        """A local copy of the job's class list, or None if it uses the config's own."""
-        if not self.job.classes:
-            return None
-        path = self.store.local_work() / Path(self.path).name / self.job.classes
-        self.store.download(f"{self.path}/{self.job.classes}", path)
+    def local_copy(self, stored: str) -> Path:
+        """A class list of the store, on this machine."""
+        path = self.store.local_work() / Path(self.path).name / Path(stored).name
+        self.store.download(stored, path)
         return path
 
     @cached_property
     def config(self) -> Config:
-        """The service's config, adapted to the job's classes and name."""
-        if self.base.publish.to or self.classes:
-            return for_release(self.base, self.classes, self.job.name)
-        return self.base
+        """The service's config. Its corpora serve the job's further lists too."""
+        config = self.base
+        if not config.publish.to:
+            return config
+        lists = {name: self.local_copy(stored) for name, stored in self.job.lists.items()}
+        if lists and not has_own_list(config):
+            oldest = next(iter(lists))
+            config = for_release(config, lists[oldest], oldest)
+        config = for_release(config)
+        if not lists:
+            return config
+        corpora = {}
+        for name, table in config.corpora.items():
+            own = {"collect": table.collect, "classes": table.classes}
+            joined = {
+                key: joined_queries([first, *lists.values()], self.runner)
+                for key, first in own.items()
+                if first
+            }
+            corpora[name] = table.model_copy(update=joined)
+        return config.model_copy(update={"corpora": corpora})
 
     @cached_property
     def grid(self) -> Grid:

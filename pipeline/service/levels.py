@@ -11,6 +11,7 @@ from pathlib import Path
 from pydantic import BaseModel
 
 from pipeline.engine.stage import Stage
+from pipeline.service import progress
 from pipeline.service.jobs import MAX_BATCHES, Session, batched, log
 from pipeline.workflows.corpora import import_stage
 from pipeline.workflows.scoring import shard_stages
@@ -71,6 +72,7 @@ def plan(level: str, paths: Sequence[str]) -> list[str]:
     planned = set()  # jobs may share a stage, which only the first one gets
     for path in paths:
         session = Session.open(path)
+        progress.note(session.store, path, step=level)
         items: list[tuple[str, str | None]] = []
         for _, stage in LEVELS[level](session):
             fingerprint = stage.fingerprint

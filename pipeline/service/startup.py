@@ -46,11 +46,17 @@ def check_api_server() -> None:
     urlopen(url, timeout=HEALTH_TIMEOUT_SECONDS).close()
 
 
+def check_server() -> None:
+    """Raise an error unless `tagvec serve` answers on this machine."""
+    urlopen("http://127.0.0.1:8000/health", timeout=HEALTH_TIMEOUT_SECONDS).close()
+
+
 STEPS = {
     "check-config": check_config,
     "create-buckets": create_buckets,
     "print-passwords": print_passwords,
     "check-api-server": check_api_server,
+    "check-server": check_server,
 }
 
 

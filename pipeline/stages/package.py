@@ -15,7 +15,7 @@ from pipeline.classes.class_list import ClassEntry
 from pipeline.engine.options import Options, choice
 from pipeline.engine.stage import Outcome, Stage, Workspace
 from pipeline.files.delimited import csv_text
-from pipeline.prototypes.builder import PROTOTYPES, WORD_WEIGHTS
+from pipeline.prototypes.builder import LEARNED, PROTOTYPES, WORD_WEIGHTS
 from pipeline.release import files
 from pipeline.release.card import model_card
 from pipeline.release.files import measure_coverage
@@ -48,7 +48,7 @@ class PackageStage(Stage):
     """Writes a release's folder: vectors, exports, prototypes, scores, card and checksums."""
 
     KIND = "package"
-    REVISION = 4
+    REVISION = 5
 
     name: str
     options: ReleaseOptions
@@ -109,6 +109,9 @@ class PackageStage(Stage):
             copy_artifact(replace(self.vectors, manifest=untimed), work.out / files.VECTORS)
             formats = self._export_vectors(work.out)
         shutil.copyfile(self.prototypes.path / PROTOTYPES, work.out / files.PROTOTYPES)
+        files.write_prototypes_table(work.out / files.PROTOTYPES, work.out / files.PROTOTYPES_TABLE)
+        for path in self.prototypes.files(LEARNED):
+            shutil.copyfile(path, work.out / LEARNED)
         about = self._about() | {"formats": formats}
         if self.keywords:
             shutil.copyfile(self.keywords.path / files.KEYWORDS, work.out / files.KEYWORDS)

@@ -21,7 +21,7 @@ class PrototypesStage(Stage):
     """Embeds each class's texts and combines them, by a recipe, into one vector per class."""
 
     KIND = "prototypes"
-    REVISION = 1
+    REVISION = 2
 
     texts: ClassTexts
     vectors: VectorSource

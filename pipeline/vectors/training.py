@@ -96,14 +96,18 @@ def run_training(runner: Runner, training: Training, label: str) -> Artifact:
     """Carry out a plan, unless its counts include a forgotten owner."""
     if isinstance(training, Artifact):
         return training
-    pairs = training.pairs
+    refuse_stale_pairs(runner, training.pairs)
+    vectors = runner.run(training, label)
+    mark_current(runner.store, vectors.manifest)  # the counts may be the same without that owner
+    return vectors
+
+
+def refuse_stale_pairs(runner: Runner, pairs: Artifact) -> None:
+    """Refuse counts that include a forgotten owner."""
     if is_stale(runner.store, pairs.manifest):
         raise InputError(
             f"{pairs.home} is stale: it counts a forgotten owner; run `tagvec pairs` again"
         )
-    vectors = runner.run(training, label)
-    mark_current(runner.store, vectors.manifest)  # the counts may be the same without that owner
-    return vectors
 
 
 def _latest_start(

@@ -9,9 +9,12 @@ from pipeline.store.artifact import Artifact
 from pipeline.store.output import check_names
 from pipeline.store.ownership import is_unchanged
 from pipeline.workflows.config import Config
+from pipeline.workflows.config.tables import PublishConfig
 from pipeline.workflows.grid import Grid
+from pipeline.workflows.publishing import publish_vectors
 from pipeline.workflows.running import check_results_folder, save_results
 
+RELEASES = "releases"
 STAND_IN = """\
 This demo is a stand-in for Flickr and ImageNet-500; its scores say nothing about either.
   Corpus: the 21,841 WordNet entries of ImageNet's classes, in place of tagged photos.
@@ -20,7 +23,7 @@ This demo is a stand-in for Flickr and ImageNet-500; its scores say nothing abou
 
 
 def run_demo(runner: Runner, out: Path) -> RunResults:
-    """Run the demo, and leave its inputs and results in `out`."""
+    """Run the demo, and leave its inputs, its results and a release in `out`."""
     check_results_folder(out)
     inputs = runner.run(DemoInputs(), "")
     taken = [
@@ -32,6 +35,11 @@ def run_demo(runner: Runner, out: Path) -> RunResults:
     results = Grid(demo_config(inputs), runner).run()
     results.note = STAND_IN
     save_results(results, out, inputs)
+    vectors = str(results.vectors["wordnet/word2vec"].fetched_folder)
+    options = PublishConfig(to=str(out.resolve() / RELEASES), formats=[])
+    publish_vectors(
+        runner, vectors, inputs.path / CLASSES, [inputs.path / FEATURES], options, "demo"
+    )
     return results
 
 

@@ -45,6 +45,12 @@ def for_release(config: Config, classes: Given | None = None, name: str | None =
     return config.model_copy(update={"corpora": corpora, "datasets": datasets, "publish": publish})
 
 
+def has_own_list(config: Config) -> bool:
+    """Whether the config names a class list that it could publish."""
+    in_corpora = any(table.collect or table.classes for table in config.corpora.values())
+    return in_corpora or _published_dataset(config) is not None
+
+
 def for_quick_release(
     config: Config, classes: Given | None, name: str | None
 ) -> tuple[Config, StoredRelease]:

@@ -21,7 +21,7 @@ from pipeline.report.tags import tags_text
 from pipeline.store.output import OutputFile
 from pipeline.vectors.keywords import keywords_stage, released_keywords
 from pipeline.vectors.opening import encoder_input
-from pipeline.workflows.corpora import open_counts
+from pipeline.vectors.training import refuse_stale_pairs
 from zsl.errors import quote_first_few
 from zsl.features.listing import ImageFile
 
@@ -57,7 +57,7 @@ def tag_photos(
     if unknown:
         runner.reporter.warn(f"not among the keywords of {source}: {quote_first_few(unknown)}")
 
-    own = _own_tags(runner, listed)
+    own = _own_tags(runner, listed) if options.own_tags else {}
     path_of = {shown_name(photo.name): photo.path for photo in listed}
     if photos:
         networks = Networks(encoder_input(runner, DEFAULT_IMAGE_TEXT), None, options.device)
@@ -65,7 +65,7 @@ def tag_photos(
         assert features.image_text is not None
         tags = Tags(file.names, [])
         for name, row in zip(file.names, features.image_text, strict=True):
-            known = [*given, *own[path_of[name]]] if options.own_tags else given
+            known = given + own.get(path_of[name], [])
             tags.tags.append(tagger.suggest(row, known, options.top, options.min_confidence))
     else:
         tags = Tags([""], [tagger.suggest(None, given, options.top, options.min_confidence)])
@@ -79,7 +79,7 @@ def tag_photos(
         for name, suggested in zip(tags.images, tags.tags, strict=True):
             if suggested:
                 keywords[path_of[name]] = [each.tag for each in suggested]
-        keep(keywords, options, runner.reporter, own)
+        keep(keywords, options, runner.reporter)
     return tags
 
 
@@ -87,8 +87,9 @@ def open_keywords(runner: Runner, source: str) -> Vocabulary:
     """The keywords of a release, or those of a pairs folder, which the store then keeps."""
     if is_release(source):
         return released_keywords(locate(source))
-    stage = keywords_stage(runner, open_counts(runner, Path(source)))
-    return Vocabulary.load(runner.run(stage, "").path / KEYWORDS)
+    pairs = runner.store.input_artifact(Path(source), "pairs")
+    refuse_stale_pairs(runner, pairs)
+    return Vocabulary.load(runner.run(keywords_stage(runner, pairs), "").path / KEYWORDS)
 
 
 def _own_tags(runner: Runner, photos: Sequence[ImageFile]) -> dict[Path, list[str]]:

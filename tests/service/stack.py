@@ -110,7 +110,7 @@ class Stack:
         for name in WORKERS:
             self.start_worker(name)
         self._log_in()
-        eventually(lambda: len(self.get("dags")["dags"]) == 6, "the DAGs", 120)
+        eventually(lambda: len(self.get("dags")["dags"]) == 7, "the DAGs", 120)
         for name in WORKERS:
             eventually(lambda name=name: self._is_ready(name), name, 120)
 

@@ -1,6 +1,8 @@
 """The service on a real cluster. Each test goes on from the state that the one before left."""
 
+import gzip
 import json
+import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -8,15 +10,18 @@ from types import SimpleNamespace
 
 import pytest
 import s3fs
+from markdown_it import MarkdownIt
 
 import pipeline
 from pipeline.release.targets import open_target
 from pipeline.store import open_store
+from tests.archives import page, response, warc_record
 from tests.file_server import FileServer
 from tests.flickr_server import FlickrServer
+from tests.served import serving
 from tests.service import world
 from tests.service.stack import START, WORKERS, Stack, eventually
-from tests.support import ANIMALS, COLOURS, read_counts
+from tests.support import ANIMALS, COLOURS, ROOT, read_counts, run_in_shell
 
 pytestmark = [pytest.mark.service, pytest.mark.slow, pytest.mark.xdist_group("cluster")]
 KEY = "5ec7e7c0ffee0123456789abcdef0123"
@@ -36,7 +41,8 @@ def cluster(tmp_path_factory):
         web.files |= world.archives()
         config = world.write_config(stack.folder / "config", flickr, web, RELEASES, WATCH)
         refreshing = 'dim = 16\nstart_from = "latest"'  # as in examples/service.toml
-        config.write_text(config.read_text().replace("dim = 16", refreshing))
+        text = config.read_text().replace("dim = 16", refreshing)
+        config.write_text(text.replace("[publish]", "[publish]\nmargin = 20"))
         connection = {"conn_type": "generic", "login": KEY, "password": "feedface"}
         stack.environment |= {
             "AIRFLOW_CONN_FLICKR": json.dumps(connection),
@@ -131,25 +137,63 @@ def test_a_run_with_nothing_new_does_nothing(cluster, tagvec):
 def test_quick_mode_trains_nothing(cluster):
     trained = artifacts()["vectors"]
     assert not cluster.stack.trigger("quick", name="../up", classes=["tiger"]).ok
-    assert cluster.stack.trigger("quick", name="pets", classes=["red tiger", "horse"]).ok
+    tokens = MarkdownIt().parse((ROOT / "docs/how-to/run-the-service.md").read_text("utf-8"))
+    [example] = [token.content for token in tokens if "/auth/token" in token.content]
+    Path(".env").write_text((cluster.stack.folder / ".env").read_text())
+    run_in_shell(example.replace("8080", str(cluster.stack.api_port)), Path(sys.executable).parent)
     cluster.stack.wait_for("quick", 1)
     assert pipeline.load_release(f"{RELEASES}/pets").ids == ["red tiger", "horse"]
     assert artifacts()["vectors"] == trained
 
 
-def test_a_watched_list_with_ten_more_classes_queries_only_those(cluster, tagvec):
+def events(cluster, kind):
+    return [event for event in map(json.loads, cluster.web.posted) if event["event"] == kind]
+
+
+def test_a_watched_list_brings_new_records_to_every_list_and_to_the_server(cluster, tagvec):
     fs = s3fs.S3FileSystem(skip_instance_cache=True)
     names = COLOURS + ANIMALS + world.MORE
     fs.pipe(f"{WATCH}/more.txt", "\n".join(names).encode())
     cluster.flickr.calls.clear()
     threading.Event().wait(11)  # until the file counts as settled
-    assert cluster.stack.trigger("watch").ok
-    cluster.stack.wait_for("publish", 3)
+    with serving(RELEASES, "--poll", "2") as client:
+
+        def version(name):
+            return client.post(f"/v1/{name}/prototypes", json={"classes": ["tiger"]}).json()[
+                "version"
+            ]
+
+        assert (version("animals"), version("pets")) == (1, 1)
+        assert cluster.stack.trigger("watch").ok
+        cluster.stack.wait_for("publish", 3)
+        eventually(lambda: (version("animals"), version("pets")) == (2, 2), "the server", 30)
     assert sorted(cluster.flickr.queries) == world.MORE
-    release = pipeline.load_release(f"{RELEASES}/more")
-    assert release.ids == names
-    assert "extraj" in release.vectors
-    assert versions(tagvec, "animals") == [1]
+    releases = [pipeline.load_release(f"{RELEASES}/{name}") for name in ("more", "animals", "pets")]
+    assert releases[0].ids == names
+    assert "extraj" in releases[0].vectors
+    assert len({each.about["space"] for each in releases}) == 1
+    assert {"more/v1", "animals/v2", "pets/v2"} <= {
+        e["release"] for e in events(cluster, "published")
+    }
+    newest = tagvec("status --json --store", STORE).json()["runs"][0]
+    assert (newest["name"], newest["state"], newest["flickr_calls"]) == ("more", "done", 10)
+
+
+def test_a_broken_corpus_is_held_back_and_heard_of(cluster):
+    for home in WORKERS:
+        config = cluster.stack.folder / home / "config/tagvec.toml"
+        # Only the web pages are left, and they have lost their animals and colours.
+        text = config.read_text().replace('collect = "words.txt"', "")
+        text = text.replace('start_from = "latest"', "").replace("min_users = 2", "min_users = 1")
+        config.write_text(text.partition("[embeddings.glove]")[0] + text[text.index("[datasets") :])
+    broken = warc_record(response(page("red outdoors", "green indoors", "blue sky")))
+    cluster.web.files |= dict.fromkeys(world.archives(), gzip.compress(broken))
+    assert cluster.stack.trigger("collect").ok
+    cluster.stack.wait_for("publish", 4)
+    [held] = events(cluster, "held_back")
+    assert "animals/v3 is held back" in held["text"]
+    assert events(cluster, "corpus_shrank")
+    assert pipeline.load_release(f"{RELEASES}/animals").version == 2
 
 
 def test_the_s3_server_loses_no_concurrent_update(cluster):
@@ -167,10 +211,10 @@ def test_the_s3_server_loses_no_concurrent_update(cluster):
 
 def test_every_dag_has_succeeded_and_a_failure_alerts(cluster):
     stack = cluster.stack
-    assert len({run["dag_id"] for run in stack.runs() if run["state"] == "success"}) == 6
+    assert len({run["dag_id"] for run in stack.runs() if run["state"] == "success"}) == 7
     assert stack.trigger("quick", name="none", classes=["tiger", "n00000001"]).ok
-    [alert] = eventually(lambda: cluster.web.posted, "the alert")
-    assert "classes, line 2" in json.loads(alert)["text"]
+    [alert] = eventually(lambda: events(cluster, "failed"), "the alert")
+    assert "classes, line 2" in alert["text"]
     logs = [*stack.folder.glob("*.log"), *stack.task_logs(WORKERS[0]), *stack.task_logs(WORKERS[1])]
     assert not [log for log in logs if KEY.encode() in log.read_bytes()]
 

@@ -52,7 +52,7 @@ def test_compose_accepts_the_file_only_with_secrets():
     assert policies.pop("init") == ("build", True)
     assert set(policies.values()) == {("never", False)}
     assert ours == {name: [name.removeprefix("gpu-").removeprefix("fallback-")] for name in ours}
-    assert len(ours) == 7
+    assert len(ours) == 8
     for name, service in services.items():
         assert name == "init" or service["healthcheck"]["test"]
         assert name in ours or service["user"] not in ("root", "0")

@@ -1,12 +1,14 @@
 """The tasks' own work, called in the DAGs' order without Airflow."""
 
+import json
 import os
+import time
 from pathlib import Path
 
 import pytest
 
 import pipeline
-from pipeline.service import class_lists, flickr, levels, steps
+from pipeline.service import alerts, class_lists, flickr, levels, progress, steps
 from pipeline.service.jobs import batched
 from pipeline.sources.flickr.plan import CollectOptions, Plan
 from pipeline.store import open_store
@@ -24,7 +26,15 @@ def server(tmp_path, web, monkeypatch):
         monkeypatch.setenv("TAGVEC_CONFIG", str(config))
         monkeypatch.setenv("FLICKR_API_KEY", KEY)
         monkeypatch.setenv("FLICKR_API_SECRET", "x")
+        monkeypatch.setenv("TAGVEC_ALERT_URL", f"{web.url}/alerts")
         yield server
+
+
+def events(web):
+    """Those since the last look."""
+    found = [json.loads(each) for each in web.posted]
+    web.posted.clear()
+    return [(each["event"], each.get("release")) for each in found]
 
 
 def edit_config(old, new):
@@ -41,9 +51,9 @@ def run_level(name, job):
     return len(batches)
 
 
-def collect():
+def collect(*request):
     """Do tagvec_collect's work. Return the job, or None if queries are left for later."""
-    job = steps.start(None, None, None)
+    job = steps.start(request or (None, None, None), "collect/first")
     for batch in flickr.plan_queries(job):
         flickr.collect_batch(batch)
     run_level("files", job)
@@ -162,12 +172,86 @@ def test_only_new_or_changed_lists_in_the_watched_folder_start_a_run(server):
     os.utime("lists/Sea birds.txt", (1, 1))
     [run] = class_lists.runs_for_changed_lists()
     assert run["conf"]["name"] == "Sea-birds"
-    steps.start(**run["conf"], classes=None)
+    steps.start((*run["conf"].values(), None))
     assert not class_lists.runs_for_changed_lists()
     Path("lists/Sea birds.txt").write_text("gull\nn99999999\n")
     os.utime("lists/Sea birds.txt", (2, 2))
     [changed] = class_lists.runs_for_changed_lists()
     assert changed["trigger_run_id"] != run["trigger_run_id"]
     with pytest.raises(ValueError, match=r"lists/Sea birds\.txt, line 2"):
-        steps.start(**changed["conf"], classes=None)
+        steps.start((*changed["conf"].values(), None))
     assert not server.calls
+
+
+def only_word2vec():
+    edit_config("[embeddings.glove]\ndim = 16\n\n[embeddings.fasttext]\ndim = 16", "")
+    edit_config("dim = 16", 'dim = 16\nstart_from = "latest"')
+    edit_config("[publish]", "[publish]\nmargin = 100")
+
+
+def test_every_list_follows_the_one_training(server, web, tagvec):
+    only_word2vec()
+    steps.release(collect())
+    steps.quick_release(("pets", None, ["red tiger, tigress", "horse"]))
+    assert events(web) == [("published", "animals/v1"), ("published", "pets/v1")]
+
+    steps.release(collect("more", None, world.MORE[:2]))
+    assert sorted(events(web)) == [
+        ("published", each) for each in ("animals/v2", "more/v1", "pets/v2")
+    ]
+    releases = [pipeline.load_release(f"out/{name}") for name in ("animals", "more", "pets")]
+    assert len({each.about["vectors"]["checksum"] for each in releases}) == 1
+    assert releases[2].ids == pipeline.load_release("out/pets/v1").ids
+
+    steps.release(collect())
+    assert events(web) == []
+    runs = sorted(tagvec("status --json").json()["runs"], key=lambda run: run["flickr_calls"])
+    assert [run["flickr_calls"] for run in runs] == [0, 0, 2, 10]
+    assert {run["state"] for run in runs} == {"done"}
+    assert "published more/v1" in tagvec("status").out
+
+    owner = world.photos()[0].owner
+    tagvec("forget", owner)
+    steps.release(collect())
+    assert [pipeline.load_release(f"out/{name}").version for name in ("more", "pets")] == [2, 3]
+
+
+def test_a_config_without_a_list_trains_for_the_oldest_one(server):
+    Path("tagvec.toml").write_text(
+        '[corpora.own]\nfiles = "photos.jsonl"\n[embeddings.svd]\ndim = 8\n[publish]\nto = "out"'
+    )
+    steps.release(collect("second", None, COLOURS))
+    steps.release(collect("first", None, ANIMALS))
+    assert pipeline.load_release("out/first").about["vectors_from"]["release"] == "second/v1"
+
+
+def test_a_broken_corpus_is_heard_of(server, web):
+    Path("tagvec.toml").write_text(
+        '[corpora.own]\nfiles = "photos.jsonl"\n[embeddings.svd]\ndim = 8\n[publish]\nto = "out"\n'
+        '[datasets.animals]\nfeatures = "features.npz"\nclasses = "classes.tsv"'
+    )
+    steps.release(collect())
+    lines = Path("photos.jsonl").read_text().splitlines(keepends=True)
+    Path("photos.jsonl").write_text("".join(lines[:120]))
+    web.posted.clear()
+    steps.release(collect())
+    assert "covers" in json.loads(web.posted[1])["reason"]
+    assert events(web) == [("corpus_shrank", None), ("held_back", "animals/v2")]
+
+
+def test_a_long_time_without_success_alerts_once(server, web, monkeypatch):
+    edit_config("@once", "@weekly")
+    start = time.time()
+    for days, expected in [(0, []), (13, []), (15, [("overdue", None)]), (16, [])]:
+        monkeypatch.setattr("time.time", lambda days=days: start + days * 86_400)
+        alerts.check_overdue()
+        assert events(web) == expected
+
+
+def test_status_shows_where_a_run_is_and_where_it_failed(server, tagvec):
+    assert "no store" in tagvec.error("status")
+    run_level("words", collect())
+    [run] = tagvec("status tagvec.toml --json").json()["runs"]
+    assert (run["run"], run["state"], run["step"]) == ("first", "running", "words")
+    progress.note_failure(open_store(None), "collect/first", "the disk is full")
+    assert "the disk is full" in tagvec("status").out

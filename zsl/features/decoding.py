@@ -13,7 +13,6 @@ FORMATS = ("JPEG", "PNG", "WEBP", "GIF", "BMP", "TIFF", "AVIF", "HEIF", "PPM")
 MAX_PIXELS = 150_000_000
 MAX_ASPECT = 20  # a thinner strip would be enormous once its short side is enlarged
 WHITE_LEVELS = (1, 255, 4095, 65535)
-TOO_LARGE = f"images of over {MAX_PIXELS // 10**6} megapixels"
 
 warnings.filterwarnings("ignore", module=r"PIL\.")  # about metadata and sizes that do no harm
 # It turns a photo upright itself and resets the EXIF orientation, so none is turned twice.
@@ -24,14 +23,14 @@ class BrokenImageError(Exception):
     """An image cannot be used. The message is the reason under which it is counted."""
 
 
-def decode(content: bytes, side: int | None = None) -> Image.Image:
+def decode(content: bytes, side: int | None = None, max_pixels: int = MAX_PIXELS) -> Image.Image:
     """The image as upright RGB. Raises `BrokenImageError` if it is unreadable or too large.
 
     If it is only needed with a shorter `side` of so many pixels, a JPEG is decoded smaller.
     """
     try:
         with Image.open(io.BytesIO(content), formats=FORMATS) as image:
-            if image.width * image.height > MAX_PIXELS:
+            if image.width * image.height > max_pixels:
                 raise Image.DecompressionBombError
             if side:
                 image.draft(None, (side, side))
@@ -40,7 +39,7 @@ def decode(content: bytes, side: int | None = None) -> Image.Image:
                 ImageOps.exif_transpose(image, in_place=True)
             return _as_rgb(_trimmed(image))
     except Image.DecompressionBombError:
-        raise BrokenImageError(TOO_LARGE) from None
+        raise BrokenImageError(f"images of over {max_pixels // 10**6} megapixels") from None
     except UnidentifiedImageError:
         raise BrokenImageError("files that are not images") from None
     except (OSError, ValueError, SyntaxError, EOFError, RuntimeError):

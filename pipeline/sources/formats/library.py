@@ -18,6 +18,7 @@ def read_library(reading: Reading) -> Iterator[pa.Table]:
 
 def _records(reading: Reading) -> Iterator[Record]:
     shards = list_shards(reading.path, reading.outcome.dropped)
+    del reading.outcome.dropped["text and data files"]  # the sidecars are among these
     paths = [shard.root / name for shard in shards for name in shard.names]
     for number, path in enumerate(paths, start=1):
         reading.progress(number / len(paths))

@@ -296,6 +296,12 @@ class ServiceConfig(Options):
         default=3, ge=0, le=20, description="How often a failed task is tried again."
     )
     retry_seconds: float = Field(default=300, ge=0, description="The wait before the first retry.")
+    overdue_hours: float | None = Field(
+        default=None,
+        gt=0,
+        description="Alert after so long without a successful run "
+        "[default: two turns of the schedule, and at least 24].",
+    )
     timeout_hours: float = Field(
         default=168, gt=0, le=MAX_TASK_HOURS, description="How long one task may take."
     )

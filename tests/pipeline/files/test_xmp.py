@@ -28,7 +28,8 @@ def tags(path):
 def test_a_new_sidecar_holds_any_text_once():
     add_keywords(Path("a.xmp"), AWKWARD)
     add_keywords(Path("a.xmp"), ["CAFÉ & <crème>", "otter\x00"])
-    assert tags("a.xmp") == {"SourceFile": "a.xmp", "Subject": [*AWKWARD, "otter "]}
+    added = [*AWKWARD, "otter "]
+    assert tags("a.xmp") == {"SourceFile": "a.xmp", "Subject": added, "Suggested": added}
 
 
 @pytest.mark.parametrize("earlier", [[], ["-Subject=old", "-HierarchicalSubject=Places|old"]])
@@ -41,7 +42,7 @@ def test_a_sidecar_keeps_all_that_it_held(earlier, layout):
     added = {"Subject": "otter"}
     if earlier:
         added = {"Subject": ["old", "otter"], "HierarchicalSubject": ["Places|old", "otter"]}
-    assert tags("a.xmp") == before | added
+    assert tags("a.xmp") == before | added | {"Suggested": "otter"}
 
 
 @pytest.mark.parametrize("content", [b"", b"<notes/>", b"<x:xmpmeta", b"\xff\xd8\xff"])

@@ -124,7 +124,7 @@ def test_the_report_of_a_second_release_compares_it(tagvec, first_release, monke
         tagvec("publish run.toml")
     else:
         monkeypatch.setenv("TAGVEC_CONFIG", "run.toml")
-        job = steps.start(None, None, None)
+        job = steps.start()
         steps.report(job)
         steps.release(job)
     results = json.loads((REPORT / "results.json").read_text())

@@ -105,6 +105,6 @@ def test_a_config_orders_by_its_last_counts(tagvec, flickr, photos, monkeypatch,
         tagvec("run tagvec.toml")
     else:
         monkeypatch.setenv("TAGVEC_CONFIG", str(config))
-        for batch in tasks.plan_queries(steps.start(None, None, None)):
+        for batch in tasks.plan_queries(steps.start()):
             tasks.collect_batch(batch)
     assert flickr.queries == ["okapi", "horse", "eagle"]

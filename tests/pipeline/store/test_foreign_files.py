@@ -42,7 +42,7 @@ FILE_COMMANDS = {
     "wiki-queries": "wiki-queries mine",
 }
 TESTED_APART = {"demo", "download", "publish", "withdraw", "promote", "rollback", "clean", "forget"}
-READ_ONLY = {"coverage", "diff", "neighbours", "evaluate", "releases", "verify"}
+READ_ONLY = {"coverage", "diff", "neighbours", "evaluate", "releases", "verify", "serve", "status"}
 SMALL_CONFIG = """
 [corpora.photos]
 files = "photos.jsonl"

@@ -73,7 +73,7 @@ def random_texts(monkeypatch, wordnet_folder):
 
 def test_given_tags_suggest_those_that_go_with_them(tagvec, random_texts):
     count(tagvec)
-    assert set(suggested(tagvec, "--from pairs --given Tiger,ZOO --top 2")) == {"stripes", "cat"}
+    assert set(suggested(tagvec, "--from pairs --given Tigers,ZOO --top 2")) == {"stripes", "cat"}
     found = api.tag(source="pairs", given=["pizza"], top=2, out="tags.csv")
     assert {each.tag for each in found.tags[0]} == {"food", "cheese"}
     assert Path("tags.csv").read_text().startswith("image,rank,tag,confidence")
@@ -110,6 +110,7 @@ def test_a_release_answers_alone_until_an_owner_is_forgotten(tagvec, random_text
     assert tagvec("tag --from releases/names --given zoo --store empty").out == from_pairs
     tagvec("forget user3")
     assert not list(Path("tagvec-store/artifacts").glob("keywords/*/*/*.npz"))
+    assert "forgotten" in tagvec.error("tag --from pairs --given zoo")
     assert "forgotten" in tagvec.error("tag --from releases/names/v1 --given zoo --store empty")
 
 
@@ -138,13 +139,15 @@ def test_a_library_gives_the_keywords_of_every_field_and_sidecar(tagvec):
     write_files({"b/raw.nef": b"not for Pillow", "b/@eaDir/a.jpg": b""}, "library")
     exiftool("-XMP:Subject=sea lion", "-XMP:Subject=Zürich", "library/a/xmp.jpg")
     exiftool("-IPTC:Keywords=café", "-DateTimeOriginal=2020:01:02 10:00:00", "library/a/iptc.jpg")
-    exiftool("-XPKeywords=猫;dog", "library/a/windows.jpg")
+    exiftool(
+        "-charset", "iptc=utf8", "-IPTC:Keywords=thé", "-XPKeywords=猫;dog", "library/a/windows.jpg"
+    )
     exiftool("-XMP:Subject=raw", "library/b/raw.xmp")
     assert "1 files without keywords" in tagvec("import library --out corpus").err
     owner_of = {tuple(record["tags"]): record["owner"] for record in read_corpus()}
-    assert set(owner_of) == {("sea lion", "Zürich"), ("café",), ("猫", "dog"), ("raw",)}
+    assert set(owner_of) == {("sea lion", "Zürich"), ("café",), ("thé", "猫", "dog"), ("raw",)}
     assert len(set(owner_of.values())) == 3
-    assert owner_of["sea lion", "Zürich"] == owner_of["猫", "dog"]
+    assert owner_of["sea lion", "Zürich"] == owner_of["thé", "猫", "dog"]
 
     Path("library/b/raw.xmp").write_text("<broken")
     assert "raw.xmp" in tagvec.error("import library --out corpus")
@@ -188,6 +191,7 @@ def test_real_photos_get_their_keywords(tagvec, shared):
     assert Path("tags.html").read_text().count("data:image/jpeg") == 3
 
     exiftool("-XMP:Subject=Pizza", "photos/pizza.jpg")
+    exiftool("-XMP:Rating=3", "photos/pizza.jpg.xmp")
     command = "tag photos/pizza.jpg --from pairs --top 2 --sidecars --json"
     first = tagvec(command).out
     assert {each["tag"] for each in json.loads(first)["images"][0]["tags"]} == {"food", "cheese"}

@@ -1,0 +1,1 @@
+"""`tagvec serve`: releases, labels and keywords over HTTP."""
