@@ -211,6 +211,8 @@ def test_the_s3_server_loses_no_concurrent_update(cluster):
 
 def test_every_dag_has_succeeded_and_a_failure_alerts(cluster):
     stack = cluster.stack
+    assert stack.trigger("monitor").ok
+    stack.wait_for("monitor", 1)
     assert len({run["dag_id"] for run in stack.runs() if run["state"] == "success"}) == 7
     assert stack.trigger("quick", name="none", classes=["tiger", "n00000001"]).ok
     [alert] = eventually(lambda: events(cluster, "failed"), "the alert")

@@ -210,7 +210,7 @@ def test_every_list_follows_the_one_training(server, web, tagvec):
     assert {run["state"] for run in runs} == {"done"}
     assert "published more/v1" in tagvec("status").out
 
-    owner = world.photos()[0].owner
+    owner = world.photos()[0]["owner"]
     tagvec("forget", owner)
     steps.release(collect())
     assert [pipeline.load_release(f"out/{name}").version for name in ("more", "pets")] == [2, 3]
