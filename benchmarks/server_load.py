@@ -37,7 +37,7 @@ async def megabytes(session: aiohttp.ClientSession) -> int:
 async def measure(home: Path, lists: list[list[str]], seconds: float) -> None:
     statuses: Counter[int] = Counter()
     times: list[float] = []
-    answers = defaultdict(set)  # by version and list
+    answers: defaultdict[tuple[bytes, int], set[bytes]] = defaultdict(set)  # by version and list
 
     async def client(number: int) -> None:
         while time.monotonic() < end:

@@ -91,6 +91,7 @@ class EvaluateKeywords(TypedDict, total=False):
     seed: int
     generalised: bool
     errors: bool
+    fit_on: str
     device: str
     preset: str
     class_format: str

@@ -13,8 +13,7 @@ from embeddings.recipes.recipe import Recipe, RecipeValidation
 
 Weights = tuple[float, ...]
 
-# Those tried for a space that joins others. With 0, it leaves their score as it was.
-ADDED_WEIGHTS = (0.0, 0.2, 0.5, 1.0)
+ADDED_WEIGHTS = (0.1, 0.3, 1.0)  # those tried for a space that joins others
 # Up to this many spaces, each is tried as the one that joins last. More join in their own order.
 MAX_IN_ANY_ORDER = 3
 
@@ -23,22 +22,31 @@ ANCESTORS = 6
 WEIGHS_BY_USERS_FROM = 3  # the first revision that does
 
 
-def choose_weights(spaces: int, accuracy: Callable[[Weights], float]) -> Weights:
-    """A weight for each space, which scores at least as well as those chosen for fewer spaces."""
+def choose_weights(spaces: int, accuracy: Callable[[Weights], Floats | float]) -> Weights:
+    """A weight for each space, which scores at least as well as those chosen for fewer spaces.
+
+    `accuracy` may give a figure for each class. A space then joins only if its gain over the
+    classes exceeds that gain's standard error, since a smaller one is as often a loss.
+    """
     accuracy = cache(accuracy)
+
+    def sure_gain(weights: Weights, without: Weights) -> float:
+        gains = np.atleast_1d(accuracy(weights) - accuracy(without))
+        return float(gains.mean() - gains.std() / np.sqrt(len(gains)))
 
     @cache
     def best_for(members: tuple[int, ...]) -> Weights:
         if len(members) == 1:
             return tuple(float(space in members) for space in range(spaces))
         joining_last = members if len(members) <= MAX_IN_ANY_ORDER else members[-1:]
+        fewer = []
         candidates = []
         for added in reversed(joining_last):
-            weights = list(best_for(tuple(space for space in members if space != added)))
+            fewer.append(best_for(tuple(space for space in members if space != added)))
             for weight in ADDED_WEIGHTS:
-                weights[added] = weight
-                candidates.append(tuple(weights))
-        return max(candidates, key=accuracy)
+                candidates.append((*fewer[-1][:added], weight, *fewer[-1][added + 1 :]))
+        without = max(fewer, key=lambda weights: np.mean(accuracy(weights)))
+        return max([without, *candidates], key=lambda weights: sure_gain(weights, without))
 
     return best_for(tuple(range(spaces)))
 
@@ -99,8 +107,9 @@ class BestRecipe(Recipe):
         if len(spaces) == 1:
             return self
 
-        def accuracy(weights: Weights) -> float:
-            return validation.accuracy(self._join(spaces, weights, class_vectors))
+        def accuracy(weights: Weights) -> Floats | float:
+            judge = validation.by_class or validation.accuracy
+            return judge(self._join(spaces, weights, class_vectors))
 
         return replace(self, weights=choose_weights(len(spaces), accuracy))
 
@@ -117,10 +126,10 @@ class BestRecipe(Recipe):
 
     def _join(self, spaces: list[Floats], weights: Weights, class_vectors: ClassVectors) -> Floats:
         if len(spaces) == 1 or self.revision < WEIGHS_BY_USERS_FROM:
-            return _concatenate(spaces, np.array(weights))
+            return concatenate(spaces, np.array(weights))
         supports = class_vectors.support.T
         spaces = [space * support[:, None] for space, support in zip(spaces, supports, strict=True)]
-        prototypes = _concatenate(spaces, np.array(weights))
+        prototypes = concatenate(spaces, np.array(weights))
         # A class that only spaces of weight 0 know still needs a prototype.
         is_empty = ~prototypes.any(axis=1)
         prototypes[is_empty] = np.hstack([space[is_empty] for space in spaces])
@@ -159,7 +168,7 @@ class BestRecipe(Recipe):
         return np.split(normalise(mixed), boundaries, axis=1)
 
 
-def _concatenate(spaces: list[Floats], weights: Floats) -> Floats:
+def concatenate(spaces: list[Floats], weights: Floats) -> Floats:
     """Join the spaces side by side, each with its weight's share of the squared length."""
     scales = np.sqrt(weights / weights.sum()).tolist()
     return np.hstack([scale * space for scale, space in zip(scales, spaces, strict=True)])

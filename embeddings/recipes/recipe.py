@@ -27,6 +27,7 @@ class RecipeValidation(NamedTuple):
 
     images: ClassMeans
     accuracy: Callable[[Floats], float]  # of one prototype per class, on held-out seen classes
+    by_class: Callable[[Floats], Floats] | None = None  # each such class's, by the model `best`
 
 
 @dataclass(frozen=True)

@@ -19,6 +19,10 @@ VALIDATION_CLASSES = 200  # per 1,000 seen classes
 TEST_IMAGES = 50_000  # a fixed 100 of each unseen class
 # Of the ids of the unseen classes, sorted and joined by spaces.
 UNSEEN_SHA256 = "a0937c2d09d3d5a94b5280b1ec0fb8d083e3b65ac0c7493d67956f68f60f7b0e"
+UNCHECKED = (
+    "Off-protocol unless its test images are those of ImageNet-500's goz_v1_urls.txt. "
+    "Their number is right, but tagvec has not checked which they are."
+)
 MAX_BYTES = 1 << 20
 STRING_OPCODES = frozenset(["UNICODE", "BINUNICODE", "SHORT_BINUNICODE"])
 LIST_OPCODES = frozenset(
@@ -60,10 +64,7 @@ def with_protocol_mark(scores: dict[str, Any]) -> dict[str, Any]:
             "500. Do not compare it with published scores."
         )
     elif scores.get("backbone") != GOZ_BACKBONE:
-        mark = (
-            "Off-protocol unless its test images are those of ImageNet-500's goz_v1_urls.txt. "
-            "Their number is right, but tagvec has not checked which they are."
-        )
+        mark = UNCHECKED
     else:
         return scores
     return scores | {"off_protocol": f"{mark} {scores.get('off_protocol', '')}".strip()}

@@ -36,6 +36,7 @@ COMMANDS = {
     "prototypes": ("scoring", "prototypes"),
     "features": ("scoring", "features"),
     "evaluate": ("scoring", "evaluate"),
+    "imagenet-500": ("scoring", "imagenet_500"),
     "report": ("runs", "report"),
     "fit": ("classifier", "fit"),
     "classify": ("classifier", "classify"),

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Option, echo
 
-from pipeline.classes.reading import ClassListOptions
+from pipeline.classes.reading import ClassListOptions, read_classes
 from pipeline.cli.console import ALL_NAMES, console_runner, echo_json
 from pipeline.cli.parameters import (
     ClassesArgument,
@@ -26,8 +26,16 @@ from pipeline.sources.flickr.visualness.table import as_csv
 from pipeline.stages.features import FeatureOptions
 from pipeline.stages.scores import EvaluateOptions, ModelOptions
 from pipeline.store.output import OutputFile
+from pipeline.workflows.imagenet500 import run_imagenet500
 from pipeline.workflows.scoring import build_prototypes, evaluate_prototypes, extract_features
-from pipeline.workflows.visualness import NO_WORDS, measure_visualness, plan_survey, words_to_score
+from pipeline.workflows.visualness import (
+    NO_WORDS,
+    VisualnessSources,
+    lists_words,
+    measure_visualness,
+    plan_survey,
+    words_to_score,
+)
 
 
 def features(
@@ -52,9 +60,7 @@ def visualness(
     parents: Annotated[
         bool, Option("--parents", help="Also the words of the parents' definitions.")
     ] = False,
-    images: Annotated[
-        Path | None, Option(help="A folder with a folder of images per word, instead of Flickr.")
-    ] = None,
+    sources: VisualnessSources,
     options: VisualnessOptions,
     dry_run: Annotated[
         bool, Option("--dry-run", help="Only print the downloads and time needed; needs no key.")
@@ -66,14 +72,21 @@ def visualness(
 ) -> None:
     """Score how visual words are, by how alike their images are."""
     runner = console_runner(machine, lists=lists)
-    output = OutputFile(out, runner.store, classes, images, wordnet) if out else None
+    output = (
+        OutputFile(out, runner.store, classes, sources.images, sources.tags, wordnet)
+        if out
+        else None
+    )
     wanted = words_to_score(runner, classes, words, parents, wordnet) if classes else None
     if dry_run:
-        if wanted is None or images:
+        if wanted is None or sources.is_given:
             raise InputError(NO_WORDS)
         echo(plan_survey(runner.store, wanted, options, extraction))
         return
-    measured = measure_visualness(runner, wanted, images, options, extraction)
+    # Only a class list can say whose rows must be left out.
+    has_classes = classes and sources.rows and not lists_words(classes, words)
+    listed = read_classes(classes, runner) if classes and has_classes else []
+    measured = measure_visualness(runner, wanted, sources, options, extraction, listed, wordnet)
     if measured.visualness.measured:
         table = as_csv(measured.scores, measured.visualness)
         if output:
@@ -137,6 +150,41 @@ def evaluate(
         prototypes=prototypes,
         xlsa17=xlsa17,
         thesis=defaults.is_thesis,
+        wordnet=wordnet,
+    )
+    if as_json:
+        echo_json(scores)
+    else:
+        echo(score_summary(scores))
+
+
+def imagenet_500(
+    images: Annotated[Path, Argument(help="A folder with a folder or .tar file per unseen class.")],
+    *,
+    vectors: VectorsFlag,
+    model: Annotated[str, Option(help="The zero-shot model.")] = "best",
+    recipe: Annotated[str, Option(help="The recipe for the prototypes.")] = "best",
+    protocol: Annotated[
+        Path, Option(help="A folder with train, goz_v1 and goz_v1_urls.txt, or else downloaded.")
+    ] = Path("imagenet-500"),
+    partial: Annotated[
+        bool, Option("--partial", help="Go on if images are missing, off-protocol.")
+    ] = False,
+    extraction: FeatureOptions,
+    wordnet: WordNetFlag = None,
+    as_json: JsonFlag = False,
+    machine: StoreAndThreads,
+) -> None:
+    """Score vectors on ImageNet-500, from its 50,000 test images alone."""
+    scores = run_imagenet500(
+        console_runner(machine),
+        images,
+        vectors,
+        ModelOptions.from_flags(model=model).model,
+        PrototypeOptions.from_flags(recipe=recipe),
+        extraction,
+        protocol=protocol,
+        partial=partial,
         wordnet=wordnet,
     )
     if as_json:

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 from pathlib import Path
 
 import numpy as np
@@ -21,6 +21,7 @@ from pipeline.store.manifest import digest
 from zsl.arrays import Floats
 from zsl.datasets.dataset import Dataset
 from zsl.datasets.prototypes import Prototypes
+from zsl.evaluation.spaces import SpaceValidation
 from zsl.evaluation.training import Training
 from zsl.models.ridge import RidgeSemanticToVisual
 
@@ -49,7 +50,7 @@ class EmbeddedClasses:
         return Prototypes(self.ids, vectors, word_vectors, word_rows)
 
     def fit(self, recipe: Recipe, dataset: Dataset, seed: int) -> Recipe:
-        """Learn the recipe's settings, scored by ridge-s2v on held-out seen classes."""
+        """Learn the recipe's settings on held-out seen classes."""
         if not recipe.learns:
             return recipe
 
@@ -70,7 +71,13 @@ class EmbeddedClasses:
         def accuracy(vectors: Floats) -> float:
             return training.select(ridge, in_dataset_order(vectors))[1]
 
-        return recipe.fit(self.class_vectors, RecipeValidation(ClassMeans(means, counts), accuracy))
+        spaces = cache(partial(SpaceValidation, training, seed))
+
+        def by_class(vectors: Floats) -> Floats:
+            return spaces().accuracies(in_dataset_order(vectors))
+
+        validation = RecipeValidation(ClassMeans(means, counts), accuracy, by_class)
+        return recipe.fit(self.class_vectors, validation)
 
 
 @dataclass(frozen=True)

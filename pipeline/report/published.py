@@ -42,7 +42,7 @@ TABLE_3_1 = {  # by model, top-1 with each of TRAINERS, from the column fl_cust
 
 def published_figure(scores: dict[str, Any]) -> Quoted | None:
     """Return the thesis's figure for one row of a run's `scores`, if it has the same protocol."""
-    if scores.get("proxy"):
+    if scores.get("proxy") or "fitted_on" in scores:
         return None
     left_out = len(scores["seen_without_images"]) + len(scores["seen_without_prototype"])
     sizes = (scores["seen_classes"] + left_out, scores["unseen_classes"], scores["test_images"])

@@ -161,6 +161,16 @@ class Section:
                 rows.append((entry, baseline, paired_difference(entry.by_class, baseline.by_class)))
         return rows
 
+    def embedding_differences(self) -> list[tuple[Entry, Entry, Interval]]:
+        """Compare each embedding with the first that has the same model, and recipe if any."""
+        rows = []
+        for entry in self.entries:
+            peers = [each for each in self.entries if each.model == entry.model]
+            baseline = next(each for each in peers if each.recipe in (None, entry.recipe))
+            if entry is not baseline:
+                rows.append((entry, baseline, paired_difference(entry.by_class, baseline.by_class)))
+        return rows
+
     def generalised(self) -> list[Entry]:
         """Return the cells that were also tested among seen and unseen classes together."""
         return [each for each in self.entries if each.splits[0]["generalised"]]

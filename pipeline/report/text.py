@@ -53,6 +53,8 @@ def score_rows(scores: dict[str, Any]) -> list[list[str]]:
         ["tested", tested],
         ["chosen", f"{chosen} ({scores['validation_top1']:.1f} % on held-out seen classes)"],
     ]
+    if "fitted_on" in scores:
+        rows.append(["fitted on", f"the seen classes' {scores['fitted_on']}"])
     generalised = scores["generalised"]
     if generalised:
         figures = ", ".join(f"{key} {generalised[key]:.1f}" for key in GENERALISED)

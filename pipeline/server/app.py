@@ -85,7 +85,8 @@ def make_app(
     registry = _registry(catalogue)
     app.add_middleware(Guard, token=token, registry=registry)
     documented = [Depends(HTTPBearer(auto_error=False))] if token else []  # the guard checks it
-    app.include_router(make_routes(catalogue, models, wordnet), dependencies=documented)
+    checks = [*documented, Depends(_refuse_unknown_parameters)]
+    app.include_router(make_routes(catalogue, models, wordnet), dependencies=checks)
     app.mount("/page", StaticFiles(directory=PAGE))
     for kind in (InputError, EmbeddingError, RequestValidationError):
         app.add_exception_handler(kind, _refused)
@@ -109,6 +110,14 @@ def make_app(
     return app
 
 
+async def _refuse_unknown_parameters(request: Request) -> None:
+    """A misspelt `version` must not be answered from the latest release."""
+    known = [each.name for each in request.scope["route"].dependant.query_params]
+    for name in request.query_params:
+        if name not in known:
+            raise InputError(f"this route's URL takes no {name!r}, only {known}")
+
+
 def _registry(catalogue: Catalogue) -> prometheus.CollectorRegistry:
     class Releases:
         def collect(self) -> list[prometheus.Metric]:
@@ -127,7 +136,8 @@ def _registry(catalogue: Catalogue) -> prometheus.CollectorRegistry:
 async def _refused(_: Request, error: Exception) -> JSONResponse:
     message = str(error)
     if isinstance(error, RequestValidationError):  # the default answer would repeat the input
-        first = error.errors()[0]
+        # Of a union's complaints, the most deeply nested is about the form that was meant.
+        first = max(error.errors(), key=lambda each: len(each["loc"]))
         message = f"{'.'.join(map(str, first['loc']))}: {first['msg']}"
     return JSONResponse({"detail": message[:1000].encode(errors="replace").decode()}, 422)
 

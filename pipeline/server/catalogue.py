@@ -104,7 +104,9 @@ class Catalogue:
         if entry is None or entry.state == "uploading":
             raise HTTPException(404, f"{name} has no v{version}")
         if entry.is_retired:
-            raise HTTPException(410, f"{name}/v{entry.version} is {index.status(entry)}")
+            raise HTTPException(
+                410, f"{name}/v{entry.version} is {index.status(entry)}: {entry.note}"
+            )
         try:
             return self._pin(name, entry)
         except Exception as error:  # its message names the target, which clients need not know

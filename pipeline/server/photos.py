@@ -13,6 +13,7 @@ import numpy as np
 from fastapi import HTTPException
 
 from pipeline.engine.runner import Runner
+from pipeline.engine.stage import Reporter
 from pipeline.labelling.labeller import Labeller, PhotoFeatures
 from pipeline.labelling.options import ClassifyOptions
 from pipeline.labelling.photos import ImageNetwork, load_backbone
@@ -51,7 +52,8 @@ class PhotoModels:
         with self._lock:
             if not self._labeller:
                 loaded = load_labeller(self._runner, self._chosen(), [], self._wordnet)
-                self._labeller = replace(loaded, encode=self._text_vectors)
+                # Silent, since clients' names do not belong in the log.
+                self._labeller = replace(loaded, encode=self._text_vectors, reporter=Reporter())
             return self._labeller
 
     def features(self, photos: Sequence[Upload], with_backbone: bool) -> PhotoFeatures:

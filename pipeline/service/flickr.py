@@ -149,7 +149,7 @@ def measure_visualness(path: str) -> None:
 def _unmeasured_words(session: Session) -> list[str]:
     """List the words whose images must come from Flickr, as far as `max_downloads` allows."""
     options = session.config.visualness
-    if options.file or options.images:
+    if options.file or options.is_given:
         return []
     words = session.grid.visual_words()
     if not words:

@@ -34,7 +34,7 @@ class ModelStage(Stage):
     """Fits a recipe and a zero-shot model on the seen classes, and saves them as a classifier."""
 
     KIND = "model"
-    REVISION = 2
+    REVISION = 3
 
     benchmark: Benchmark
     texts: ClassTexts

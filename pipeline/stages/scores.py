@@ -13,7 +13,7 @@ from embeddings.recipes.recipe import Recipe
 from pipeline.classes.hierarchy import analyse_errors, overlap, synsets_of
 from pipeline.classes.imagenet500 import with_protocol_mark
 from pipeline.classes.wordnet import WordNet, open_wordnet
-from pipeline.engine.options import Device, Flag, Options, Seed
+from pipeline.engine.options import Device, Flag, Options, Seed, choice
 from pipeline.engine.stage import Outcome, Stage, Workspace
 from pipeline.errors import InputError
 from pipeline.plugins.models import (
@@ -27,6 +27,7 @@ from pipeline.prototypes.lookup import VectorSource, checksums_of
 from pipeline.prototypes.recipes import recipe_settings
 from pipeline.prototypes.texts import ClassTexts
 from pipeline.results import JSON_VERSION
+from pipeline.stages.seen_rows import BEST, SeenRows
 from pipeline.store.artifact import Artifact, InMemory, Input
 from pipeline.store.manifest import digest
 from pipeline.zeroshot.benchmarks import Benchmark
@@ -37,6 +38,8 @@ from zsl.devices import pick_device
 from zsl.evaluation.protocol import evaluate
 from zsl.evaluation.training import MIN_CLASSES_PER_SIDE, Training
 from zsl.models import MODELS
+from zsl.models.base import Model
+from zsl.models.kernel_on_rows import KernelRidgeOnRows
 
 SCORES = "scores.json"
 CONFUSIONS_KEPT = 3
@@ -81,6 +84,10 @@ class EvaluateOptions(Options):
         default=False, description="Also score among all classes, seen and unseen."
     )
     errors: bool = Field(default=False, description="Also analyse errors in WordNet.")
+    fit_on: Annotated[str, choice(["auto", "photos", "rows"], "source")] = Field(
+        default="auto",
+        description="photos; rows, of the backbone's classifier; or auto, where best takes both.",
+    )
     device: Device = "auto"
 
 
@@ -105,6 +112,11 @@ class EvaluateStage(Stage):
     thesis: bool
     wordnet: Path | None = None
     ablation: Ablation | None = None
+    rows: SeenRows | None = None
+
+    @property
+    def _model_class(self) -> type[Model]:
+        return KernelRidgeOnRows if self.rows and self.model == BEST else model_class(self.model)
 
     @property
     def normalise(self) -> bool:
@@ -124,6 +136,8 @@ class EvaluateStage(Stage):
         inputs = {}
         if self.prototypes:
             inputs["prototypes"] = self.prototypes.checksum
+        if self.rows:
+            inputs |= self.rows.checksums()
         if self.options.errors:
             inputs["synsets"] = digest(self._synsets)
         return self.benchmark.checksums() | inputs | self._hierarchy.checksums()
@@ -131,14 +145,17 @@ class EvaluateStage(Stage):
     def run_part(self, part: str, work: Workspace, outcome: Outcome) -> None:
         options = self.options
         dataset = self.benchmark.load()
-        if options.generalised and dataset.is_classifier_rows:
+        fitted_on = None
+        if self.rows:
+            dataset, fitted_on = self.rows.added_to(dataset, self.model)
+        if options.generalised and (dataset.is_classifier_rows or fitted_on == "rows"):
             raise InputError(
                 "generalised scores need test images of seen classes, and a class has only one row"
             )
         prototypes = self._hierarchy.added_to(self._prototypes())
         if options.device not in ("auto", "cpu"):
             pick_device(options.device)  # refuses a missing device, even if the model needs none
-        model = model_class(self.model)(seed=options.seed, device=options.device)
+        model = self._model_class(seed=options.seed, device=options.device)
         scores = asdict(
             evaluate(model, dataset, prototypes, options.runs, work.progress, options.generalised)
         )
@@ -162,6 +179,8 @@ class EvaluateStage(Stage):
             "confusions": _confusions(predictions),
             "errors": errors,
         }
+        if fitted_on:
+            scores["fitted_on"] = fitted_on
         if dataset.is_classifier_rows:
             scores["proxy"] = True
         if self._uses_image_text(dataset.backbone):
@@ -188,9 +207,9 @@ class EvaluateStage(Stage):
 
     @cached_property
     def _hierarchy(self) -> Hierarchy:
-        if not model_class(self.model).USES_HIERARCHY:
+        if not self._model_class.USES_HIERARCHY:
             return Hierarchy()  # without listing the classes, which may take reading a file
-        return Hierarchy.for_model(self.model, self.benchmark.classes(), self.wordnet)
+        return Hierarchy.of(self.benchmark.classes(), self.wordnet)
 
     @property
     def _wordnet(self) -> WordNet:

@@ -12,6 +12,7 @@ from embeddings.recipes.word_weights import Visualness
 from pipeline.engine.options import MachineOptions
 from pipeline.engine.runner import Runner
 from pipeline.engine.stage import Reporter, Stage
+from pipeline.errors import InputError
 from pipeline.plugins.models import model_class
 from pipeline.plugins.recipes import parts_of
 from pipeline.prototypes.builder import PROTOTYPES
@@ -23,8 +24,9 @@ from pipeline.report.results import Cell, PrototypeSummary, RunResults, Source
 from pipeline.sources.flickr.visualness.table import read_visualness
 from pipeline.stages.keywords import KeywordsStage
 from pipeline.stages.pairs import PairsStage, WordsStage
-from pipeline.stages.prototypes import PrototypesStage
+from pipeline.stages.prototypes import JoinedPrototypesStage, PrototypesStage
 from pipeline.stages.scores import Ablation, EvaluateStage, read_scores
+from pipeline.stages.seen_rows import seen_rows
 from pipeline.stages.start import LATEST
 from pipeline.stages.vectors import TrainStage
 from pipeline.store import open_store
@@ -272,11 +274,36 @@ class Grid:
         self, name: str, parts: list[str], single: Mapping[Source, Input]
     ) -> Iterator[tuple[Source, Combined]]:
         """One combination, or one for each corpus if some of its parts are trained."""
+        parts = [part for part in parts if not self._is_ready_prototypes(part)]
+        if not parts:
+            return
         trained = {part for part in parts if self.config.embeddings[part].is_trained}
         corpora: list[str | None] = list(self.config.corpora) if trained else [None]
         for corpus in corpora:
             sources = [Source(corpus if part in trained else None, part) for part in parts]
             yield Source(corpus, name), Combined(tuple(single[source] for source in sources))
+
+    def _is_ready_prototypes(self, part: str) -> bool:
+        """Whether a part of a combination has prototypes of its own, as attributes do."""
+        table = self.config.embeddings.get(part)
+        return table is None or bool(table.prototypes)
+
+    def _join_ready_prototypes(
+        self, files: dict[Candidate, Input | None], split: Split, benchmark: Benchmark
+    ) -> None:
+        """Add to each combination's prototypes those of its parts that no recipe builds."""
+        for name, table in self.config.embeddings.items():
+            ready = [part for part in table.combine or [] if self._is_ready_prototypes(part)]
+            if not ready:
+                continue
+            wanted = [Candidate(split, Source(None, part), None) for part in ready]
+            if not all(each in files for each in wanted):
+                raise InputError(f"{name!r} combines attributes, which {split.dataset!r} lacks")
+            built = [each for each in files if each.source.embedding == name]
+            for candidate in built or [Candidate(split, Source(None, name), None)]:
+                parts = [files[each] for each in (*wanted, candidate) if each in files]
+                stage = JoinedPrototypesStage(parts, benchmark, self.config.evaluation.seed)
+                files[candidate] = self.runner.run(stage, str(candidate)).file(PROTOTYPES)
 
     def _model_stages(
         self, split: Split, benchmark: Benchmark
@@ -293,7 +320,13 @@ class Grid:
         for candidate, artifact in self.build_prototypes().items():
             if candidate.split == split:
                 files[candidate] = artifact.file(PROTOTYPES)
-        for candidate, model in product(files, table.models or config.models):
+        self._join_ready_prototypes(files, split, benchmark)
+        models = table.models or config.models
+        fit_on = config.evaluation.fit_on
+        rows = {
+            each: seen_rows(self.runner, benchmark, each, fit_on, config.wordnet) for each in models
+        }
+        for candidate, model in product(files, models):
             if model_class(model).ATTRIBUTES_ONLY and candidate.source != ATTRIBUTES:
                 continue
             if model_class(model).SHARED_SPACE_ONLY and not self._may_share_space(candidate):
@@ -305,6 +338,7 @@ class Grid:
                 config.evaluation,
                 config.is_thesis,
                 config.wordnet,
+                rows=rows[model],
             )
             yield candidate, stage
 
@@ -339,7 +373,10 @@ class Grid:
         if table.file:
             return read_visualness(table.file)
         words = self.visual_words()
-        measured = measure_visualness(self.runner, words, table.images, table, self.config.features)
+        classes = [entry for split in self.read_splits() for entry in split.classes]
+        measured = measure_visualness(
+            self.runner, words, table, table, self.config.features, classes, self.config.wordnet
+        )
         if measured.shortfall and len(words) - len(measured.scores) > self.tolerated * len(words):
             raise measured.shortfall
         return measured.visualness

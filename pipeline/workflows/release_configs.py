@@ -88,7 +88,9 @@ def _check_can_publish(config: Config) -> None:
 
 
 def _published_dataset(config: Config) -> str | None:
-    with_classes = [name for name, table in config.datasets.items() if table.classes]
+    with_classes = [
+        name for name, table in config.datasets.items() if table.classes and not table.xlsa17
+    ]
     asked = config.publish.dataset
     if not asked:
         return with_classes[0] if with_classes else None

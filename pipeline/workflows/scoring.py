@@ -19,9 +19,11 @@ from pipeline.stages.benchmarks import classifier_rows, features_benchmark, rows
 from pipeline.stages.features import FEATURES, FeatureOptions, FeatureShardStage, FeaturesStage
 from pipeline.stages.prototypes import PrototypesStage
 from pipeline.stages.scores import EvaluateOptions, EvaluateStage, read_scores
+from pipeline.stages.seen_rows import seen_rows
 from pipeline.store.artifact import Artifact, Given, Input
 from pipeline.store.checksums import group_checksum
 from pipeline.store.local import Store
+from pipeline.store.manifest import digest
 from pipeline.store.output import OutputFile
 from pipeline.vectors.opening import VectorLocation, combined_input, local_paths
 from pipeline.zeroshot.benchmarks import (
@@ -44,6 +46,8 @@ def shard_stages(
     """A stage for each group of images, so that a stopped extraction keeps what it finished."""
     for shard in shards:
         checksum = group_checksum(shard.root, shard.names, store.local_state(""))
+        if shard.only is not None:
+            checksum = digest([checksum, sorted(shard.only)])
         yield FeatureShardStage(shard, checksum, options)
 
 
@@ -57,13 +61,23 @@ def extract_features(
     """Run the backbone over a folder of images. Returns the features file."""
     output = OutputFile(out, runner.store, images) if out else None
     dropped: Counter[str] = Counter()
-    shards = list_shards(images, dropped)
-    stages = shard_stages(runner.store, shards, options)
-    parts = runner.run_together(stages, len(shards), f"extracting {label}".strip())
-    features = runner.run(FeaturesStage(parts, dict(+dropped)), label).file(FEATURES)
+    features = extract_shards(runner, list_shards(images, dropped), dropped, options, label)
     if output:
         output.copy_from(features.path)
     return features
+
+
+def extract_shards(
+    runner: Runner,
+    shards: Sequence[ImageShard],
+    dropped: Counter[str],
+    options: FeatureOptions,
+    label: str,
+) -> Input:
+    """The features file of some shards. `dropped` counts the files that are in none."""
+    stages = shard_stages(runner.store, shards, options)
+    parts = runner.run_together(stages, len(shards), f"extracting {label}".strip())
+    return runner.run(FeaturesStage(parts, dict(+dropped)), label).file(FEATURES)
 
 
 def features_of(runner: Runner, source: Given, options: FeatureOptions, label: str = "") -> Input:
@@ -151,7 +165,8 @@ def evaluate_prototypes(
     else:
         raise InputError("give either `features`, `classes` and `prototypes`, or `xlsa17`")
     file = runner.store.input_file(prototypes) if prototypes else None
-    stage = EvaluateStage(benchmark, file, model, options, thesis, wordnet)
+    rows = seen_rows(runner, benchmark, model, options.fit_on, wordnet)
+    stage = EvaluateStage(benchmark, file, model, options, thesis, wordnet, rows=rows)
     return read_scores(runner.run(stage, model))
 
 

@@ -47,7 +47,7 @@ def read_splits(config: Config, runner: Runner) -> list[Split]:
     recipes = {name: plain_recipe(name) for name in config.recipes}
     splits = []
     for dataset, table in config.datasets.items():
-        paths = [table.xlsa17] if table.xlsa17 else table.classes or []
+        paths = table.classes or ([table.xlsa17] if table.xlsa17 else [])
         stems = [path.stem for path in paths]
         for number, path in enumerate(paths, start=1):
             name = path.stem if stems.count(path.stem) == 1 else f"{path.stem}-{number}"

@@ -5,6 +5,7 @@ or a classifier's rows, each of which stands in for its class's images.
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 
 from pipeline.classes.class_list import ClassEntry, class_from_name
@@ -44,6 +45,11 @@ class Benchmark(ABC):
     """Image features, with their classes split into seen and unseen ones."""
 
     can_test = True  # whether there are images of unseen classes to ask for
+
+    @property
+    def backbone(self) -> str | None:
+        """The network that the photos' features name, if they name one."""
+        return None
 
     @abstractmethod
     def checksums(self) -> dict[str, str]:
@@ -100,6 +106,11 @@ class FeaturesBenchmark(Benchmark):
         benchmark = cls(features, marked, id_of={**dict.fromkeys(unlisted, None), **id_of})
         benchmark.can_test = any(entry.split == "unseen" for entry in with_images)
         return benchmark
+
+    @cached_property
+    def backbone(self) -> str | None:
+        file = read_features(self._features[0])
+        return None if file.is_classifier_rows else file.backbone
 
     def checksums(self) -> dict[str, str]:
         classes = digest(sorted((entry.id, entry.label, entry.split) for entry in self._classes))

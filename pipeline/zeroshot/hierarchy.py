@@ -28,8 +28,13 @@ class Hierarchy:
         among: Sequence[ClassEntry] = (),
     ) -> "Hierarchy":
         """Look the classes up, if this model needs that. `among` is a longer list with them all."""
-        if not model_class(model).USES_HIERARCHY:
-            return cls()
+        return cls.of(classes, wordnet, among) if model_class(model).USES_HIERARCHY else cls()
+
+    @classmethod
+    def of(
+        cls, classes: Sequence[ClassEntry], wordnet: Path | None, among: Sequence[ClassEntry] = ()
+    ) -> "Hierarchy":
+        """Look the classes up."""
         finder = LineageFinder(among or classes, wordnet)
         lineages = {entry.id: finder.lineage(entry) for entry in classes}
         notices = {message: list(labels.values()) for message, labels in finder.notices.items()}

@@ -4,7 +4,7 @@ They are read, not memory-mapped, so that a pass over 10 GB leaves none of it re
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import pairwise
 from pathlib import Path
@@ -82,6 +82,8 @@ class Samples:
     rows: Integers
     labels: Integers
     classes: int
+    # Each class's row in the backbone's classifier, or zeros. Only seen classes have one.
+    classifier_rows: Floats | None = None
     _class_sums: Floats | None = field(default=None, init=False, repr=False, compare=False)
 
     def __len__(self) -> int:
@@ -118,13 +120,15 @@ class Samples:
         labels = renumbered[self.labels]
         kept = labels >= 0
         subset = Samples(self.features, self.rows[kept], labels[kept], len(classes))
+        if self.classifier_rows is not None:
+            subset.classifier_rows = self.classifier_rows[classes]
         if self._class_sums is not None:  # spares a pass over the data
             subset._class_sums = self._class_sums[classes]
         return subset
 
     def where(self, kept: NDArray[np.bool_]) -> "Samples":
         """The samples for which `kept` is true, with their labels unchanged."""
-        return Samples(self.features, self.rows[kept], self.labels[kept], self.classes)
+        return replace(self, rows=self.rows[kept], labels=self.labels[kept])
 
     def at_most(self, per_class: int) -> "Samples":
         """An evenly spaced choice of each class's samples, held in memory."""
@@ -143,6 +147,13 @@ class Samples:
     def counts(self) -> Integers:
         """The number of samples of each class."""
         return np.bincount(self.labels, minlength=self.classes)
+
+    @property
+    def can_be_learned(self) -> NDArray[np.bool_]:
+        """For each class, whether it has samples or a classifier's row."""
+        if self.classifier_rows is None:
+            return self.counts > 0
+        return (self.counts > 0) | self.classifier_rows.any(axis=1)
 
     @property
     def class_sums(self) -> Floats:

@@ -51,7 +51,7 @@ def evaluate(
     prototypes = prototypes.of(dataset.ids)
     seen, unseen = dataset.seen, dataset.unseen
     known = prototypes.known
-    has_images = dataset.samples.counts > 0
+    has_images = dataset.samples.can_be_learned  # a row stands in only for a seen class
     if not has_images[unseen].any():
         raise DatasetError("no unseen class has an image, so there is nothing to score")
     if not known[unseen].any():

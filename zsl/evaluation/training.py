@@ -92,7 +92,7 @@ def select(
             unfitted[point] = replace(candidate)
             try:
                 by_class = class_accuracies(candidate, fold.validation, held_out)
-                accuracies[point].append(by_class.mean())
+                accuracies[point].append(np.nanmean(by_class))
             except ModelError as error:
                 model.skip(error)
                 failures[point] = error
@@ -117,7 +117,7 @@ def select(
 class Training:
     """The usable seen classes and their images. Methods take the whole data set's prototypes."""
 
-    classes: Integers  # the seen ones that have images and a prototype
+    classes: Integers  # the seen ones that have images or a row, and a prototype
     samples: Samples
     validation: Integers | None  # positions in `classes`
     _folds: dict[tuple[type[Model], int], list[Fold]] = field(default_factory=dict)
@@ -126,7 +126,7 @@ class Training:
     def of(cls, dataset: Dataset, known: NDArray[np.bool_]) -> "Training":
         """The training side of `dataset`; `known` says which classes have a prototype."""
         seen, named = dataset.seen, dataset.validation
-        usable = seen[known[seen] & (dataset.samples.counts[seen] > 0)]
+        usable = seen[known[seen] & dataset.samples.can_be_learned[seen]]
         validation = np.flatnonzero(np.isin(usable, named)) if len(named) else None
         return cls(usable, dataset.samples.of_classes(usable), validation)
 

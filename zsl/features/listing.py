@@ -79,9 +79,17 @@ class ImageShard:
 
     root: Path
     names: tuple[str, ...]
+    only: frozenset[str] | None = None  # the `ImageFile.name` of each that is wanted, if not all
 
     def images(self, dropped: Counter[str]) -> Iterator[ImageFile]:
         """Each image, labelled by its top folder or else its tar file. `dropped` counts others."""
+        for image in self._all_images(dropped):
+            if self.only is None or image.name in self.only:
+                yield image
+            else:
+                dropped["images that were not asked for"] += 1
+
+    def _all_images(self, dropped: Counter[str]) -> Iterator[ImageFile]:
         for name in self.names:
             top_folder = name.split("/")[0] if "/" in name else ""
             if _is_tar(name):

@@ -14,10 +14,12 @@ def learn_metric(points: Floats, targets: Floats) -> Floats:
     """A square matrix that stretches points along the directions that predict the targets."""
     centred = points.astype(np.float64) - points.mean(axis=0)
     scatter = centred.T @ centred
-    ridge = METRIC_PENALTY * max(scatter.diagonal().mean(), 1e-12)
+    # Columns that never vary, as those of a space with the weight 0, must change nothing.
+    used = max(int(np.count_nonzero(scatter.diagonal())), 1)
+    ridge = METRIC_PENALTY * max(scatter.trace() / used, 1e-12)
     weights = np.linalg.solve(scatter + ridge * np.eye(len(scatter)), centred.T @ targets)
     strengths, axes = np.linalg.eigh(weights @ weights.T)
-    strengths = np.maximum(strengths, 0) / max(strengths.mean(), 1e-12)
+    strengths = np.maximum(strengths, 0) / max(strengths.sum() / used, 1e-12)
     return axes * (strengths + METRIC_FLOOR) ** METRIC_POWER
 
 

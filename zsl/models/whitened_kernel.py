@@ -43,7 +43,7 @@ class WhitenedKernelRidge(Model):
     Prototypes without a negative value are taken for attributes; see `attribute_directions`.
     """
 
-    REVISION: ClassVar[int] = 3
+    REVISION: ClassVar[int] = 4
     GRID: ClassVar[ParamGrid] = {
         "shrinkage": [1.0, 3.0, 10.0],
         "emphasis": [0.0, 0.5],
@@ -84,12 +84,12 @@ class WhitenedKernelRidge(Model):
     def fit(self, samples: Samples, prototypes: Prototypes) -> Self:
         for name in self.learned():  # not every fit sets all of them
             delattr(self, name)
-        return self._fit_with(_Solver(samples, prototypes))
+        return self.fit_with(Solver(Targets(samples), prototypes.vectors))
 
     def sweep(self, samples: Samples, prototypes: Prototypes) -> Iterator[Self]:
-        solver = _Solver(samples, prototypes)
+        solver = Solver(Targets(samples), prototypes.vectors)
         for candidate in self._candidates(*self.GRID):
-            yield candidate._fit_with(solver)
+            yield candidate.fit_with(solver)
 
     def required_gain(self) -> float:
         return EMPHASIS_GAIN if self.emphasis else 0
@@ -97,13 +97,13 @@ class WhitenedKernelRidge(Model):
     def scorer(self, prototypes: Prototypes) -> Scorer:
         step = kernel_ridge.BATCH_SIZE
         batches = np.split(prototypes.vectors, range(step, len(prototypes), step))
-        by_batch = [self._directions(batch) for batch in batches]
+        by_batch = [self._mixtures(batch) @ self.classifiers_ for batch in batches]
         hubness = np.concatenate([self._hubness(directions) for directions in by_batch])
         directions = np.concatenate(by_batch)
         return lambda features: (power_normalise(features) - self.centre_) @ directions.T - hubness
 
-    def _directions(self, vectors: Floats) -> Floats:
-        """The classifier that is predicted for each prototype."""
+    def _mixtures(self, vectors: Floats) -> Floats:
+        """For each prototype, the weights of `classifiers_` that give its predicted classifier."""
         if self.attribute_centre_ is not None:
             vectors = attribute_directions(vectors, self.attribute_centre_)
         if self.metric_ is not None:
@@ -113,7 +113,7 @@ class WhitenedKernelRidge(Model):
         if self.inverse_ is not None:
             mixtures = mixtures @ self.inverse_
         lengths = np.linalg.norm(mixtures @ self.means_, axis=1, keepdims=True)
-        return mixtures @ self.classifiers_ / np.maximum(lengths, 1e-12)
+        return mixtures / np.maximum(lengths, 1e-12)
 
     def _hubness(self, directions: Floats) -> Floats:
         """What each class's scores lose, since a class close to seen ones attracts too much."""
@@ -122,15 +122,16 @@ class WhitenedKernelRidge(Model):
         scores = np.sort(directions @ self.seen_images_.T, axis=1)
         return HUBNESS * scores[:, -HUB_NEIGHBOURS:].mean(axis=1)
 
-    def _fit_with(self, solver: "_Solver") -> Self:
-        self.centre_ = solver.centre
-        if solver.one_image_each:  # only then do the class means look like test images
-            self.seen_images_ = solver.means
+    def fit_with(self, solver: "Solver") -> Self:
+        """Fit from halves that other fits may share."""
+        self.centre_ = solver.targets.centre
+        if solver.targets.one_image_each:  # only then do the class means look like test images
+            self.seen_images_ = solver.targets.means
         if solver.attribute_centre is not None:
             self.attribute_centre_ = solver.attribute_centre
         self.metric_ = solver.metric
         self.gain_ = kernel_ridge.gain_for(solver.seen, self.sharpness)
-        means, classifiers = solver.whiten_means(self.shrinkage, self.emphasis)
+        means, classifiers = solver.targets.whitened(self.shrinkage, self.emphasis)
         if len(solver.seen) <= LANDMARKS:
             self.seen_ = solver.seen
             self.offsets_, self.inverse_ = solver.invert_kernel(self.gain_, self.penalty)
@@ -140,37 +141,40 @@ class WhitenedKernelRidge(Model):
         self.seen_ = solver.seen[np.arange(LANDMARKS) * len(solver.seen) // LANDMARKS]
         targets = np.hstack([means, classifiers])
         self.offsets_, weights = kernel_ridge.solve_on_landmarks(
-            solver.seen, self.seen_, self.gain_, self.penalty * solver.noise, targets
+            solver.seen, self.seen_, self.gain_, self.penalty * solver.targets.noise, targets
         )
         self.means_, self.classifiers_ = np.hsplit(weights, 2)
         return self
 
 
-class _Solver:
-    """The two halves of a fit. Each result is cached, since many points of the grid share it."""
+class Targets:
+    """The features' half of a fit. Each result is cached, since many points of the grid share it.
 
-    def __init__(self, samples: Samples, prototypes: Prototypes) -> None:
-        if len(prototypes) > MAX_CLASSES:
+    `row_share` is the weight of a class's row in the classifier against its photos' mean.
+    """
+
+    def __init__(self, samples: Samples, row_share: float | None = None) -> None:
+        if samples.classes > MAX_CLASSES:
             raise DatasetError(f"best takes up to {MAX_CLASSES:,} seen classes; try ridge-s2v")
         self.centre, self.means, covariance = _moments(samples)
-        variances, self._axes = np.linalg.eigh(covariance)
-        self._variances = np.maximum(variances, 0)
         self.one_image_each = samples.counts.max() <= 1
         noise = 1 + IMAGES_WORTH_HALF / np.maximum(samples.counts, 1e-3)
+        rows = samples.classifier_rows
+        if row_share is not None and rows is not None:
+            shares = np.where(samples.counts > 0, row_share, 1) * rows.any(axis=1)
+            if shares.any():
+                photos = normalise_rows(self.means) * (1 - shares[:, None])
+                self.means = normalise_rows(photos + rows * shares[:, None]).astype(np.float32)
+                # The backbone's own classes vary along their rows, and new classes do not.
+                covariance = self.means.T @ self.means / len(self.means)
+                self.one_image_each = False
+                noise = 1 + (noise - 1) * (1 - shares) ** 2
         self.noise = noise / noise.mean()
+        variances, self._axes = np.linalg.eigh(covariance)
+        self._variances = np.maximum(variances, 0)
         self._whitened: dict[tuple[float, float], tuple[Floats, Floats]] = {}
-        self._inverted: dict[tuple[float, float], tuple[Floats, Floats]] = {}
 
-        vectors = prototypes.vectors
-        self.attribute_centre: Floats | None = None
-        if vectors.min() >= 0 and vectors.shape[1] >= MIN_ATTRIBUTES:
-            self.attribute_centre = power_normalise(vectors, ATTRIBUTE_POWER).mean(axis=0)
-            vectors = attribute_directions(vectors, self.attribute_centre)
-        targets, _ = self.whiten_means(METRIC_SHRINKAGE, emphasis=0)
-        self.metric = kernel_ridge.learn_metric(vectors, targets)
-        self.seen = vectors @ self.metric
-
-    def whiten_means(self, shrinkage: float, emphasis: float) -> tuple[Floats, Floats]:
+    def whitened(self, shrinkage: float, emphasis: float) -> tuple[Floats, Floats]:
         """M, and M times the whitening."""
         if (shrinkage, emphasis) not in self._whitened:
             axes = self._axes
@@ -188,10 +192,25 @@ class _Solver:
             self._whitened[shrinkage, emphasis] = means, whiten(means * weights) / usual_length
         return self._whitened[shrinkage, emphasis]
 
+
+class Solver:
+    """The prototypes' half of a fit."""
+
+    def __init__(self, targets: Targets, vectors: Floats) -> None:
+        self.targets = targets
+        self._inverted: dict[tuple[float, float], tuple[Floats, Floats]] = {}
+        self.attribute_centre: Floats | None = None
+        if vectors.min() >= 0 and vectors.shape[1] >= MIN_ATTRIBUTES:
+            self.attribute_centre = power_normalise(vectors, ATTRIBUTE_POWER).mean(axis=0)
+            vectors = attribute_directions(vectors, self.attribute_centre)
+        means, _ = targets.whitened(METRIC_SHRINKAGE, emphasis=0)
+        self.metric = kernel_ridge.learn_metric(vectors, means)
+        self.seen = vectors @ self.metric
+
     def invert_kernel(self, gain: float, penalty: float) -> tuple[Floats, Floats]:
         """The model's `offsets_` and `inverse_`."""
         if (gain, penalty) not in self._inverted:
-            penalties = penalty * self.noise
+            penalties = penalty * self.targets.noise
             self._inverted[gain, penalty] = kernel_ridge.invert(self.seen, gain, penalties)
         return self._inverted[gain, penalty]
 
@@ -214,8 +233,8 @@ def _moments(samples: Samples) -> tuple[Floats, Floats, Floats]:
     for features, labels in subsample.batches():
         residuals = power_normalise(features) - means[labels]
         within += residuals.T @ residuals
-    within *= stride / max(len(samples) - samples.classes, 1)
-    centre = means.mean(axis=0)
+    within *= stride / max(len(samples) - int(np.count_nonzero(samples.counts)), 1)
+    centre = means[samples.counts > 0].mean(axis=0)
     means -= centre
     between = means.T @ means / len(means)
     return centre, means, within + between

@@ -16,6 +16,7 @@ class Item:
     checksum: str | None = None
     index: str | None = None  # a gzipped list of the files; both it and they are under `url`
     files: Mapping[str, str] | None = None  # or their names, with their checksums
+    keeps_folders: bool = False  # whether an archive's members are unpacked in their folders
 
 
 CATALOGUE = {
@@ -53,6 +54,16 @@ CATALOGUE = {
     "wordnet": Item(
         "Princeton's WordNet 3.0 database, as NLTK packs it",
         "https://raw.githubusercontent.com/nltk/nltk_data/gh-pages/packages/corpora/wordnet.zip",
+    ),
+    "xlsa17": Item(
+        "Xian et al.'s features and splits of AwA1, AwA2, aPY, CUB and SUN",
+        "https://datasets.d2.mpi-inf.mpg.de/xian/xlsa17.zip",
+        keeps_folders=True,
+    ),
+    "imagenet-500-list": Item(
+        "the list of ImageNet-500's 50,000 test images",
+        "https://raw.githubusercontent.com/TristHas/GOZ/"
+        "867ab03655ff261e2fc3a76e56cdc6c1a4254c42/data/downloads/goz_v1_urls.txt",
     ),
     "imagenet-500": Item(
         "the class lists of Hascoet et al.'s ImageNet-500 protocol",

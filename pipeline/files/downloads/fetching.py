@@ -49,7 +49,7 @@ def fetch(remote: Remote, item: Item, folder: Path, reporter: Reporter) -> list[
         reporter.info(f"{path} is already there")
     else:
         raise InputError(f"{path} exists and is not the file on offer; move it, or change `out`")
-    return _unzip(path) if path.suffix == ".zip" else [path]
+    return _unzip(path, item.keeps_folders) if path.suffix == ".zip" else [path]
 
 
 def _is_same_file(path: Path, remote: Remote, checksum: str | None) -> bool:
@@ -58,14 +58,18 @@ def _is_same_file(path: Path, remote: Remote, checksum: str | None) -> bool:
     return not checksum or matches(path, checksum)
 
 
-def _unzip(path: Path) -> list[Path]:
-    """Extract every member beside the archive, without its folders."""
+def _unzip(path: Path, keeps_folders: bool) -> list[Path]:
+    """Extract every member beside the archive. No name can lead out of that folder."""
     try:
         with zipfile.ZipFile(path) as archive:
-            members = [each for each in archive.infolist() if not each.is_dir()]
-            files = {path.with_name(file_name(member.filename)): member for member in members}
+            files = {}
+            for member in archive.infolist():
+                parts = [file_name(part) for part in member.filename.split("/")]
+                if not member.is_dir():
+                    files[path.parent.joinpath(*(parts if keeps_folders else parts[-1:]))] = member
             for file, member in files.items():
                 if not file.exists():
+                    file.parent.mkdir(parents=True, exist_ok=True)
                     require_space(file, member.file_size)
                     with replacing(file) as draft, draft.open("wb") as out:
                         shutil.copyfileobj(archive.open(member), out)

@@ -1,6 +1,7 @@
 import { byId, call, element, percent } from "./common.js";
 
 const LABELS_SHOWN = 3;
+const MIN_CONFIDENCE = 0.08; // of a keyword; a small vocabulary has few that fit
 let photos = []; // each has its file, its card, the last answers, and perhaps a corrected class
 let classes = []; // as the server understood the names
 let namesUsed = "";
@@ -63,7 +64,7 @@ async function ask(photo, names, series) {
   const answers = { labels: [], tags: [], error: "" };
   if (series) {
     const { images } = await call(`v1/${encodeURIComponent(series)}/tags`, form);
-    answers.tags = images[0].tags.map(({ tag }) => tag);
+    answers.tags = images[0].tags.filter(({ confidence }) => confidence >= MIN_CONFIDENCE).map(({ tag }) => tag);
   }
   if (names) {
     form.append("classes", names);
@@ -80,13 +81,13 @@ async function ask(photo, names, series) {
 
 async function run() {
   const thisRun = ++runs;
-  const names = byId("names").value.trim();
+  const lines = byId("names").value.split("\n").map((line) => line.trim());
+  const names = [...new Set(lines)].filter(Boolean).join("\n");
   const series = byId("series").value;
   byId("clear").disabled = !photos.length;
   if (!photos.length) return say("Add some photos.");
   if (!names && !series) return say("Type some names, and then label the photos.");
   if (names !== namesUsed) {
-    const lines = names.split("\n").map((line) => line.trim());
     for (const photo of photos) if (!lines.includes(photo.corrected)) photo.corrected = null;
     namesUsed = names;
   }

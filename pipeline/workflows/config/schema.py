@@ -79,7 +79,7 @@ class Config(MachineOptions, PresetOptions, RecipeOptions, ClassListOptions):
                     f"{name!r} names a 'file', 'encoder', 'combine' or 'prototypes', "
                     "so it takes no other key"
                 )
-            plain = [key for key in tables if tables[key].is_ready or tables[key].is_trained]
+            plain = [key for key in tables if not tables[key].combine] + ["attributes"]
             for part in table.combine or []:
                 if part not in plain:
                     raise ValueError(f"{name!r} cannot combine {part!r}; {suggest(part, plain)}")

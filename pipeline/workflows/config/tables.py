@@ -32,6 +32,7 @@ from pipeline.stages.vectors import TrainOptions
 from pipeline.store.artifact import InMemory
 from pipeline.vectors.opening import MAX_COMBINED
 from pipeline.vectors.starts import FINGERPRINT
+from pipeline.workflows.visualness import VisualnessSources
 
 Item = TypeVar("Item")
 MAX_TASK_HOURS = 29 * 24  # under the visibility timeout in docker/start
@@ -182,7 +183,8 @@ class EmbeddingConfig(TrainOptions):
         default=None, description="An .npz of ready prototypes, to score as they are."
     )
     combine: Annotated[Several[str], Field(max_length=MAX_COMBINED)] | None = Field(
-        default=None, description="Other embeddings of this config, to lay side by side."
+        default=None,
+        description="Other embeddings of this config, or attributes, to lay side by side.",
     )
 
     @property
@@ -196,12 +198,15 @@ class EmbeddingConfig(TrainOptions):
         return not (self.is_ready or self.combine or self.prototypes)
 
 
-class VisualnessConfig(VisualnessOptions):
-    """Scores come from a `file`, from folders of `images`, or else from Flickr."""
+class VisualnessConfig(VisualnessOptions, VisualnessSources):
+    """Scores come from a `file`, from `images`, from `rows`, or else from Flickr."""
 
     file: Existing | None = Field(default=None, description="A table from `tagvec visualness`.")
     images: Existing | None = Field(
-        default=None, description="A folder with a folder of images per word."
+        default=None, description=VisualnessSources.model_fields["images"].description
+    )
+    tags: Existing | None = Field(
+        default=None, description=VisualnessSources.model_fields["tags"].description
     )
 
 
@@ -222,7 +227,9 @@ class DatasetConfig(Options):
         default=None, description="Which list, sheet or column to read [default: the config's]."
     )
     xlsa17: Existing | None = Field(
-        default=None, description="A folder with res101.mat and att_splits.mat, instead of these."
+        default=None,
+        description="A folder with res101.mat and att_splits.mat, instead of features. "
+        "One class list may describe its classes.",
     )
     attributes: bool = Field(
         default=False, description="Also score the xlsa17 folder's own attributes."
@@ -240,7 +247,7 @@ class DatasetConfig(Options):
     @model_validator(mode="after")
     def _names_one_source(self) -> Self:
         if self.xlsa17:
-            is_clear = not (self.classes or self.features or self.images)
+            is_clear = not (self.features or self.images) and len(self.classes or []) <= 1
         else:
             is_clear = bool(self.classes)
         if not is_clear:

@@ -176,6 +176,8 @@ def test_bad_requests_get_a_4xx_in_little_memory(client):
         "/v1/%00/neighbours?word=a",
     ):
         assert client.get(path).status_code == 404
+    assert ask(client, "?verison=9").status_code == 422
+    assert "nam:" in client.post(PROTOTYPES, json={"classes": [{"nam": "a"}]}).text
     headers = {"Content-Type": "multipart/form-data; boundary=x"}
     assert client.post("/v1/labels", content=b"nonsense", headers=headers).is_client_error
 

@@ -42,7 +42,17 @@ FILE_COMMANDS = {
     "wiki-queries": "wiki-queries mine",
 }
 TESTED_APART = {"demo", "download", "publish", "withdraw", "promote", "rollback", "clean", "forget"}
-READ_ONLY = {"coverage", "diff", "neighbours", "evaluate", "releases", "verify", "serve", "status"}
+READ_ONLY = {
+    "coverage",
+    "diff",
+    "neighbours",
+    "evaluate",
+    "releases",
+    "verify",
+    "serve",
+    "status",
+    "imagenet-500",
+}
 SMALL_CONFIG = """
 [corpora.photos]
 files = "photos.jsonl"
