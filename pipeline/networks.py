@@ -12,7 +12,7 @@ from pipeline.errors import InputError
 from pipeline.labelling.labeller import Labeller, PhotoFeatures
 from pipeline.labelling.options import DEFAULT_BACKBONE, DEFAULT_IMAGE_TEXT, ClassifyOptions
 from pipeline.labelling.photos import ImageNetwork, PhotoReader
-from pipeline.labelling.prompts import everyday_prompts
+from pipeline.labelling.prompts import everyday_prompts, ready_everyday_vectors
 from pipeline.labelling.texts import encode_texts
 from pipeline.prototypes.lookup import Encoder
 from pipeline.stages.benchmarks import ClassifierRowsStage, RowPrototypesStage, load_head
@@ -58,7 +58,7 @@ class Networks:
             raise InputError(f"{source} holds the features of one network; give the photos")
         if labeller.encode and self.image_text:
             name = IMAGE_TEXT_PREFIX + self.image_text.model
-            width = labeller.encode(everyday_prompts()).shape[1]
+            width = labeller.encode(everyday_prompts()[:1]).shape[1]
         else:
             assert self.backbone and labeller.layer
             name, width = self.backbone, labeller.layer.weights.shape[1]
@@ -106,6 +106,7 @@ def load_labeller(
         labeller = replace(
             labeller,
             encode=lambda texts: _encode_names(runner, encoder, texts),
+            everyday=ready_everyday_vectors(encoder.model, encoder.revision),
             is_calibrated=encoder.model == DEFAULT_IMAGE_TEXT,
         )
     if not networks.backbone:

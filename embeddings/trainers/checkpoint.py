@@ -58,4 +58,5 @@ class Checkpoint:
 
 
 def _layout(arrays: Sequence[Floats]) -> dict[str, object]:
-    return {"format_version": FORMAT_VERSION, "shapes": [list(array.shape) for array in arrays]}
+    shapes = [[*array.shape, array.itemsize] for array in arrays]
+    return {"format_version": FORMAT_VERSION, "shapes": shapes}

@@ -4,12 +4,18 @@ from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from embeddings.arrays import Floats, Integers
 from embeddings.errors import EmbeddingError
 from embeddings.trainers.base import Job
 from embeddings.trainers.counts import CorpusSize
-from embeddings.trainers.rows import aligned_rows, randomise, remove_padding, scatter_rows
+from embeddings.trainers.rows import (
+    aligned_rows,
+    randomise,
+    remove_padding,
+    scatter_rows,
+)
 from embeddings.trainers.start import StartRows
 from embeddings.trainers.word2vec import Word2Vec
 from embeddings.vectors.table import Subwords, WordVectors
@@ -17,6 +23,7 @@ from embeddings.vectors.table import Subwords, WordVectors
 THESIS_BUCKETS = 2_000_000
 MIN_BUCKETS = 10_000
 BUCKETS_PER_WORD = 10
+HALF_PRECISION_FROM = 250_000_000  # input values; a gigabyte of float32
 
 
 @dataclass(kw_only=True)
@@ -60,9 +67,7 @@ class FastText(Word2Vec):
         return settings
 
     def _train(self, job: Job) -> tuple[WordVectors, list[float]]:
-        from scipy.sparse import csr_array
-
-        from embeddings.trainers.kernels.ngrams import input_rows
+        from embeddings.trainers.kernels.ngrams import input_rows, mean_of_rows
 
         in_pairs = job.word_totals > 0
         starts, row_ids = input_rows(
@@ -72,13 +77,12 @@ class FastText(Word2Vec):
         # During training these used rows are packed at the top of the matrix.
         used_ids, packed_rows = np.unique(row_ids, return_inverse=True)
         used = len(used_ids)
-        padded = aligned_rows(job.vocabulary_size + self.buckets, self.dim)
+        height = job.vocabulary_size + self.buckets
+        padded = aligned_rows(height, self.dim, self._input_type(height))
         randomise(padded[:used], self.dim, np.random.default_rng(self.seed))
 
         size = job.vocabulary_size
         rows_per_word = np.diff(starts)
-        shares = np.repeat(1 / rows_per_word, rows_per_word).astype(np.float32)
-        mean_of_rows = csr_array((shares, packed_rows, starts))
         used_buckets = used_ids[size:] - size
 
         start = None if job.start is None else StartRows(job, job.start)
@@ -87,12 +91,12 @@ class FastText(Word2Vec):
             if start.start.subwords:
                 first[size:] += start.start.subwords.matrix[used_buckets] * np.float32(start.scale)
             # A word's own row makes up what its n-grams lack of its vector.
-            lacking = start.first_rows() - mean_of_rows @ first
+            lacking = start.first_rows() - mean_of_rows(padded, starts, packed_rows)[:, : self.dim]
             first[:size] += lacking * rows_per_word[:, None]
 
         losses = self._train_skipgram(job, padded[:used], starts, packed_rows)
+        word_vectors = remove_padding(mean_of_rows(padded, starts, packed_rows), self.dim)
         inputs = remove_padding(padded, self.dim, used)
-        word_vectors = mean_of_rows @ inputs[:used]
         scatter_rows(inputs, used_ids)
         subwords = Subwords(inputs[size:], self.min_n, self.max_n)
         if start:
@@ -100,6 +104,16 @@ class FastText(Word2Vec):
             vectors = start.with_other_words(start.limit_steps(word_vectors))
             return replace(vectors, subwords=subwords), losses
         return WordVectors(job.pairs.words, word_vectors, subwords), losses
+
+    def _input_type(self, rows: int) -> DTypeLike:
+        """A large model's rows are float16, which halves their memory and the time to fetch them.
+
+        Sums and steps stay in float32. Older x86 processors cannot convert between the two.
+        """
+        from llvmlite.binding import get_host_cpu_features
+
+        is_large = rows * self.dim > HALF_PRECISION_FROM and not self.on_torch
+        return np.float16 if is_large and get_host_cpu_features().get("f16c") else np.float32
 
 
 def automatic_buckets(size: CorpusSize) -> int:

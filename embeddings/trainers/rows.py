@@ -3,6 +3,7 @@
 import math
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from embeddings.arrays import Floats, Integers
 
@@ -10,13 +11,13 @@ FLOATS_PER_CACHE_LINE = 16
 ROWS_PER_CHUNK = 4096
 
 
-def aligned_rows(rows: int, dim: int) -> Floats:
+def aligned_rows(rows: int, dim: int, dtype: DTypeLike = np.float32) -> Floats:
     """A matrix of zeros whose rows are padded to whole cache lines, and start on one.
 
     The padding stays zero under every update, so kernels may work on whole rows.
     """
     width = math.ceil(dim / FLOATS_PER_CACHE_LINE) * FLOATS_PER_CACHE_LINE
-    memory = np.zeros(rows * width + FLOATS_PER_CACHE_LINE, np.float32)
+    memory = np.zeros(rows * width + FLOATS_PER_CACHE_LINE, dtype)
     # The number of floats up to the next cache line.
     skip = -memory.ctypes.data // memory.itemsize % FLOATS_PER_CACHE_LINE
     return memory[skip : skip + rows * width].reshape(rows, width)
@@ -24,10 +25,13 @@ def aligned_rows(rows: int, dim: int) -> Floats:
 
 def randomise(matrix: Floats, dim: int, rng: np.random.Generator) -> Floats:
     """Fill aligned rows uniformly within 1/dim of zero."""
-    rng.random(dtype=np.float32, out=matrix)
-    matrix -= 0.5
-    matrix *= 2 / dim
-    matrix[:, dim:] = 0
+    for start in range(0, len(matrix), ROWS_PER_CHUNK):
+        rows = matrix[start : start + ROWS_PER_CHUNK]
+        values = rng.random(rows.shape, np.float32)
+        values -= 0.5
+        values *= 2 / dim
+        values[:, dim:] = 0
+        rows[:] = values
     return matrix
 
 

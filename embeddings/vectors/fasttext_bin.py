@@ -75,7 +75,8 @@ def write_to(vectors: WordVectors, out: BinaryIO) -> None:
             vector = vector.astype(np.float64) * (len(ngrams) + 1) - ngrams.sum(axis=0)
         out.write(vector.astype("<f4").tobytes())
     if subwords:
-        out.write(np.ascontiguousarray(subwords.matrix, "<f4").data)
+        for rows in np.array_split(subwords.matrix, 100):  # they may be float16, and large
+            out.write(rows.astype("<f4").tobytes())
     out.write(MATRIX.pack(False, size, dim))
     out.write(np.zeros((size, dim), "<f4").data)
 

@@ -48,7 +48,7 @@ def ngram_buckets(word: str, min_n: int, max_n: int, buckets: int) -> list[int]:
 
 @dataclass(frozen=True)
 class Subwords:
-    """One vector per n-gram bucket."""
+    """One vector per n-gram bucket. Those of a large model are float16."""
 
     matrix: Floats
     min_n: int
@@ -56,7 +56,8 @@ class Subwords:
 
     def rows(self, word: str) -> Floats:
         """The vectors of a word's n-grams, with shape (n-grams, dim)."""
-        return self.matrix[ngram_buckets(word, self.min_n, self.max_n, len(self.matrix))]
+        buckets = ngram_buckets(word, self.min_n, self.max_n, len(self.matrix))
+        return self.matrix[buckets].astype(np.float32, copy=False)
 
     def guess(self, word: str) -> Floats | None:
         """The mean of a word's n-grams, or None if none of them was ever trained."""

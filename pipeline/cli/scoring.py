@@ -29,7 +29,6 @@ from pipeline.store.output import OutputFile
 from pipeline.workflows.imagenet500 import run_imagenet500
 from pipeline.workflows.scoring import build_prototypes, evaluate_prototypes, extract_features
 from pipeline.workflows.visualness import (
-    NO_WORDS,
     VisualnessSources,
     lists_words,
     measure_visualness,
@@ -80,7 +79,7 @@ def visualness(
     wanted = words_to_score(runner, classes, words, parents, wordnet) if classes else None
     if dry_run:
         if wanted is None or sources.is_given:
-            raise InputError(NO_WORDS)
+            raise InputError("`dry_run` is about Flickr; give it a list, and no `images` or `rows`")
         echo(plan_survey(runner.store, wanted, options, extraction))
         return
     # Only a class list can say whose rows must be left out.

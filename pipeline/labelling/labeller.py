@@ -88,6 +88,7 @@ class Labeller:
 
     wordnet: WordNet
     encode: EncodeTexts | None = None
+    everyday: Floats | None = None  # what `encode` gives for `everyday_prompts`, if it is known
     layer: LastLayer | None = None
     row_ids: Sequence[str] = ()  # the WordNet id of each row
     vectors: VectorSource | None = None
@@ -210,7 +211,7 @@ class Labeller:
             photos.image_text,
             mean_prompts(prompts, self.encode),
             self.encode(broader),
-            self.encode(everyday_prompts()),
+            self.encode(everyday_prompts()) if self.everyday is None else self.everyday,
             own_rows,
             row_counts=np.array([len(match.rows.own) for match in matches]),
         )

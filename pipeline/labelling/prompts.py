@@ -1,6 +1,7 @@
 """The sentences with which an image-text model is asked about a class."""
 
 from collections.abc import Callable, Sequence
+from pathlib import Path
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from pipeline.classes.class_list import ClassEntry
 from pipeline.classes.senses import Sense
 from pipeline.classes.wordnet import WordNet
 from zsl.arrays import Floats
+from zsl.datasets.npz import read_npz
 
 PHOTO = "a photo of a {}."
 MAX_SYNONYMS = 4
@@ -24,12 +26,22 @@ EVERYDAY = (
     "household object, sea creature, stadium"
 )
 
+# Written by benchmarks/classify_speed.py, so that a first use need not encode them.
+EVERYDAY_VECTORS = Path(__file__).with_name("everyday.npz")
+
 EncodeTexts = Callable[[Sequence[str]], Floats]
 
 
 def everyday_prompts() -> list[str]:
     """A prompt for each common subject of photos."""
     return [PHOTO.format(subject) for subject in EVERYDAY.split(", ")]
+
+
+def ready_everyday_vectors(model: str, revision: str | None) -> Floats | None:
+    """The vectors of `everyday_prompts` that come with tagvec, if they are from these weights."""
+    saved = read_npz(EVERYDAY_VECTORS, "model", "prompts", "vectors")
+    is_same = saved["model"].tolist() == [model, revision]
+    return saved["vectors"] if is_same and list(saved["prompts"]) == everyday_prompts() else None
 
 
 def class_prompts(entry: ClassEntry, parent: str | None) -> list[str]:

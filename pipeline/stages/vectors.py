@@ -125,7 +125,7 @@ class TrainStage(Stage):
     """Trains word vectors on pair counts, resuming from a checkpoint if there is one."""
 
     KIND = "vectors"
-    REVISION = 3
+    REVISION = 4
     RESUMABLE = True
 
     pairs: Artifact

@@ -59,7 +59,7 @@ def run_imagenet500(
         raise InputError(
             f"{images} lacks {len(missing):,} of the protocol's {len(wanted):,} test images, such "
             f"as {quote_first_few(sorted(missing))}; each belongs in a folder or tar file named "
-            "after its class. `partial` scores the rest, off-protocol"
+            f"after its class{'. `partial` scores the rest, off-protocol' if shards else ''}"
         )
 
     # The prototypes come before the hours of extracting, so that a mistake shows at once.
@@ -95,6 +95,8 @@ def _listed_images(runner: Runner, protocol: Path, unseen: set[str]) -> set[str]
             wanted.add(found[0].decode())
         elif line.strip():
             raise InputError(f"{path}, line {number}: it names no image of an unseen class")
+    if not wanted:
+        raise InputError(f"{path} lists no images")
     return wanted
 
 

@@ -98,8 +98,8 @@ def measure_visualness(
     scores = {}
     for word in filter(None, list(rows) if words is None else words):
         numbers = np.array(rows.get(word, []), np.int64)
-        if sources.rows:  # neighbouring rows are of related classes, so they are taken evenly
-            numbers = numbers[:: len(numbers) // options.limit + 1]
+        if sources.rows and len(numbers) > options.limit:  # neighbouring rows are related
+            numbers = numbers[np.arange(options.limit) * len(numbers) // options.limit]
         listed = matrix[numbers[: options.limit]].astype(np.float32)
         # Copies of one picture would agree perfectly, so they count once.
         units = normalise_rows(listed)
@@ -148,6 +148,8 @@ def _rows_by_word(
     file = read_features(classifier_rows(runner, backbone.removeprefix(ROWS_PREFIX)))
     synsets = file.labels.tolist()
     kept = [row for row, synset in enumerate(synsets) if synset not in left_out]
+    if not kept:
+        raise InputError(f"every row of {backbone} may be a test class's; mark the seen classes")
     weights = stack_features({Path(): file})[np.array(kept)]
     rows = defaultdict(list)
     for number, row in enumerate(kept):

@@ -14,6 +14,7 @@ from embeddings.trainers.kernels.primitives import CACHE_LINE
 
 LANES = CACHE_LINE // 4
 LINE_TYPE = ir.VectorType(ir.FloatType(), LANES)
+HALF_LINE_TYPE = ir.VectorType(ir.HalfType(), LANES)
 INT32 = ir.IntType(32)
 FLAGS = ("contract",)  # a product and a sum may become one instruction
 
@@ -29,6 +30,17 @@ class Lanes:
     def load(cls, builder: Any, address: Any) -> "Lanes":
         """The numbers at an address."""
         return cls(builder, builder.load(_pointer(builder, address), align=4))
+
+    @classmethod
+    def load_halves(cls, builder: Any, address: Any) -> "Lanes":
+        """The float16 numbers at an address."""
+        pointer = builder.inttoptr(address, HALF_LINE_TYPE.as_pointer())
+        return cls(builder, builder.fpext(builder.load(pointer, align=2), LINE_TYPE))
+
+    def store_halves(self, address: Any) -> None:
+        """Write the numbers to an address as float16."""
+        pointer = self.builder.inttoptr(address, HALF_LINE_TYPE.as_pointer())
+        self.builder.store(self.builder.fptrunc(self.value, HALF_LINE_TYPE), pointer, align=2)
 
     @classmethod
     def filled(cls, builder: Any, number: Any) -> "Lanes":

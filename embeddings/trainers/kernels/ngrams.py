@@ -5,8 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from embeddings.arrays import Integers
-from embeddings.trainers.kernels.primitives import inlined, kernel
+from embeddings.arrays import Floats, Integers
+from embeddings.trainers.kernels.primitives import inlined, kernel, row_address
+from embeddings.trainers.kernels.simd import add_from_row
+from embeddings.trainers.rows import aligned_rows
 from embeddings.vectors.table import FNV_OFFSET, FNV_PRIME
 
 
@@ -21,6 +23,22 @@ def input_rows(
     text = np.frombuffer(b"".join(spellings), np.uint8)
     bounds = np.cumsum([0, *map(len, spellings)])
     return _input_rows(text, bounds, has_ngrams, min_n, max_n, buckets)
+
+
+def mean_of_rows(matrix: Floats, starts: Integers, rows: Integers) -> Floats:
+    """For each word, the mean of its rows in float32. Both matrices are from `aligned_rows`."""
+    means = aligned_rows(len(starts) - 1, matrix.shape[1])
+    _add_means(means, matrix.view(np.uint16) if matrix.itemsize == 2 else matrix, starts, rows)
+    return means
+
+
+@kernel
+def _add_means(means: Floats, matrix: Floats, starts: Integers, rows: Integers) -> None:
+    for word in range(len(means)):
+        share = np.float32(1 / (starts[word + 1] - starts[word]))
+        for index in range(starts[word], starts[word + 1]):
+            row = row_address(matrix, rows[index])
+            add_from_row(row_address(means, word), matrix, row, share, means.strides[0])
 
 
 @inlined

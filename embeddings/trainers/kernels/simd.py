@@ -37,11 +37,13 @@ class CacheLine:
 
 
 @contextmanager
-def _loop_over_cache_lines(builder: Any, row_bytes: Any, prefetch: Any) -> Iterator[CacheLine]:
+def _loop_over_cache_lines(
+    builder: Any, row_bytes: Any, prefetch: Any = None
+) -> Iterator[CacheLine]:
     """Emit a loop over a row's cache lines, prefetching the same line of each `prefetch` row."""
     start, step = row_bytes.type(0), row_bytes.type(CACHE_LINE)
     with cgutils.for_range_slice(builder, start, row_bytes, step) as (offset, _):
-        for row in cgutils.unpack_tuple(builder, prefetch):
+        for row in () if prefetch is None else cgutils.unpack_tuple(builder, prefetch):
             emit_prefetch(builder, builder.add(row, offset))
         yield CacheLine(builder, offset)
 
@@ -115,6 +117,54 @@ def add_rows(
         return context.get_dummy_value()
 
     return types.void(total, rows, factors, row_bytes, prefetch), generate
+
+
+class _InputRow:
+    """Emits loads and stores for a row of `matrix`, whose uint16 numbers stand for float16."""
+
+    def __init__(self, line: CacheLine, matrix: Any, address: Any) -> None:
+        builder = self.builder = line.builder
+        self.is_half = matrix.dtype == types.uint16
+        offset = builder.lshr(line.offset, line.offset.type(int(self.is_half)))
+        self.address = builder.add(address, offset)
+
+    def load(self) -> Lanes:
+        return (Lanes.load_halves if self.is_half else Lanes.load)(self.builder, self.address)
+
+    def store(self, values: Lanes) -> None:
+        (values.store_halves if self.is_half else values.store)(self.address)
+
+
+@intrinsic
+def add_from_row(
+    typing_context: Any, total: Any, matrix: Any, row: Any, factor: Any, row_bytes: Any
+) -> Any:
+    """Apply total += factor · row. `row` is an address in `matrix`, which only gives its type."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        total, _, row, factor, row_bytes = arguments
+        factor = Lanes.filled(builder, factor)
+        with _loop_over_cache_lines(builder, row_bytes) as line:
+            line.store(total, line.load(total) + factor * _InputRow(line, matrix, row).load())
+        return context.get_dummy_value()
+
+    return types.void(total, matrix, row, factor, row_bytes), generate
+
+
+@intrinsic
+def add_to_row(
+    typing_context: Any, matrix: Any, row: Any, after: Any, before: Any, row_bytes: Any
+) -> Any:
+    """Apply row += after - before, with `row` as in `add_from_row`."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        _, row, after, before, row_bytes = arguments
+        with _loop_over_cache_lines(builder, row_bytes) as line:
+            own = _InputRow(line, matrix, row)
+            own.store(own.load() + line.load(after) - line.load(before))
+        return context.get_dummy_value()
+
+    return types.void(matrix, row, after, before, row_bytes), generate
 
 
 @intrinsic

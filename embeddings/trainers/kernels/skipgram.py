@@ -17,7 +17,7 @@ from embeddings.trainers.kernels.primitives import (
     row_address,
 )
 from embeddings.trainers.kernels.runs import Runs
-from embeddings.trainers.kernels.simd import add_rows, dot_rows, update_rows
+from embeddings.trainers.kernels.simd import add_from_row, add_to_row, dot_rows, update_rows
 from embeddings.trainers.rows import aligned_rows
 
 CHUNK = 16  # the most targets that are scored against the same hidden vector
@@ -28,7 +28,7 @@ LOOKAHEAD = 8  # how many examples ahead rows are prefetched
 class Weights(NamedTuple):
     """Word `w` is the mean of the `inputs` rows listed in `rows[starts[w]:starts[w + 1]]`."""
 
-    inputs: Floats  # (input rows, width), from `aligned_rows`
+    inputs: Floats  # (input rows, width), from `aligned_rows`; may be float16
     outputs: Floats  # (words, width), from `aligned_rows`
     starts: Integers  # (words + 1,)
     rows: Integers  # (starts[-1],)
@@ -59,6 +59,8 @@ def train_runs(
     noise_pool = np.zeros(runs.longest * noise.draws + 1, np.uint32)
     vectors = aligned_rows(2, model.inputs.shape[1])
     chunk = Chunk(addresses, noise_pool, vectors, *aligned_rows(5, CHUNK))
+    if model.inputs.dtype == np.float16:  # which numba has no type for
+        model = model._replace(inputs=model.inputs.view(np.uint16))
     return _train_runs(model, runs, noise, rates[0], rates[1], seed, chunk)
 
 
@@ -114,15 +116,15 @@ def _train_runs(
         prefetched, prefetch_end = starts[next_centre], starts[next_centre + 1]
 
         first_row, end_row = starts[centre], starts[centre + 1]
-        has_ngrams = end_row - first_row > 1
+        is_copied = end_row - first_row > 1 or inputs.itemsize < outputs.itemsize
         hidden = row_address(inputs, rows[first_row])
-        if has_ngrams:
+        if is_copied:
             hidden = row_address(vectors, 0)
             share = np.float32(1 / (end_row - first_row))
             for j in range(vectors.shape[1]):
                 vectors[0, j] = 0
             for index in range(first_row, end_row):
-                add_rows(hidden, (row_address(inputs, rows[index]),), (share,), row_bytes, ())
+                add_from_row(hidden, inputs, row_address(inputs, rows[index]), share, row_bytes)
             for j in range(vectors.shape[1]):
                 vectors[1, j] = vectors[0, j]
 
@@ -179,12 +181,11 @@ def _train_runs(
                     (row_address(outputs, later),),
                 )
 
-        if has_ngrams:
+        if is_copied:
             for index in range(prefetched, prefetch_end):
                 prefetch_row(inputs, rows[index])
             # As in fastText, each of a word's rows takes the whole step.
             for index in range(first_row, end_row):
                 row = row_address(inputs, rows[index])
-                signs = np.float32(1), np.float32(-1)
-                add_rows(row, (hidden, initial_hidden), signs, row_bytes, ())
+                add_to_row(inputs, row, hidden, initial_hidden, row_bytes)
     return loss

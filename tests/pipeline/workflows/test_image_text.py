@@ -8,10 +8,12 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from embeddings.recipes.image_text import TextTower
 from pipeline.classes.class_list import class_from_name
 from pipeline.classes.wordnet import WordNet
 from pipeline.labelling.matching import plain_senses
 from pipeline.labelling.options import DEFAULT_BACKBONE, DEFAULT_IMAGE_TEXT
+from pipeline.labelling.prompts import EVERYDAY_VECTORS, everyday_prompts, ready_everyday_vectors
 from pipeline.stages.benchmarks import _default_rows, _timm_rows
 from tests.pipeline.files.test_xmp import tags
 
@@ -205,3 +207,11 @@ def test_the_rows_that_are_read_without_torch_are_timms():
     assert (light.backbone, light.ids) == (full.backbone, full.ids)
     assert np.array_equal(light.weights, full.weights)
     assert np.array_equal(light.biases, full.biases)
+
+
+@real
+def test_the_everyday_vectors_that_come_with_tagvec_are_the_models():
+    ready = ready_everyday_vectors(*np.load(EVERYDAY_VECTORS)["model"])
+    encoded = TextTower(DEFAULT_IMAGE_TEXT).encode(everyday_prompts()[::20])
+    np.testing.assert_allclose(ready[::20], encoded, atol=1e-4)
+    assert ready_everyday_vectors(DEFAULT_IMAGE_TEXT, "another commit") is None
