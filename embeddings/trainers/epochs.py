@@ -48,8 +48,7 @@ def write_shards(pairs: PairCounts, folder: Path, threads: int) -> list[Path]:
     paths = [folder / f"{number}.shard" for number in range(shard_count)]
     written = 0
     for a, b, counts in pairs.blocks():
-        columns = np.stack([a, b, np.minimum(counts, MAX_COUNT)], axis=1, dtype=np.int32)
-        rows = columns.view("V12").ravel()  # a row as one value is copied several times faster
+        rows = np.stack([a, b, np.minimum(counts, MAX_COUNT)], axis=1, dtype=np.int32)
         for number, path in enumerate(paths):
             first = (number - written) % shard_count  # carry on where the last block stopped
             with path.open("ab") as file:

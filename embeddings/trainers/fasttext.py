@@ -76,6 +76,7 @@ class FastText(Word2Vec):
         # Only buckets that some word reaches are trained and checkpointed; the rest stay zero.
         # During training these used rows are packed at the top of the matrix.
         used_ids, packed_rows = np.unique(row_ids, return_inverse=True)
+        packed_rows = packed_rows.astype(np.uint32)
         used = len(used_ids)
         height = job.vocabulary_size + self.buckets
         padded = aligned_rows(height, self.dim, self._input_type(height))
@@ -91,11 +92,14 @@ class FastText(Word2Vec):
             if start.start.subwords:
                 first[size:] += start.start.subwords.matrix[used_buckets] * np.float32(start.scale)
             # A word's own row makes up what its n-grams lack of its vector.
-            lacking = start.first_rows() - mean_of_rows(padded, starts, packed_rows)[:, : self.dim]
+            means = mean_of_rows(padded, starts, packed_rows, np.arange(size))
+            lacking = start.first_rows() - means[:, : self.dim]
             first[:size] += lacking * rows_per_word[:, None]
 
         losses = self._train_skipgram(job, padded[:used], starts, packed_rows)
-        word_vectors = remove_padding(mean_of_rows(padded, starts, packed_rows), self.dim)
+        # Without a start, words in no pair are left out here, which spares a copy of the rest.
+        wanted = np.arange(size) if start else np.flatnonzero(in_pairs)
+        word_vectors = remove_padding(mean_of_rows(padded, starts, packed_rows, wanted), self.dim)
         inputs = remove_padding(padded, self.dim, used)
         scatter_rows(inputs, used_ids)
         subwords = Subwords(inputs[size:], self.min_n, self.max_n)
@@ -103,7 +107,8 @@ class FastText(Word2Vec):
             _limit_ngram_steps(subwords.matrix, used_buckets, start)
             vectors = start.with_other_words(start.limit_steps(word_vectors))
             return replace(vectors, subwords=subwords), losses
-        return WordVectors(job.pairs.words, word_vectors, subwords), losses
+        words = [job.pairs.words[word] for word in wanted.tolist()]
+        return WordVectors(words, word_vectors, subwords), losses
 
     def _input_type(self, rows: int) -> DTypeLike:
         """A large model's rows are float16, which halves their memory and the time to fetch them.

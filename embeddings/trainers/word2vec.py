@@ -108,7 +108,7 @@ class Word2Vec(SgdTrainer):
             inputs,
             self._first_outputs(job),
             starts,
-            rows.astype(np.uint32),  # spares numba its check for negative indices
+            rows.astype(np.uint32, copy=False),  # spares numba its check for negative indices
             self._rates_of_words(job.word_totals * keep),
         )
         if self.on_torch:

@@ -25,20 +25,23 @@ def input_rows(
     return _input_rows(text, bounds, has_ngrams, min_n, max_n, buckets)
 
 
-def mean_of_rows(matrix: Floats, starts: Integers, rows: Integers) -> Floats:
-    """For each word, the mean of its rows in float32. Both matrices are from `aligned_rows`."""
-    means = aligned_rows(len(starts) - 1, matrix.shape[1])
-    _add_means(means, matrix.view(np.uint16) if matrix.itemsize == 2 else matrix, starts, rows)
+def mean_of_rows(matrix: Floats, starts: Integers, rows: Integers, words: Integers) -> Floats:
+    """The mean of each of these words' rows, in float32. Both matrices are from `aligned_rows`."""
+    means = aligned_rows(len(words), matrix.shape[1])
+    stored = matrix.view(np.uint16) if matrix.dtype == np.float16 else matrix
+    _add_means(means, stored, starts, rows, words)
     return means
 
 
 @kernel
-def _add_means(means: Floats, matrix: Floats, starts: Integers, rows: Integers) -> None:
-    for word in range(len(means)):
+def _add_means(
+    means: Floats, matrix: Floats, starts: Integers, rows: Integers, words: Integers
+) -> None:
+    for number, word in enumerate(words):
         share = np.float32(1 / (starts[word + 1] - starts[word]))
         for index in range(starts[word], starts[word + 1]):
             row = row_address(matrix, rows[index])
-            add_from_row(row_address(means, word), matrix, row, share, means.strides[0])
+            add_from_row(row_address(means, number), matrix, row, share, means.strides[0])
 
 
 @inlined

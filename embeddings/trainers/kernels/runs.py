@@ -79,7 +79,7 @@ def arrange_runs(
         _count_examples(shard, centre_index, groups, totals)
 
     next_free = totals.cumsum(dtype=np.int32).reshape(totals.shape) - totals
-    examples = np.empty((totals.sum() + 1, 2), np.int32)
+    examples = np.empty((totals.sum(), 2), np.int32)
     for shard in shards:
         _write_examples(shard, centre_index, groups, next_free, examples)
 
@@ -109,10 +109,8 @@ def _count_examples(
     a, b, repeats, _ = shard
     for i in range(len(a)):
         for centre, context in ((a[i], b[i]), (b[i], a[i])):
-            # Another thread's example adds 0, since a random branch would be slow.
-            index = centre_index[np.uint32(centre)]
-            cell = np.uint32(groups[np.uint32(context)]), np.uint32(max(index, 0))
-            totals[cell] += repeats[i] * (index >= 0)
+            if centre_index[centre] >= 0:
+                totals[groups[context], centre_index[centre]] += repeats[i]
 
 
 @kernel
@@ -125,24 +123,17 @@ def _write_examples(
 ) -> None:
     """Write each example's (context, amount) into `examples` (examples, 2), once per repeat.
 
-    `next_free` (groups, centres) says where each cell's next example goes, and is advanced. The
-    last row of `examples` takes those of other threads, since a random branch would be slow.
+    `next_free` (groups, centres) says where each cell's next example goes, and is advanced.
     """
     a, b, repeats, amounts = shard
-    spare = len(examples) - 1
     for i in range(len(a)):
         for centre, context in ((a[i], b[i]), (b[i], a[i])):
-            index = centre_index[np.uint32(centre)]
-            cell = np.uint32(groups[np.uint32(context)]), np.uint32(max(index, 0))
-            count = repeats[i] * (index >= 0)
-            first = next_free[cell]
-            next_free[cell] = first + count
-            target = np.uint32(first if count else spare)
-            examples[target, 0] = context
-            examples[target, 1] = amounts[i]
-            for position in range(first + 1, first + count):
-                examples[position, 0] = context
-                examples[position, 1] = amounts[i]
+            if centre_index[centre] >= 0:
+                first = next_free[groups[context], centre_index[centre]]
+                next_free[groups[context], centre_index[centre]] = first + repeats[i]
+                for position in range(first, first + repeats[i]):
+                    examples[position, 0] = context
+                    examples[position, 1] = amounts[i]
 
 
 @kernel
