@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Any
 
 from pipeline.errors import InputError
-from pipeline.prototypes.builder import LEARNED
 from pipeline.store.manifest import list_files
 from zsl.datasets.npz import read_npz
 from zsl.errors import quote_first_few
@@ -23,6 +22,7 @@ PROTOTYPES_TABLE = "prototypes.parquet"
 CLASSES = "classes.csv"
 SCORES = "scores.json"
 KEYWORDS = "keywords.npz"
+LEARNED = "learned.json"
 EXPORTS = {
     "word2vec-text": "vectors.txt",
     "word2vec-binary": "vectors.bin",

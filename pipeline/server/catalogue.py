@@ -17,9 +17,8 @@ from embeddings.vectors.table import load_folder
 from pipeline.errors import InputError
 from pipeline.keywords.tagger import Tagger
 from pipeline.plugins.recipes import is_built_in, parts_of
-from pipeline.prototypes.builder import LEARNED
 from pipeline.prototypes.lookup import LoadedVectors
-from pipeline.release.files import KEYWORDS
+from pipeline.release.files import KEYWORDS, LEARNED
 from pipeline.release.index import INDEX, Entry, Index
 from pipeline.release.loading import StoredRelease, drop_retired_from_cache, stored_release
 from pipeline.release.series import Series

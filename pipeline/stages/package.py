@@ -111,7 +111,7 @@ class PackageStage(Stage):
         shutil.copyfile(self.prototypes.path / PROTOTYPES, work.out / files.PROTOTYPES)
         files.write_prototypes_table(work.out / files.PROTOTYPES, work.out / files.PROTOTYPES_TABLE)
         for path in self.prototypes.files(LEARNED):
-            shutil.copyfile(path, work.out / LEARNED)
+            shutil.copyfile(path, work.out / files.LEARNED)
         about = self._about() | {"formats": formats}
         if self.keywords:
             shutil.copyfile(self.keywords.path / files.KEYWORDS, work.out / files.KEYWORDS)
