@@ -200,6 +200,7 @@ def browser():
     for flag in (
         "headless",
         "no-sandbox",
+        "no-proxy-server",  # or a proxy on loopback would get around the resolver's rules
         "disable-dev-shm-usage",
         "host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
     ):

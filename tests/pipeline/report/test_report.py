@@ -71,6 +71,7 @@ def test_the_page_in_a_browser(report, browser):
     assert sorted(texts(".grid td span")) == sorted(f"{row['top1']:.1f}" for row in summary)
     assert texts("h3") == [
         "Differences between recipes",
+        "Differences between embeddings",
         "Seen and unseen classes together",
         "The worst classes",
         "Errors in WordNet",
