@@ -190,9 +190,11 @@ def tagvec(capsys):
 
 
 @pytest.fixture
-def browser():
+def browser(monkeypatch):
     from selenium import webdriver
 
+    # Selenium stops its driver through urllib, which remembers an earlier test's proxy.
+    monkeypatch.setenv("no_proxy", "localhost,127.0.0.1")
     if not (shutil.which("chromium") and shutil.which("chromedriver")):
         unavailable("Chromium is absent; install Debian's chromium and chromium-driver")
     options = webdriver.ChromeOptions()
