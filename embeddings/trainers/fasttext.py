@@ -38,7 +38,7 @@ class FastText(Word2Vec):
     }
     # Each run fetches its word's n-grams from memory, so runs are long and not cut by groups.
     RUN_SIZE: ClassVar[int] = 64
-    CONTEXT_GROUPS: ClassVar[int] = 1
+    GROUPS: ClassVar[int] = 1
     PUBLISHED_NOISE_POWER: ClassVar[float] = 0.5
     PUBLISHED_RATE: ClassVar[float] = 0.05
     RATE_WITH_WORD_RATES: ClassVar[float] = 0.05

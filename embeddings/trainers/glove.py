@@ -19,7 +19,7 @@ from embeddings.trainers.start import StartRows
 from embeddings.vectors.table import WordVectors
 
 RUN_SIZE = 32  # see `schedule.Batching` for this and the next
-CONTEXT_GROUPS = 8
+GROUPS = 8
 BLOCK_SIZE = 64  # words whose biases share cache lines belong to one thread
 PAIRS_TO_SEE = 1_200_000_000  # sets the automatic number of epochs
 PAIRS_TO_SEE_WITH_NOISE = 50_000_000
@@ -60,8 +60,9 @@ class GloVe(SgdTrainer):
         return {"epochs": epochs, "learning_rate": 0.05, "x_max": PUBLISHED_X_MAX}
 
     def _train(self, job: Job) -> tuple[WordVectors, list[float]]:
-        from embeddings.trainers.epochs import Batch, Batching, run_epochs
+        from embeddings.trainers.epochs import Batch, run_epochs
         from embeddings.trainers.kernels import glove
+        from embeddings.trainers.schedule import Batching
 
         rng = np.random.default_rng(self.seed)
 
@@ -93,7 +94,7 @@ class GloVe(SgdTrainer):
 
             losses = gpu.train(self, job, centres, contexts, objective)
         else:
-            batching = Batching(RUN_SIZE, CONTEXT_GROUPS, block_size=BLOCK_SIZE)
+            batching = Batching(RUN_SIZE, GROUPS, block_size=BLOCK_SIZE)
             losses = run_epochs(self, job, [*centres, *contexts], train_batch, batching)
         # As in the GloVe paper, a word's vector is the sum of its centre and context vectors.
         summed = np.add(centres.vectors, contexts.vectors, out=centres.vectors)

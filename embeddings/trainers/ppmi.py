@@ -8,13 +8,14 @@ from numpy.typing import NDArray
 
 from embeddings.arrays import Floats
 from embeddings.trainers.base import Job
-from embeddings.trainers.epochs import MAX_COUNT, Batching, Schedule, Tile, open_schedule
 from embeddings.trainers.kernels.ppmi import add_product
 from embeddings.trainers.kernels.runs import RepeatedPairs, arrange_runs
 from embeddings.trainers.rows import aligned_rows
+from embeddings.trainers.schedule import Batching, Schedule, Tile, open_schedule
+from embeddings.trainers.shards import MAX_COUNT
 
 WHOLE_ROWS = 1 << 30  # as a run size; see `schedule.Batching`
-CONTEXT_GROUPS = 8
+GROUPS = 8
 
 
 class Ppmi:
@@ -29,13 +30,13 @@ class Ppmi:
         row_terms, column_terms = self._terms[::-1] if transposed else self._terms
 
         def add_tiles(tiles: tuple[Tile, ...]) -> float:
-            return sum(add_product(tile.runs, row_terms, column_terms, x, out) for tile in tiles)
+            return sum(add_product(tile.load(), row_terms, column_terms, x, out) for tile in tiles)
 
         out[:] = 0
         sum_of_squares = 0.0
         for step in range(self._schedule.steps):
             # `x` is only read, so a thread need not wait for the others between its tiles.
-            by_thread = zip(*self._schedule.rounds(step, epoch=0), strict=True)
+            by_thread = zip(*self._schedule.rounds(step), strict=True)
             sum_of_squares += sum(self._schedule.pool.map(add_tiles, by_thread))
         return sum_of_squares
 
@@ -43,7 +44,7 @@ class Ppmi:
 @contextmanager
 def open_ppmi(job: Job, threads: int, alpha: float) -> Iterator[Ppmi]:
     """The matrix of a job's pairs. `alpha` smooths the contexts' frequencies."""
-    with open_schedule(job, Batching(WHOLE_ROWS, CONTEXT_GROUPS), threads, seed=0) as schedule:
+    with open_schedule(job, Batching(WHOLE_ROWS, GROUPS), threads, seed=0) as schedule:
         yield Ppmi(schedule, job.word_totals, alpha)
 
 
@@ -53,13 +54,13 @@ def context_sums(job: Job, rows: Floats, wanted: NDArray[np.bool_]) -> Floats:
     x, sums = aligned_rows(words, dim), aligned_rows(words, dim)
     x[:, :dim] = rows
     terms = _pmi_terms(job.word_totals, alpha=0.75)
-    centres, one_group = np.flatnonzero(wanted), np.zeros(words, np.int16)
+    centres = np.flatnonzero(wanted)
     for a, b, counts in job.pairs.blocks():
         kept = wanted[a] | wanted[b]
         once = np.ones(kept.sum(), np.int32)
         amounts = np.minimum(counts[kept], MAX_COUNT).astype(np.int32)
         pairs = RepeatedPairs(a[kept].astype(np.int32), b[kept].astype(np.int32), once, amounts)
-        [runs] = arrange_runs([pairs], centres, one_group, WHOLE_ROWS, by_chance=False, seed=0)
+        runs = arrange_runs([pairs], centres, words, WHOLE_ROWS, by_chance=False, seed=0)
         add_product(runs, *terms, x, sums)
     return sums[:, :dim]
 

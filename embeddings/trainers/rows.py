@@ -3,12 +3,14 @@
 import math
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import DTypeLike
 
 from embeddings.arrays import Floats, Integers
 
 FLOATS_PER_CACHE_LINE = 16
 ROWS_PER_CHUNK = 4096
+POOL_SIZE = 1 << 20
 
 
 def aligned_rows(rows: int, dim: int, dtype: DTypeLike = np.float32) -> Floats:
@@ -25,13 +27,12 @@ def aligned_rows(rows: int, dim: int, dtype: DTypeLike = np.float32) -> Floats:
 
 def randomise(matrix: Floats, dim: int, rng: np.random.Generator) -> Floats:
     """Fill aligned rows uniformly within 1/dim of zero."""
+    # Each row is copied from a random place in one pool, which is much quicker than drawing it.
+    pool = (rng.random(POOL_SIZE, np.float32) - 0.5) * (2 / dim)
+    choices = sliding_window_view(pool.astype(matrix.dtype), dim)
     for start in range(0, len(matrix), ROWS_PER_CHUNK):
         rows = matrix[start : start + ROWS_PER_CHUNK]
-        values = rng.random(rows.shape, np.float32)
-        values -= 0.5
-        values *= 2 / dim
-        values[:, dim:] = 0
-        rows[:] = values
+        rows[:, :dim] = choices[rng.integers(len(choices), size=len(rows))]
     return matrix
 
 

@@ -41,7 +41,7 @@ class Word2Vec(SgdTrainer):
         "sample": THESIS_SAMPLE,
     }
     RUN_SIZE: ClassVar[int] = 32  # see `schedule.Batching` for this and the next
-    CONTEXT_GROUPS: ClassVar[int] = 8
+    GROUPS: ClassVar[int] = 8
     PUBLISHED_NOISE_POWER: ClassVar[float] = NOISE_POWER
     PUBLISHED_RATE: ClassVar[float] = 0.025
     RATE_WITH_WORD_RATES: ClassVar[float] = 0.06
@@ -96,9 +96,10 @@ class Word2Vec(SgdTrainer):
         self, job: Job, inputs: Floats, starts: Integers, rows: Integers
     ) -> list[float]:
         """Learn `inputs`, where word `w` is the mean of `rows[starts[w]:starts[w + 1]]`."""
-        from embeddings.trainers.epochs import Batch, Batching, run_epochs
+        from embeddings.trainers.epochs import Batch, run_epochs
         from embeddings.trainers.kernels import skipgram
         from embeddings.trainers.kernels.noise import Noise, alias_table
+        from embeddings.trainers.schedule import Batching
 
         sample = self.sample if job.start is None else self.sample * self.SAMPLE_FACTOR_ON
         keep = self._keep_probabilities(job.word_totals, sample)
@@ -116,14 +117,17 @@ class Word2Vec(SgdTrainer):
 
             return gpu.train(self, job, model, keep, noise_frequencies, self.negatives)
 
+        noise_by_group: dict[int, Noise] = {}
+
         def train_batch(batch: Batch) -> float:
-            words = batch.context_words
-            probabilities, table = alias_table(words, noise_frequencies[words])
-            noise = Noise(probabilities, table, self.negatives, self._noise_draws())
+            if batch.group not in noise_by_group:
+                table = alias_table(batch.group_words, noise_frequencies[batch.group_words])
+                noise_by_group[batch.group] = Noise(*table, self.negatives, self._noise_draws())
+            noise = noise_by_group[batch.group]
             rates = self.learning_rate * (1 - batch.start), self.learning_rate * (1 - batch.end)
             return skipgram.train_runs(model, batch.runs, noise, rates, batch.seed)
 
-        batching = Batching(self.RUN_SIZE, self.CONTEXT_GROUPS, keep)
+        batching = Batching(self.RUN_SIZE, self.GROUPS, keep)
         return run_epochs(self, job, [model.inputs, model.outputs], train_batch, batching)
 
     def _noise_draws(self) -> int:

@@ -12,6 +12,7 @@ import pyarrow.parquet as pq
 
 from embeddings.arrays import Integers
 from embeddings.trainers.counts import CorpusSize, PairBlock
+from pipeline.engine.threads import map_in_order
 from pipeline.store.artifact import Artifact
 
 if TYPE_CHECKING:
@@ -30,6 +31,7 @@ SCHEMA = pa.schema([("a", pa.int32()), ("b", pa.int32()), ("count", pa.int64())]
 ROWS_PER_GROUP = 1 << 16
 GROUPS_PER_FILE = 256
 GROUPS_PER_BLOCK = 16
+READING_THREADS = 2  # they unpack the next blocks while one is being used
 
 
 def write_sentences(shard: "Shard", ids: Integers, path: Path) -> None:
@@ -92,7 +94,7 @@ def _row_groups(blocks: Iterable[PairBlock]) -> Iterator[pa.Table]:
 
 
 class StoredPairs:
-    """A pairs artifact as `PairCounts`; only one block is in memory at a time."""
+    """A pairs artifact as `PairCounts`; only a few blocks are in memory at a time."""
 
     def __init__(self, artifact: Artifact) -> None:
         self.artifact = artifact
@@ -127,10 +129,16 @@ class StoredPairs:
 
     def blocks(self) -> Iterator[PairBlock]:
         """The counts, sorted by first and then second word."""
+        places = []
         for path in self.artifact.files(f"{COUNTS}/*"):
-            with pq.ParquetFile(path) as file:
-                groups = range(file.num_row_groups)
-                for start in groups[::GROUPS_PER_BLOCK]:
-                    table = file.read_row_groups(groups[start : start + GROUPS_PER_BLOCK])
-                    a, b, counts = table.columns
-                    yield PairBlock(a.to_numpy(), b.to_numpy(), counts.to_numpy())
+            groups = range(pq.read_metadata(path).num_row_groups)
+            for start in groups[::GROUPS_PER_BLOCK]:
+                places.append((path, groups[start : start + GROUPS_PER_BLOCK]))
+        return map_in_order(_read_block, places, READING_THREADS)
+
+
+def _read_block(place: tuple[Path, range]) -> PairBlock:
+    path, groups = place
+    with pq.ParquetFile(path) as file:
+        a, b, counts = file.read_row_groups(groups, use_threads=False).columns
+    return PairBlock(a.to_numpy(), b.to_numpy(), counts.to_numpy())

@@ -125,7 +125,7 @@ class TrainStage(Stage):
     """Trains word vectors on pair counts, resuming from a checkpoint if there is one."""
 
     KIND = "vectors"
-    REVISION = 4
+    REVISION = 5
     RESUMABLE = True
 
     pairs: Artifact

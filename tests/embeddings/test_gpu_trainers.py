@@ -11,7 +11,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 
 from embeddings.arrays import normalise_rows
 from embeddings.errors import EmbeddingError
-from embeddings.trainers import epochs, make_trainer
+from embeddings.trainers import make_trainer, shards
 from embeddings.trainers.checkpoint import Checkpoint
 from embeddings.trainers.gpu import epochs as gpu_epochs
 from embeddings.trainers.gpu import glove as gpu_glove
@@ -197,15 +197,26 @@ def test_a_resumed_fit_equals_a_whole_one(model, device_name, tmp_path):
     assert again.losses_ == pytest.approx(whole.losses_)
 
 
+def test_shards_hold_each_pair_once_and_a_fair_share_of_each_word(monkeypatch, tmp_path):
+    monkeypatch.setattr(gpu_epochs, "PAIRS_PER_SHARD", 20_000)
+    pairs, _ = topic_pairs(blocks=7)
+    blocks = [shards.read_shard(path) for path in gpu_epochs.write_fair_shards(pairs, tmp_path)]
+    assert len(blocks) == 3
+    assert sorted(row for shard in blocks for row in zip(*shard, strict=True)) == sorted(
+        map(tuple, pairs.rows)
+    )
+    assert np.ptp([np.bincount(shard.a, minlength=48) for shard in blocks], axis=0).max() == 1
+
+
 def test_shards_are_uploaded_once_if_they_fit_and_give_the_same_vectors(device_name, monkeypatch):
     reads, shares = [], []
 
     def read_shard(path):
         reads.append(path)
-        return epochs.read_shard(path)
+        return shards.read_shard(path)
 
     monkeypatch.setattr(gpu_epochs, "read_shard", read_shard)
-    monkeypatch.setattr(epochs, "PAIRS_PER_SHARD", 1000)
+    monkeypatch.setattr(gpu_epochs, "PAIRS_PER_SHARD", 1000)
     pairs = zipf_pairs(draws=3000)[0]
     kept = trainer("word2vec", epochs=2, device=device_name).fit(pairs, shares.append)
     assert len(reads) == 3
@@ -218,7 +229,7 @@ def test_shards_are_uploaded_once_if_they_fit_and_give_the_same_vectors(device_n
 
 @pytest.mark.parametrize("model", MODELS)
 def test_one_pair_is_enough_even_with_empty_shards(model, device_name, monkeypatch):
-    monkeypatch.setattr(epochs, "PAIRS_PER_SHARD", 1)
+    monkeypatch.setattr(gpu_epochs, "PAIRS_PER_SHARD", 1)
     fitted = trainer(model, dim=1, device=device_name).fit(MemoryPairs(["a", "b"], {(0, 1): 2}))
     assert list(fitted.vectors_.words) == ["a", "b"]
 

@@ -42,7 +42,7 @@ def test_subsampling_is_exact_on_average_for_each_context(count):
     keep = np.array([0.5, 0.3, 0.01, 1], np.float32)
     a, b, counts = np.array([[0, 0, 0], [1, 2, 3], [count] * 3], np.int32)
     shard = runs.RepeatedPairs(a, b, *runs.split_into_chances(a, b, counts, keep))
-    [arranged] = runs.arrange_runs([shard], np.array([0]), np.zeros(4, np.int16), 8, True, 0)
+    arranged = runs.arrange_runs([shard], np.array([0]), 4, 8, True, 0)
     drawn = [runs.draw_runs(arranged, True, seed).examples[:, 0] for seed in range(4000)]
     means = np.bincount(np.concatenate(drawn), minlength=4)[1:] / 4000
     np.testing.assert_allclose(means, count * 0.5 * keep[1:], rtol=0.02, atol=0.03)
@@ -64,20 +64,19 @@ def test_a_vocabularys_ngrams_are_those_of_its_words(words, min_n, more):
     ),
     st.integers(1, 9),
 )
-def test_runs_hold_each_pair_in_both_directions_and_keep_to_their_groups(repeats, count):
+def test_runs_hold_each_pair_in_both_directions_and_keep_to_their_centres(repeats, count):
     columns = np.array([(*pair, n, n) for pair, n in repeats.items()], np.int32).T
     shards = [runs.RepeatedPairs(*columns[:, first::2].copy()) for first in (0, 1)]
     found = Counter()
-    rng = np.random.default_rng(0)
-    owners, groups = runs.assign_groups(8, 2, rng), runs.assign_groups(8, count, rng)
-    for centres in (np.flatnonzero(owners == 0), np.flatnonzero(owners == 1)):
-        for number, arranged in enumerate(runs.arrange_runs(shards, centres, groups, 4, False, 1)):
-            spans, examples = runs.draw_runs(arranged, False, 2)
-            assert set(spans[:, 0]) <= set(centres)
-            assert set(groups[examples[:, 0]]) <= {number}
-            for centre, start, end in spans:
-                assert 0 < end - start <= 4
-                found.update((centre, *example) for example in examples[start:end])
+    groups = runs.assign_groups(8, count, np.random.default_rng(0))
+    for group in range(count):
+        centres = np.flatnonzero(groups == group)
+        arranged = runs.arrange_runs(shards, centres, 8, 4, False, 1)
+        spans, examples = runs.draw_runs(arranged, False, 2)
+        assert set(spans[:, 0]) <= set(centres)
+        for centre, start, end in spans:
+            assert 0 < end - start <= 4
+            found.update((centre, *example) for example in examples[start:end])
     assert found == {(*way, n): n for pair, n in repeats.items() for way in (pair, pair[::-1]) if n}
 
 

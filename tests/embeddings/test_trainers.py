@@ -8,9 +8,10 @@ import pytest
 
 from embeddings.arrays import normalise_rows
 from embeddings.errors import EmbeddingError
-from embeddings.trainers import FROM_SCRATCH, TRAINERS, epochs, make_trainer
+from embeddings.trainers import FROM_SCRATCH, TRAINERS, make_trainer, schedule
+from embeddings.trainers.base import Job
 from embeddings.trainers.checkpoint import Checkpoint
-from embeddings.trainers.counts import CorpusSize
+from embeddings.trainers.counts import CorpusSize, word_totals
 from embeddings.trainers.reference import stock
 from tests.support import MemoryPairs, topic_pairs, unavailable, zipf_pairs
 
@@ -49,8 +50,8 @@ def test_every_trainer_finds_planted_topics(model, engine):
 @pytest.mark.parametrize("model", SGD_MODELS)
 @pytest.mark.slow
 def test_many_blocks_and_shards_learn_as_well(model, monkeypatch):
-    monkeypatch.setattr(epochs, "PAIRS_PER_SHARD", 3000)
-    monkeypatch.setattr("embeddings.trainers.epochs.MIN_WORDS_PER_GROUP", 1)
+    monkeypatch.setattr(schedule, "PAIRS_PER_TILE", 400)
+    monkeypatch.setattr("embeddings.trainers.schedule.MIN_WORDS_PER_GROUP", 1)
     pairs, topics = topic_pairs(blocks=3)
     shares = []
     settings = {"x_max": 100.0} if model == "glove" else {}  # noise pairs put a floor on the loss
@@ -73,8 +74,8 @@ def test_a_seed_gives_the_same_bytes_on_one_thread(model):
 
 @pytest.mark.parametrize("model", ["word2vec", "glove"])
 def test_threads_share_no_row_so_their_bytes_repeat(model, monkeypatch):
-    monkeypatch.setattr("embeddings.trainers.epochs.MIN_WORDS_PER_GROUP", 1)
-    monkeypatch.setattr("embeddings.trainers.epochs.MIN_PAIRS_PER_THREAD", 1)
+    monkeypatch.setattr("embeddings.trainers.schedule.MIN_WORDS_PER_GROUP", 1)
+    monkeypatch.setattr("embeddings.trainers.schedule.MIN_PAIRS_PER_THREAD", 1)
     first, again, alone = (
         trainer(model, epochs=2, threads=threads).fit(topic_pairs()[0]).vectors_.matrix.tobytes()
         for threads in (3, 3, 1)
@@ -96,15 +97,33 @@ def test_divergence_stops_at_once(model, rate):
         trainer(model, learning_rate=rate, epochs=10_000).fit(topic_pairs()[0])
 
 
-def test_shards_hold_each_pair_once_and_a_fair_share_of_each_word(monkeypatch, tmp_path):
-    monkeypatch.setattr(epochs, "PAIRS_PER_SHARD", 20_000)
+@pytest.mark.parametrize("threads", [1, 3])
+@pytest.mark.parametrize("pairs_per_shard", [1, 3000, 10**6])
+def test_an_epoch_holds_each_example_once_and_threads_share_no_word(
+    threads, pairs_per_shard, monkeypatch, tmp_path
+):
+    monkeypatch.setattr(schedule, "PAIRS_PER_SHARD", pairs_per_shard)
+    monkeypatch.setattr(schedule, "PAIRS_PER_TILE", 1000)
+    monkeypatch.setattr(schedule, "MIN_WORDS_PER_GROUP", 8)
+    monkeypatch.setattr(schedule, "MIN_PAIRS_PER_THREAD", 1)
     pairs, _ = topic_pairs(blocks=7)
-    blocks = [epochs.read_shard(path) for path in epochs.write_shards(pairs, tmp_path, threads=2)]
-    assert len(blocks) == 4
-    assert sorted(row for shard in blocks for row in zip(*shard, strict=True)) == sorted(
-        map(tuple, pairs.rows)
-    )
-    assert np.ptp([np.bincount(shard.a, minlength=48) for shard in blocks], axis=0).max() == 1
+    job = Job(pairs, word_totals(pairs), print, tmp_path, None, 10**9)
+    found = []
+    with schedule.open_schedule(job, schedule.Batching(4, groups=2), threads, seed=0) as plan:
+        assert not list(tmp_path.rglob("*.shard"))
+        for tiles in (tiles for step in range(plan.steps) for tiles in plan.rounds(step)):
+            assert len({tile.group for tile in tiles}) == threads
+            taken = set()
+            for tile in tiles:
+                spans, examples = tile.load()
+                assert set(examples[:, 0]) <= set(plan.groups[tile.group])
+                assert taken.isdisjoint(spans[:, 0])
+                taken.update(spans[:, 0])
+                for centre, start, end in spans:
+                    found += [(centre, *example) for example in examples[start:end]]
+    both_ways = np.vstack([pairs.rows, pairs.rows[:, [1, 0, 2]]])
+    assert sorted(found) == sorted(map(tuple, both_ways))
+    assert not list(tmp_path.iterdir())
 
 
 def test_the_loss_of_an_untrained_model_is_its_objective():
@@ -209,9 +228,9 @@ def test_word_rates_do_not_diverge_on_close_knit_topics():
 
 
 @pytest.mark.parametrize("model", FROM_SCRATCH)
-def test_tiles_that_do_not_stay_in_memory_learn_and_resume_too(model, monkeypatch, tmp_path):
-    monkeypatch.setattr(epochs, "PAIRS_PER_SHARD", 20_000)
-    monkeypatch.setattr("embeddings.trainers.epochs.MAX_PAIRS_IN_MEMORY", 0)
+def test_many_groups_and_steps_learn_and_resume_too(model, monkeypatch, tmp_path):
+    monkeypatch.setattr(schedule, "PAIRS_PER_SHARD", 20_000)
+    monkeypatch.setattr(schedule, "PAIRS_PER_TILE", 10_000)
     (pairs, topics), checkpoint = topic_pairs(blocks=3), Checkpoint(tmp_path / "checkpoint")
     whole, again = (trainer(model, epochs=5).fit(pairs, checkpoint=checkpoint) for _ in range(2))
     assert share_with_own_topic_nearest(whole.vectors_, topics) == 1

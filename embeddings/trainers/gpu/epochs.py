@@ -16,14 +16,16 @@ import torch
 from torch import Generator, Tensor
 from torch.nn.functional import pad
 
-from embeddings.arrays import Floats
+from embeddings.arrays import Floats, Integers
 from embeddings.cuda import cuda_problem
 from embeddings.errors import EmbeddingError
 from embeddings.trainers.base import Job, SgdTrainer
-from embeddings.trainers.epochs import read_shard, write_shards
+from embeddings.trainers.counts import PairBlock, PairCounts
+from embeddings.trainers.shards import read_shard, write_shards
 
 TORCH_ON_CPU = "torch-cpu"  # the device name that runs this code without a GPU
 
+PAIRS_PER_SHARD = 3_000_000  # counted with repeats
 MAX_RUN_SIZE = 16
 RUNS_PER_GROUP = 8  # a mini-batch consists of whole groups; in skip-gram they share noise words
 WORDS_PER_GROUP = 32  # a mini-batch has one group for every so many words of the vocabulary
@@ -144,6 +146,16 @@ class Sample(NamedTuple):
     generator: Generator
 
 
+def write_fair_shards(pairs: PairCounts, folder: Path) -> list[Path]:
+    """Write the pairs round-robin, so that each shard has its share of each word's."""
+    count = math.ceil(pairs.size.pairs / PAIRS_PER_SHARD)
+
+    def shard_of(block: PairBlock, written: int) -> Integers:
+        return (written + np.arange(len(block.a))) % count
+
+    return write_shards(pairs, folder, count, shard_of)
+
+
 def shard_loader(paths: list[Path], memory: int, device: torch.device) -> Callable[[Path], Tensor]:
     """A function that puts a shard on the device, as rows of a, b and count.
 
@@ -193,7 +205,7 @@ def run_epochs(
         TemporaryDirectory(prefix="tagvec-", dir=job.scratch) as folder,
         _explaining_lack_of_memory(trainer.device),
     ):
-        shards = write_shards(job.pairs, Path(folder), threads=1)
+        shards = write_fair_shards(job.pairs, Path(folder))
         load = shard_loader(shards, job.memory, device)
         progress = np.linspace(0, 1, trainer.epochs * len(shards) + 1).tolist()
         for epoch in range(len(losses), trainer.epochs):

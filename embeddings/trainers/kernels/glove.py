@@ -24,7 +24,7 @@ from embeddings.trainers.rows import aligned_rows
 CHUNK = 8  # contexts that are scored against the same centre vector
 NOISE_POOL = 32  # noise words are reused in turn, which keeps them in the cache
 CHUNKS_PER_NOISE_POOL = 32
-LOOKAHEAD = 8  # how many examples ahead rows are prefetched
+LOOKAHEAD = 16  # how many examples ahead rows are prefetched
 MAX_ERROR = np.float32(100)  # the weighted error is clipped to this
 NOISE_COUNT = 0.01  # a noise pair counts as this share of one occurrence
 

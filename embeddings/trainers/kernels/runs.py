@@ -19,8 +19,9 @@ from embeddings.trainers.kernels.primitives import (
     uniform_integer,
 )
 
-CERTAIN = 1 << 24  # a chance of 1, since chances are stored as whole numbers
-LOOKAHEAD = 4  # how many runs ahead examples are prefetched
+CHANCE_BITS = 24
+CERTAIN = 1 << CHANCE_BITS  # a chance of 1, since chances are stored as whole numbers
+LOOKAHEAD = 8  # how many runs ahead examples are prefetched
 
 
 class Runs(NamedTuple):
@@ -54,7 +55,7 @@ def assign_groups(
     groups, so each group gets frequent and rare words alike.
     """
     permutations = vocabulary_size // (group_count * block_size) + 1
-    map_in_order = np.tile(np.arange(group_count, dtype=np.int16), (permutations, 1))
+    map_in_order = np.tile(np.arange(group_count, dtype=np.int32), (permutations, 1))
     group_of_block = rng.permuted(map_in_order, axis=1).ravel()
     return group_of_block.repeat(block_size)[:vocabulary_size]
 
@@ -62,75 +63,59 @@ def assign_groups(
 def arrange_runs(
     shards: Sequence[RepeatedPairs],
     centres: Integers,
-    groups: Integers,
+    vocabulary_size: int,
     run_size: int,
     by_chance: bool,
     seed: int,
-) -> list[Runs]:
-    """Collect the examples of the words `centres`, as one `Runs` per group of context words.
+) -> Runs:
+    """Collect the examples of the words `centres` into runs, by a counting sort.
 
-    `groups` holds each word's group. A pair is an example in both directions, as often as it is
-    repeated. The examples are ordered by a counting sort on (context's group, centre).
+    A pair is an example in both directions, as often as it is repeated.
     """
-    centre_index = np.full(len(groups), -1, np.int32)
+    centre_index = np.full(vocabulary_size, -1, np.int32)
     centre_index[centres] = np.arange(len(centres))
-    totals = np.zeros((groups.max() + 1, len(centres)), np.int32)
+    totals = np.zeros(len(centres), np.int32)
     for shard in shards:
-        _count_examples(shard, centre_index, groups, totals)
+        _count_examples(shard, centre_index, totals)
 
-    next_free = totals.cumsum(dtype=np.int32).reshape(totals.shape) - totals
+    next_free = totals.cumsum(dtype=np.int32) - totals
     examples = np.empty((totals.sum(), 2), np.int32)
     for shard in shards:
-        _write_examples(shard, centre_index, groups, next_free, examples)
+        _write_examples(shard, centre_index, next_free, examples)
 
-    runs_by_group = []
-    start = 0
-    for group, examples_per_centre in enumerate(totals):
-        end = start + examples_per_centre.sum()
-        run_count = ((examples_per_centre + run_size - 1) // run_size).sum()
-        runs = Runs(spans=np.empty((run_count, 3), np.int32), examples=examples[start:end])
-        used = _split_into_runs(
-            runs, centres, examples_per_centre, run_size, by_chance, seed + group
-        )
-        runs_by_group.append(Runs(runs.spans[:used], runs.examples))
-        start = end
-    return runs_by_group
+    most_runs = ((totals + run_size - 1) // run_size).sum()
+    runs = Runs(np.empty((most_runs, 3), np.int32), examples)
+    used = _split_into_runs(runs, centres, totals, run_size, by_chance, seed)
+    return Runs(runs.spans[:used], examples)
 
 
 @kernel
-def _count_examples(
-    shard: RepeatedPairs, centre_index: Integers, groups: Integers, totals: Integers
-) -> None:
-    """For each example, totals[groups[context], centre_index[centre]] += repeats.
+def _count_examples(shard: RepeatedPairs, centre_index: Integers, totals: Integers) -> None:
+    """For each example, totals[centre_index[centre]] += repeats.
 
-    `totals` has shape (groups, centres). `centre_index` and `groups` have shape (words,), and an
-    index of -1 marks a word that is another thread's centre.
+    `centre_index` has shape (words,), and -1 marks a word that is not wanted as a centre.
     """
     a, b, repeats, _ = shard
     for i in range(len(a)):
-        for centre, context in ((a[i], b[i]), (b[i], a[i])):
-            if centre_index[centre] >= 0:
-                totals[groups[context], centre_index[centre]] += repeats[i]
+        for centre in (centre_index[a[i]], centre_index[b[i]]):
+            if centre >= 0:
+                totals[centre] += repeats[i]
 
 
 @kernel
 def _write_examples(
-    shard: RepeatedPairs,
-    centre_index: Integers,
-    groups: Integers,
-    next_free: Integers,
-    examples: Integers,
+    shard: RepeatedPairs, centre_index: Integers, next_free: Integers, examples: Integers
 ) -> None:
     """Write each example's (context, amount) into `examples` (examples, 2), once per repeat.
 
-    `next_free` (groups, centres) says where each cell's next example goes, and is advanced.
+    `next_free` (centres,) says where each centre's next example goes, and is advanced.
     """
     a, b, repeats, amounts = shard
     for i in range(len(a)):
-        for centre, context in ((a[i], b[i]), (b[i], a[i])):
-            if centre_index[centre] >= 0:
-                first = next_free[groups[context], centre_index[centre]]
-                next_free[groups[context], centre_index[centre]] = first + repeats[i]
+        for centre, context in ((centre_index[a[i]], b[i]), (centre_index[b[i]], a[i])):
+            if centre >= 0:
+                first = next_free[centre]
+                next_free[centre] = first + repeats[i]
                 for position in range(first, first + repeats[i]):
                     examples[position, 0] = context
                     examples[position, 1] = amounts[i]
@@ -185,34 +170,40 @@ def split_into_chances(
     return repeats, chances
 
 
-@kernel
 def draw_runs(runs: Runs, by_chance: bool, seed: int) -> Runs:
     """Copy the runs in a random order, so that training reads its examples from first to last.
 
     If the examples' amounts are chances, only some are kept: the chances are added up from a random
     start, and an example is kept whenever the sum passes a whole number. Empty runs are dropped.
     """
-    order = runs.spans.copy()
+    drawn = Runs(np.empty_like(runs.spans), np.empty_like(runs.examples))
+    kept_runs, kept = _draw_runs(runs.spans.copy(), runs.examples, by_chance, seed, drawn)
+    return Runs(drawn.spans[:kept_runs], drawn.examples[:kept])
+
+
+@kernel
+def _draw_runs(
+    order: Integers, examples: Integers, by_chance: bool, seed: int, drawn: Runs
+) -> tuple[int, int]:
+    """Shuffle the spans `order`, fill `drawn`, and return its numbers of runs and of examples."""
     shuffle_rows(order, 0, len(order), seed)
-    examples = np.empty_like(runs.examples)
-    spans = np.empty_like(order)
     kept_runs = 0
     kept = 0
     for run in range(len(order)):
         ahead = min(run + LOOKAHEAD, len(order) - 1)
-        prefetch_row(runs.examples, order[ahead, 1])
-        prefetch_row(runs.examples, order[ahead, 2] - 1)
+        prefetch_row(examples, order[ahead, 1])
+        prefetch_row(examples, order[ahead, 2] - 1)
         first = kept
         total = uniform_integer(random_bits(seed + 1, run), CERTAIN)
         for example in range(order[run, 1], order[run, 2]):
             # Written whether it is kept or not, since a random branch would be slow.
-            examples[kept, 0] = runs.examples[example, 0]
-            examples[kept, 1] = runs.examples[example, 1]
-            total = total % CERTAIN + (runs.examples[example, 1] if by_chance else CERTAIN)
-            kept += total // CERTAIN
+            drawn.examples[kept, 0] = examples[example, 0]
+            drawn.examples[kept, 1] = examples[example, 1]
+            total += examples[example, 1] if by_chance else CERTAIN
+            kept = first + (total >> CHANCE_BITS)
         if kept > first:
-            spans[kept_runs, 0] = order[run, 0]
-            spans[kept_runs, 1] = first
-            spans[kept_runs, 2] = kept
+            drawn.spans[kept_runs, 0] = order[run, 0]
+            drawn.spans[kept_runs, 1] = first
+            drawn.spans[kept_runs, 2] = kept
             kept_runs += 1
-    return Runs(spans[:kept_runs], examples[:kept])
+    return kept_runs, kept

@@ -22,7 +22,7 @@ from embeddings.trainers.rows import aligned_rows
 
 CHUNK = 16  # the most targets that are scored against the same hidden vector
 NOISE_REUSES = 16  # a noise word serves this many runs, and stays in the cache meanwhile
-LOOKAHEAD = 8  # how many examples ahead rows are prefetched
+LOOKAHEAD = 16  # how many examples ahead rows are prefetched
 
 
 class Weights(NamedTuple):
@@ -156,16 +156,16 @@ def _train_runs(
                     addresses[k] = row_address(outputs, word)
                     rates[k] = word_rates[word]
 
-            # Scoring and updating each prefetch one later context and one input row.
+            # Scoring and updating each prefetch one later context.
             for k in range(0, 4 * fours, 4):
                 four = addresses[k], addresses[k + 1], addresses[k + 2], addresses[k + 3]
                 later = examples[min(first + k // 2 + LOOKAHEAD, last_example), 0]
-                row = rows[min(prefetched, prefetch_end - 1)]
-                prefetched += 1
-                prefetch = row_address(outputs, later), row_address(inputs, row)
                 scores[k], scores[k + 1], scores[k + 2], scores[k + 3] = dot_rows(
-                    hidden, four, row_bytes, prefetch
+                    hidden, four, row_bytes, (row_address(outputs, later),)
                 )
+                if prefetched < prefetch_end:
+                    prefetch_row(inputs, rows[prefetched])
+                    prefetched += 1
 
             loss += logistic_steps(arrays, rate, input_rate)
 
