@@ -37,12 +37,9 @@ def spoken(name: str) -> str:
 
 
 class TextTower:
-    """Turns texts into unit vectors in the space of the model's image features.
+    """Turns texts into unit vectors in the space of the model's image features."""
 
-    With `quick`, it uses bfloat16 on a CPU that has it.
-    """
-
-    def __init__(self, model: str, revision: str | None = None, quick: bool = False) -> None:
+    def __init__(self, model: str, revision: str | None = None) -> None:
         import torch
         from transformers import AutoModel, AutoTokenizer
         from transformers.utils.logging import disable_progress_bar
@@ -59,11 +56,7 @@ class TextTower:
             raise EmbeddingError(f"could not load the image-text model {model}: {error}") from None
         del network.vision_model
         has_gpu = torch.cuda.is_available() and encoder_device() != "cpu"
-        self._network = network.eval().to("cuda" if has_gpu else "cpu")
-        self._is_half = quick and not has_gpu and torch.cpu._is_avx512_bf16_supported()
-        for layer in network.modules():
-            if self._is_half and isinstance(layer, torch.nn.Linear):
-                layer.bfloat16()
+        self.network = network.eval().to("cuda" if has_gpu else "cpu")
 
     def encode(self, texts: Sequence[str], threads: int | None = None) -> Floats:
         """A row for each text. A text that is too long for the model is cut.
@@ -72,8 +65,8 @@ class TextTower:
         """
         import torch
 
-        config = self._network.config
-        size = 1 if self._network.device.type == "cpu" else TEXTS_AT_ONCE
+        config = self.network.config
+        size = 1 if self.network.device.type == "cpu" else TEXTS_AT_ONCE
         batches = []
         for start in range(0, len(texts), size):
             tokens = self._tokenizer(
@@ -84,7 +77,7 @@ class TextTower:
                 truncation=True,
                 return_tensors="pt",
             )
-            batches.append(tokens.input_ids.to(self._network.device))
+            batches.append(tokens.input_ids.to(self.network.device))
         threads = threads or torch.get_num_threads()
         with ThreadPoolExecutor(threads, initializer=torch.set_num_threads, initargs=(1,)) as pool:
             return normalise_rows(np.concatenate(list(pool.map(self._forward, batches))))
@@ -92,8 +85,8 @@ class TextTower:
     def _forward(self, tokens: Any) -> Floats:
         import torch
 
-        with torch.inference_mode(), torch.autocast("cpu", torch.bfloat16, enabled=self._is_half):
-            return self._network.get_text_features(tokens).pooler_output.float().numpy(force=True)
+        with torch.inference_mode():
+            return self.network.get_text_features(tokens).pooler_output.numpy(force=True)
 
 
 class PromptLexicon(Lexicon):

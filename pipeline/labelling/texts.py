@@ -33,4 +33,9 @@ def encode_texts(
 @lru_cache(1)
 def load_text_tower(encoder: Encoder) -> TextTower:
     """The text side of an image-text model, which stays loaded."""
-    return TextTower(encoder.model, encoder.revision, quick=True)
+    from zsl.features.int8 import use_int8
+
+    tower = TextTower(encoder.model, encoder.revision)
+    if tower.network.device.type == "cpu":
+        use_int8(tower.network)
+    return tower

@@ -22,6 +22,7 @@ from zsl.datasets.dataset import IMAGE_TEXT_PREFIX
 from zsl.devices import pick_device
 from zsl.errors import DatasetError, WeightsError
 from zsl.features.decoding import BrokenImageError, decode
+from zsl.features.int8 import use_int8
 
 # The numbers of two settings of glibc's `mallopt`.
 M_TRIM_THRESHOLD = -1
@@ -51,7 +52,7 @@ def reuse_freed_memory() -> None:
 class Backbone:
     """A pretrained network that turns images into features, from 1 or 10 crops of each.
 
-    With `quick`, it uses bfloat16 on a CPU that has it, and `extract` decodes large JPEGs at a
+    With `quick`, it uses 8-bit integers on a CPU, and `extract` decodes large JPEGs at a
     reduced size. The features then differ a little from those of the published pipelines.
     """
 
@@ -85,12 +86,8 @@ class Backbone:
         self._std = 255 * torch.tensor(config["std"], device=self.device)[:, None, None]
         _fold_batch_norms(model)
         self._model = model.to(self.device, memory_format=torch.channels_last)
-        self._half = torch.float16 if self.device.type == "cuda" else None
-        if quick and self.device.type == "cpu" and torch.cpu._is_avx512_bf16_supported():
-            self._half = torch.bfloat16
-            for layer in model.modules():
-                if isinstance(layer, nn.Linear):  # or autocast would convert it at each call
-                    layer.bfloat16()
+        if quick and self.device.type == "cpu":
+            use_int8(model)
 
     def prepare(self, image: Image) -> Tensor:
         """An image's crops as bytes, which are a quarter of the floats to move. Thread-safe."""
@@ -120,7 +117,7 @@ class Backbone:
         torch.stack(crops, out=batch)
         batch = batch.to(self.device, non_blocking=on_cuda, memory_format=torch.channels_last)
         batch = (batch - self._mean) / self._std
-        with torch.autocast("cuda" if on_cuda else "cpu", self._half, enabled=bool(self._half)):
+        with torch.autocast("cuda", torch.float16, enabled=on_cuda):
             rows = self._model(batch)
         if on_cuda and not rows.isfinite().all():  # past the range of half precision
             rows = self._model(batch)
