@@ -1,6 +1,6 @@
 """Counting the Flickr sample's pairs, against a DuckDB self-join and against Python sets.
 
-From integer-coded words in memory to counts in memory, on the same threads; and the whole
+From integer-coded words in memory to counts in memory, on one thread; and the whole
 `tagvec pairs` command against plain Python that reads the same corpus, splits each distinct text
 once with the same normaliser, and writes the same table. Each is the best of three, and all
 must agree on the counts.
@@ -65,14 +65,14 @@ def python_sets(corpus: Path, out: Path) -> None:
     pq.write_table(pa.table({"a": a, "b": b, "count": list(counts.values())}), out)
 
 
-def from_integers(shard: Shard, vocabulary: pa.Array, threads: int, expected: pa.Table) -> bool:
+def from_integers(shard: Shard, vocabulary: pa.Array, expected: pa.Table) -> bool:
     ids = pc.index_in(shard.spellings, vocabulary).fill_null(-1).to_numpy()
     photos = np.repeat(np.arange(len(shard.users), dtype=np.int32), np.diff(shard.starts))
     table = pa.table({"voter": shard.users[photos], "photo": photos, "word": ids[shard.words]})
-    db = duckdb.connect(config={"threads": threads})
+    db = duckdb.connect(config={"threads": 1})
     db.from_arrow(table).filter("word >= 0").create("words")
     joins = [timed(lambda: db.sql(SELF_JOIN).to_arrow_table()) for _ in range(REPEATS)]
-    how = shard, ids, len(vocabulary), True, 0, threads
+    how = shard, ids, len(vocabulary), True
     own = [timed(lambda: list(count_pairs(*how))) for _ in range(REPEATS)]
     require_same(joins[0][0], expected)
     require_same(
@@ -100,7 +100,7 @@ def main() -> None:
         command = fastest(home, "pairs", corpus, "--out=pairs", f"--threads={threads}")
         expected = pq.read_table(home / "pairs/pairs")
         vocabulary = pq.read_table(home / "pairs/vocab.parquet")["word"].cast(pa.large_string())
-        met = from_integers(sample_shard(home), vocabulary, threads, expected)
+        met = from_integers(sample_shard(home), vocabulary, expected)
         sets = min(timed(lambda: python_sets(corpus, home / "sets"))[1] for _ in range(REPEATS))
         require_same(pq.read_table(home / "sets"), expected)
     print(f"whole command: Python sets {sets:.1f} s, tagvec {command}")

@@ -15,7 +15,6 @@ from numpy.typing import NDArray
 
 from embeddings.arrays import Integers
 from embeddings.trainers.counts import PairBlock
-from pipeline.engine.threads import map_in_order
 from pipeline.pairs.shards import Shard
 
 ANY_USER = -1  # in place of a user: the entries count however often they repeat
@@ -145,7 +144,7 @@ def _sum_rows(
 
 
 def count_pairs(
-    shard: Shard, ids: Integers, size: int, user_filter: bool, window: int = 0, threads: int = 1
+    shard: Shard, ids: Integers, size: int, user_filter: bool, window: int = 0
 ) -> Iterator[PairBlock]:
     """The shard's counts, in sorted blocks.
 
@@ -165,12 +164,9 @@ def count_pairs(
     # A row has no more cells than entries, nor than columns right of the diagonal.
     max_cells = np.minimum(entries, size - np.arange(size))
 
-    def count(row_range: tuple[int, int]) -> PairBlock:
-        start, stop = row_range
+    for start, stop in row_ranges(max_cells, PAIRS_PER_BLOCK):
         rows = SparseRows(start, bounds[start : stop + 1], spans, columns=words)
-        return sum_rows(rows, size, int(max_cells[start:stop].sum()))
-
-    return map_in_order(count, row_ranges(max_cells, PAIRS_PER_BLOCK), threads)
+        yield sum_rows(rows, size, int(max_cells[start:stop].sum()))
 
 
 def _vocabulary_words(shard: Shard, ids: Integers, sort: bool) -> tuple[Integers, Integers]:

@@ -35,7 +35,7 @@ ALL_RECORDS = f"CREATE TEMP VIEW records AS SELECT *, {TEXT} AS text FROM corpus
 # `wanted` spares working out every record's text; `touched` decides, even if two hashes collide.
 TOUCHED_RECORDS = f"""
     CREATE TEMP TABLE candidates AS
-    SELECT *, {TEXT} AS text FROM corpus WHERE {RECORD_HASH} IN (FROM wanted);
+    SELECT *, {TEXT} AS text FROM records_of_wanted WHERE {RECORD_HASH} IN (FROM wanted);
     CREATE TEMP VIEW records AS FROM candidates WHERE {USER_HASH} IN (FROM touched);
 """
 # The users who get shards of their own, with a number for each and how many shards they need.

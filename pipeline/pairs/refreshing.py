@@ -9,7 +9,6 @@ import numpy as np
 from duckdb import DuckDBPyConnection
 
 from pipeline.engine.database import escape_glob
-from pipeline.errors import InputError
 from pipeline.pairs.partition import RECORD_HASH, TEXT, USER_HASH
 from pipeline.pairs.shards import LEDGER, Fate, Ledger, Shard
 from pipeline.store.artifact import Artifact
@@ -28,14 +27,12 @@ CHANGED_RECORDS = """
         SELECT record_hash, 1 AS change FROM hashes UNION ALL SELECT record_hash, -1 FROM ledger
     ) GROUP BY record_hash HAVING sum(change) != 0
 """
-CHANGED_FILES = "SELECT DISTINCT filename FROM hashes SEMI JOIN changed USING (record_hash)"
-NO_RECORDS = "FROM corpus LIMIT 0"
 TOUCHED_USERS = f"""
     CREATE TEMP TABLE touched AS
     SELECT user_hash FROM ledger SEMI JOIN changed USING (record_hash)
     UNION
     SELECT {USER_HASH} FROM (
-        SELECT owner, {TEXT} AS text FROM changed_files WHERE {RECORD_HASH} IN (FROM changed)
+        SELECT owner, {TEXT} AS text FROM records_of_changed WHERE {RECORD_HASH} IN (FROM changed)
     );
 
     CREATE TEMP TABLE wanted AS
@@ -44,10 +41,7 @@ TOUCHED_USERS = f"""
 
 
 def write_sketch(db: DuckDBPyConnection, folder: Path) -> list[int]:
-    """Hash the records of the view `corpus` into the table `hashes`, and save their sketch."""
-    db.execute(
-        f"CREATE TEMP TABLE hashes AS SELECT {RECORD_HASH} AS record_hash, filename FROM corpus"
-    )
+    """Save the sketch of the view `hashes`."""
     smallest = db.sql(f"SELECT record_hash FROM hashes ORDER BY record_hash LIMIT {SKETCH_SIZE}")
     sketch = [record_hash for (record_hash,) in smallest.fetchall()]
     (folder / SKETCH).write_text(json.dumps(sketch))
@@ -73,17 +67,16 @@ def shard_names(words: Artifact) -> list[str]:
 
 
 def prepare_reuse(db: DuckDBPyConnection, earlier: Artifact, scratch: Path) -> int:
-    """Leave the earlier shards and the touched users in `scratch`, after `write_sketch`.
+    """Leave the earlier shards and the touched users in `scratch`, after `hash_records`.
 
     The tables `wanted` and `touched` then say what to split anew. Returns about how many records.
     """
     ledgers = [escape_glob(file) for file in earlier.files(f"*/{LEDGER}")]
     db.read_parquet(ledgers, hive_partitioning=False).create_view("ledger")
     db.execute(CHANGED_RECORDS)
-    files = [escape_glob(file) for (file,) in db.sql(CHANGED_FILES).fetchall()]
-    records = db.read_parquet(files, hive_partitioning=False) if files else db.sql(NO_RECORDS)
-    records.create_view("changed_files")
+    _view_files_with(db, "changed")
     db.execute(TOUCHED_USERS)
+    _view_files_with(db, "wanted")
     np.save(scratch / TOUCHED, db.table("touched").to_arrow_table()["user_hash"].to_numpy())
     for name in shard_names(earlier):
         shutil.copytree(earlier.path / name, scratch / EARLIER / name)
@@ -98,11 +91,20 @@ def untouched(scratch: Path, name: str) -> tuple[Shard, Ledger]:
     return Shard.load(folder).select(stays[ledger.fate == Fate.KEPT]), ledger.select(stays)
 
 
+def _view_files_with(db: DuckDBPyConnection, table: str) -> None:
+    """Make the view `records_of_TABLE`, of only those files that hold some of a table's records."""
+    found = db.sql(f"SELECT DISTINCT filename FROM hashes SEMI JOIN {table} USING (record_hash)")
+    files = [escape_glob(file) for (file,) in found.fetchall()]
+    if files:
+        db.read_parquet(files, hive_partitioning=False).create_view(f"records_of_{table}")
+    else:
+        db.sql("FROM corpus LIMIT 0").create_view(f"records_of_{table}")
+
+
 def _similarity(candidate: Artifact, sketch: set[int]) -> float:
     """An estimate of the share of all their records that both have (the Jaccard index)."""
-    try:
-        other = set(json.loads(candidate.files(SKETCH)[0].read_bytes()))
-    except (InputError, ValueError):
-        return 0  # it is damaged
+    if not candidate.is_whole([SKETCH]):
+        return 0
+    other = set(json.loads(candidate.files(SKETCH)[0].read_bytes()))
     smallest = set(sorted(sketch | other)[:SKETCH_SIZE])
     return len(smallest & sketch & other) / len(smallest)

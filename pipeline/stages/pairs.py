@@ -62,7 +62,7 @@ class WordsStage(Stage):
     def plan(self, work: Workspace, outcome: Outcome) -> list[str]:
         """Split the records into shards that fit in a thread's memory. Each is a part."""
         from pipeline.engine.database import database, escape_glob
-        from pipeline.pairs import partition, refreshing
+        from pipeline.pairs import hashing, partition, refreshing
 
         files = []
         for corpus in self.corpora:
@@ -70,9 +70,11 @@ class WordsStage(Stage):
         shards, room = self._shards_and_room(work, self._total("records"))
         reused = []
         with database(work) as db:
-            db.read_parquet(files, hive_partitioning=False, filename=True).create_view("corpus")
+            db.read_parquet(files, hive_partitioning=False).create_view("corpus")
+            candidates = list(self._reusable(shards))
+            hashing.hash_records(db, self.corpora, candidates, work.out)
             sketch = refreshing.write_sketch(db, work.out)
-            earlier = refreshing.most_similar(self._reusable(shards), sketch)
+            earlier = refreshing.most_similar(candidates, sketch)
             if earlier:
                 reused = refreshing.shard_names(earlier)
                 records = refreshing.prepare_reuse(db, earlier, work.scratch)
@@ -214,6 +216,7 @@ class PairsStage(Stage):
     KIND = "pairs"
     REVISION = 1
     DISTRIBUTED = True
+    THREADED = True
 
     shards: Artifact  # made by WordsStage
     options: PairOptions
@@ -269,10 +272,7 @@ class PairsStage(Stage):
         vocabulary = pq.ParquetFile(work.out / VOCABULARY).read()["word"]
         ids = pc.index_in(shard.spellings, vocabulary.cast(shard.spellings.type))
         ids = ids.fill_null(-1).to_numpy()  # -1 for a word outside the vocabulary
-        threads = work.resources.threads_that_fit
-        counts = count_pairs(
-            shard, ids, len(vocabulary), self.options.user_filter, self.window, threads
-        )
+        counts = count_pairs(shard, ids, len(vocabulary), self.options.user_filter, self.window)
         write_shard_counts(counts, work.scratch / part)
         if self.window:
             write_sentences(shard, ids, work.scratch / f"{part}.sentences")

@@ -103,14 +103,17 @@ class Artifact:
         folder = self._require_files(names)
         return [folder / name for name in names]
 
-    def is_whole(self) -> bool:
-        """Whether every file is there and has the checksum in the manifest."""
+    def is_whole(self, names: Collection[str] | None = None) -> bool:
+        """Whether these files, or else all, are there and have the checksums in the manifest."""
+        files = self.manifest.files
+        names = files if names is None else names
+        if not all(name in files for name in names):
+            return False
         try:
-            folder = self.path
+            folder = self._require_files(names)
         except InputError:
             return False
-        files = self.manifest.files
-        return all(file_checksum(folder / name) == files[name].sha256 for name in files)
+        return all(file_checksum(folder / name) == files[name].sha256 for name in names)
 
     def damaged(self, name: str) -> InputError:
         """The error to raise for a file that does not match the manifest."""

@@ -4,6 +4,7 @@ import shutil
 from pathlib import Path
 from tempfile import mkdtemp
 
+import duckdb
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -12,11 +13,12 @@ from pipeline.corpus.owners import FORGOTTEN, owner_key
 from pipeline.engine.runner import Runner
 from pipeline.engine.sharing import SharingRunner
 from pipeline.engine.stage import Resources
-from pipeline.pairs import partition
+from pipeline.pairs import hashing, partition
 from pipeline.privacy.forgetting import forget
 from pipeline.stages.corpus import ImportOptions
 from pipeline.stages.pairs import MAX_SHARD_GROWTH, PairOptions, PairsStage, WordsStage
 from pipeline.store import open_store
+from pipeline.store.artifact import open_artifact
 from pipeline.workflows.corpora import import_corpus
 from tests.support import read_corpus, read_manifest, write_jsonl
 
@@ -200,3 +202,40 @@ def test_more_queries(tagvec, flickr):
     refreshed, full = read_manifest(), read_manifest(Path("full"))
     assert refreshed["facts"] == full["facts"] | {"queries reused": 1}
     assert (refreshed["files"], refreshed["dropped"]) == (full["files"], full["dropped"])
+
+
+def corpus_of(runner, file):
+    return import_corpus(runner, [str(file)], ImportOptions())
+
+
+@pytest.mark.parametrize("trouble", ["none", "damaged", "another version"])
+def test_a_corpus_file_is_hashed_once_unless_its_hashes_are_in_doubt(files, trouble, monkeypatch):
+    runner = Runner(open_store("store"), Resources(1, 10**9))
+    old, new = (corpus_of(runner, file) for file in files)
+    earlier = runner.run(WordsStage([old], store=runner.store), "")
+    if trouble == "damaged":
+        saved = earlier.path / hashing.HASHES
+        saved.chmod(0o600)
+        saved.write_bytes(bytes(saved.stat().st_size))
+    elif trouble == "another version":
+        monkeypatch.setattr(duckdb, "__version__", "0")
+    monkeypatch.setattr(hashing, "RECORD_HASH", "0::UBIGINT")  # marks those that are hashed now
+    with duckdb.connect() as db:
+        hashing.hash_records(db, [old, new, new], [earlier], Path())
+        [hashed] = db.sql("SELECT count(*), countif(record_hash = 0) FROM hashes").fetchall()
+    assert hashed == (35, 4 if trouble == "none" else 35)
+
+
+def test_a_second_corpus_with_the_same_files_counts_as_in_a_full_count(files):
+    results = []
+    for store in ("store", "full"):
+        runner = Runner(open_store(store), Resources(1, 10**9))
+        old = corpus_of(runner, files[0])
+        shutil.copytree(old.home, f"copy-{store}")
+        copy = open_artifact(Path(f"copy-{store}"), "corpus")
+        if store == "store":
+            runner.run(WordsStage([old], store=runner.store), "")
+        shards = runner.run(WordsStage([old, copy], store=runner.store), "")
+        results.append(runner.run(PairsStage(shards, PairOptions(min_users=1)), "").manifest)
+    assert_same(*results)
+    assert results[0].dropped["repeated photos"] == 31
