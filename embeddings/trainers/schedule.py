@@ -32,6 +32,7 @@ from embeddings.trainers.kernels.runs import (
     assign_groups,
     draw_runs,
     split_into_chances,
+    subsample,
 )
 from embeddings.trainers.shards import read_shard, write_shards
 
@@ -50,6 +51,7 @@ class Batching(NamedTuple):
     groups: int = 1  # threads or a large corpus may need more; a small group stays in the cache
     keep_probabilities: Floats | None = None  # per word, for subsampling; None takes each pair once
     block_size: int = 1  # this many consecutive words always share a group
+    one_epoch: bool = False  # whether the pairs are visited only once
 
 
 class Slice(NamedTuple):
@@ -99,14 +101,21 @@ class Schedule:
         pairs = job.pairs.size.pairs
         count = _group_count(self._words, pairs, batching.groups, threads)
         block_size = min(batching.block_size, self._words // count)
-        group_of_word = assign_groups(self._words, count, np.random.default_rng(seed), block_size)
+        rng = np.random.default_rng(seed)
+        group_of_word = assign_groups(self._words, count, rng, block_size)
         self.groups = [np.flatnonzero(group_of_word == group) for group in range(count)]
         self.steps = math.ceil(pairs / (threads * count * PAIRS_PER_TILE))
 
         def shard_of(block: PairBlock, written: int) -> Integers:
             return group_of_word[block.a] * count + group_of_word[block.b]
 
-        self._shards = write_shards(job.pairs, folder, count * count, shard_of)
+        blocks = job.pairs.blocks()
+        keep = self._keep = batching.keep_probabilities
+        if keep is not None and batching.one_epoch:
+            # Most pairs will not be drawn, and then need not be sorted either.
+            blocks = (subsample(block, keep, *draw_seeds(rng, 1)) for block in blocks)
+            self._keep = np.ones_like(keep)
+        self._shards = write_shards(blocks, folder, count * count, shard_of)
         self._slices: dict[tuple[int, int], list[Slice]] = {}  # by centres' and contexts' group
         list(pool.map(self._arrange, combinations_with_replacement(range(count), 2)))
 
@@ -130,7 +139,7 @@ class Schedule:
         directions = sorted({two_groups, two_groups[::-1]})
         paths = [self._shards[first * len(self.groups) + second] for first, second in directions]
         pairs = [self._take(path) for path in paths]
-        by_chance = self._batching.keep_probabilities is not None
+        by_chance = self._keep is not None
         for centres, contexts in directions:
             [seed] = draw_seeds(np.random.default_rng([self._seed, centres, contexts]), 1)
             runs = arrange_runs(
@@ -143,10 +152,9 @@ class Schedule:
     def _take(self, shard: Path) -> RepeatedPairs:
         a, b, counts = read_shard(shard)
         shard.unlink()
-        keep = self._batching.keep_probabilities
-        if keep is None:
+        if self._keep is None:
             return RepeatedPairs(a, b, repeats=np.ones(len(a), np.int32), amounts=counts)
-        return RepeatedPairs(a, b, *split_into_chances(a, b, counts, keep))
+        return RepeatedPairs(a, b, *split_into_chances(a, b, counts, self._keep))
 
 
 def _group_count(words: int, pairs: int, wanted: int, threads: int) -> int:

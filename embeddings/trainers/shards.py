@@ -1,12 +1,12 @@
 """Splitting the pairs into shards on disk, each of which fits in memory."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
 import numpy as np
 
 from embeddings.arrays import Integers
-from embeddings.trainers.counts import PairBlock, PairCounts
+from embeddings.trainers.counts import PairBlock
 from embeddings.trainers.kernels.primitives import kernel
 
 MAX_COUNT = 2**31 - 1
@@ -15,11 +15,13 @@ MAX_COUNT = 2**31 - 1
 ShardChoice = Callable[[PairBlock, int], Integers]
 
 
-def write_shards(pairs: PairCounts, folder: Path, count: int, choose: ShardChoice) -> list[Path]:
+def write_shards(
+    blocks: Iterable[PairBlock], folder: Path, count: int, choose: ShardChoice
+) -> list[Path]:
     """Write each pair into one of `count` files, as a row of a, b and its count."""
     paths = [folder / f"{number}.shard" for number in range(count)]
     written = 0
-    for block in pairs.blocks():
+    for block in blocks:
         rows, ends = _sort_by_shard(*block, choose(block, written), count)
         for path, own in zip(paths, np.split(rows, ends[:-1]), strict=True):
             with path.open("ab") as file:

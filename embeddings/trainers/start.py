@@ -55,11 +55,14 @@ class StartRows:
         return np.minimum(STEP_PER_NEW_SHARE * new_share, 1).astype(np.float32)
 
     def limit_steps(self, trained: Floats) -> Floats:
-        """The trained rows at the start's scale, with each known word moved only by its step."""
-        matrix = trained / np.float32(self.scale)
-        changes = matrix[self.known] - self.matrix
-        matrix[self.known] = self.matrix + self.steps()[:, None] * changes
-        return matrix
+        """In place, return to the start's scale, and move each known word only by its step."""
+        trained /= np.float32(self.scale)
+        moved = trained[self.known]
+        moved -= self.matrix
+        moved *= self.steps()[:, None]
+        moved += self.matrix
+        trained[self.known] = moved
+        return trained
 
     def rotate_back(self, trained: Floats) -> Floats:
         """The trained rows, rotated and scaled to lie closest to the start's."""
@@ -83,5 +86,5 @@ class StartRows:
 
 def median_length(rows: Floats) -> float:
     """The median length of the rows that are not zero, or 0 if there are none."""
-    lengths = np.linalg.norm(rows, axis=1)
+    lengths = np.sqrt(np.einsum("ij,ij->i", rows, rows))
     return float(np.median(lengths[lengths > 0])) if lengths.any() else 0.0

@@ -24,6 +24,7 @@ NOISE_POWER = 0.75  # noise words are drawn by frequency to this power
 TUNING_CORPUS = CorpusSize(words=30_000, pairs=11_000_000)
 PAIRS_TO_SEE_WITH_WORD_RATES = 50_000_000
 EXAMPLES_AT_PLAIN_RATE = 300  # a word with this many examples per epoch has the rate 1
+MIN_SAMPLE_FACTOR_ON = 0.1
 WORD_RATE_LIMITS = 0.1, 6.0
 OUTPUT_SPREAD = 20  # with word rates, outputs start this many times as far from zero as inputs
 
@@ -47,7 +48,7 @@ class Word2Vec(SgdTrainer):
     RATE_WITH_WORD_RATES: ClassVar[float] = 0.06
     SAMPLE_WITH_WORD_RATES: ClassVar[float] = 1e-5
     PAIRS_TO_SEE: ClassVar[int] = 300_000_000  # sets the automatic number of epochs
-    SAMPLE_FACTOR_ON: ClassVar[float] = 1.0  # multiplies `sample` when training on from a start
+    SAMPLE_FACTOR_ON: ClassVar[float] = 1.0  # the most of `sample` that training on uses
 
     learning_rate: float = 0
     negatives: int = USUAL_NEGATIVES
@@ -101,7 +102,11 @@ class Word2Vec(SgdTrainer):
         from embeddings.trainers.kernels.noise import Noise, alias_table
         from embeddings.trainers.schedule import Batching
 
-        sample = self.sample if job.start is None else self.sample * self.SAMPLE_FACTOR_ON
+        sample = self.sample
+        if job.start is not None:
+            # In a larger corpus, the frequent words have learnt from more examples already.
+            factor = max(TUNING_CORPUS.pairs / job.pairs.size.pairs, MIN_SAMPLE_FACTOR_ON)
+            sample *= min(factor, self.SAMPLE_FACTOR_ON)
         keep = self._keep_probabilities(job.word_totals, sample)
         power = NOISE_POWER if self.word_rates else self.PUBLISHED_NOISE_POWER
         noise_frequencies = job.word_totals**power
@@ -127,7 +132,7 @@ class Word2Vec(SgdTrainer):
             rates = self.learning_rate * (1 - batch.start), self.learning_rate * (1 - batch.end)
             return skipgram.train_runs(model, batch.runs, noise, rates, batch.seed)
 
-        batching = Batching(self.RUN_SIZE, self.GROUPS, keep)
+        batching = Batching(self.RUN_SIZE, self.GROUPS, keep, one_epoch=self.epochs == 1)
         return run_epochs(self, job, [model.inputs, model.outputs], train_batch, batching)
 
     def _noise_draws(self) -> int:

@@ -28,6 +28,12 @@ VOCABULARY = "vocab.parquet"
 PHRASES = "phrases.parquet"  # like the vocabulary, for tags and titles of a few words
 COUNTS = "pairs"
 SCHEMA = pa.schema([("a", pa.int32()), ("b", pa.int32()), ("count", pa.int64())])
+# Sorted ids differ little from row to row, so their differences are small and quick to read.
+ENCODING = {
+    "use_dictionary": False,
+    "column_encoding": "DELTA_BINARY_PACKED",
+    "compression": "zstd",
+}
 ROWS_PER_GROUP = 1 << 16
 GROUPS_PER_FILE = 256
 GROUPS_PER_BLOCK = 16
@@ -73,7 +79,7 @@ def write_counts(blocks: Iterable[PairBlock], folder: Path) -> tuple[int, int]:
     # Each turn takes one group to start a file, and the inner loop takes the rest of that file.
     for number, first_group in enumerate(groups):
         path = folder / f"part-{number:05}.parquet"
-        with pq.ParquetWriter(path, SCHEMA, use_dictionary=False, compression="zstd") as writer:
+        with pq.ParquetWriter(path, SCHEMA, **ENCODING) as writer:
             for group in chain([first_group], islice(groups, GROUPS_PER_FILE - 1)):
                 writer.write_table(group)
                 distinct += len(group)

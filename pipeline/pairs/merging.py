@@ -32,10 +32,14 @@ def merge_words(
     # A user with several shards of their own (`sole`) counts once for a word, not once per shard.
     db.execute(
         """CREATE TEMP TABLE words AS
-        SELECT word, sum(CASE WHEN sole = '' THEN users ELSE 1 END)::BIGINT AS users FROM (
-            SELECT word, regexp_extract(filename, $sole, 1) AS sole, sum(users) AS users
-            FROM read_parquet($files, hive_partitioning = false, filename = true)
-            WHERE users > 0 GROUP BY ALL
+        WITH used AS NOT MATERIALIZED (
+            FROM read_parquet($files, hive_partitioning = false, filename = true) WHERE users > 0
+        )
+        SELECT word, sum(users)::BIGINT AS users FROM (
+            SELECT word, users, '' FROM used WHERE NOT regexp_matches(filename, $sole)
+            UNION ALL
+            SELECT DISTINCT word, 1, regexp_extract(filename, $sole, 1)
+            FROM used WHERE regexp_matches(filename, $sole)
         ) GROUP BY word""",
         {"files": [escape_glob(file) for file in files], "sole": f"{SOLE_USER}.words.parquet$"},
     )

@@ -6,6 +6,8 @@ from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 from duckdb import DuckDBPyConnection
 
 from pipeline.engine.database import escape_glob
@@ -87,7 +89,8 @@ def untouched(scratch: Path, name: str) -> tuple[Shard, Ledger]:
     """One of the earlier shards, without the touched users."""
     folder = scratch / EARLIER / name
     ledger = Ledger.load(folder)
-    stays = ~np.isin(ledger.user_hash, np.load(scratch / TOUCHED))
+    is_touched = pc.is_in(ledger.user_hash, pa.array(np.load(scratch / TOUCHED)))
+    stays = ~is_touched.to_numpy(zero_copy_only=False)
     return Shard.load(folder).select(stays[ledger.fate == Fate.KEPT]), ledger.select(stays)
 
 

@@ -8,6 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from embeddings.trainers.counts import PairBlock
 from embeddings.trainers.kernels import glove, ngrams, noise, runs, skipgram
 from embeddings.trainers.rows import aligned_rows, remove_padding, scatter_rows
 from embeddings.vectors.table import ngram_buckets
@@ -153,3 +154,11 @@ def test_the_glove_kernel_is_adagrad_on_the_weighted_squared_error(count):
         assert part.vector_squares[row] == pytest.approx(4 + np.mean((weighted * other) ** 2))
         assert part.biases[row] == pytest.approx(0.1 - 0.05 * weighted / 3)
         assert part.bias_squares[row] == pytest.approx(9 + weighted**2)
+
+
+def test_a_single_epochs_counts_are_exact_on_average():
+    keep = np.array([0.5, 0.3, 0.01, 1], np.float32)
+    block = PairBlock(np.zeros(60_000, np.int32), np.int32([1, 2, 3] * 20_000), np.full(60_000, 9))
+    _, b, counts = runs.subsample(block, keep, 0)
+    assert counts.min() == 1
+    np.testing.assert_allclose(np.bincount(b, counts)[1:] / 20_000, 9 * 0.5 * keep[1:], atol=0.01)

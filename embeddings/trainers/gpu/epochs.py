@@ -153,7 +153,7 @@ def write_fair_shards(pairs: PairCounts, folder: Path) -> list[Path]:
     def shard_of(block: PairBlock, written: int) -> Integers:
         return (written + np.arange(len(block.a))) % count
 
-    return write_shards(pairs, folder, count, shard_of)
+    return write_shards(pairs.blocks(), folder, count, shard_of)
 
 
 def shard_loader(paths: list[Path], memory: int, device: torch.device) -> Callable[[Path], Tensor]:

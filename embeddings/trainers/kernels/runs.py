@@ -11,11 +11,13 @@ from typing import NamedTuple
 import numpy as np
 
 from embeddings.arrays import Floats, Integers
+from embeddings.trainers.counts import PairBlock
 from embeddings.trainers.kernels.primitives import (
     kernel,
     prefetch_row,
     random_bits,
     shuffle_rows,
+    uniform_float,
     uniform_integer,
 )
 
@@ -168,6 +170,21 @@ def split_into_chances(
         repeats[i] = math.ceil(expected)
         chances[i] = int(CERTAIN * expected / max(repeats[i], 1))
     return repeats, chances
+
+
+@kernel
+def subsample(block: PairBlock, keep: Floats, seed: int) -> PairBlock:
+    """Draw a count for each pair that is counts · keep[a] · keep[b] on average, and drop zeros."""
+    a, b, counts = block
+    drawn = PairBlock(np.empty_like(a), np.empty_like(b), np.empty_like(counts))
+    kept = 0
+    for i in range(len(a)):
+        expected = np.float64(counts[i]) * keep[a[i]] * keep[b[i]]
+        drawn.a[kept] = a[i]
+        drawn.b[kept] = b[i]
+        drawn.counts[kept] = int(expected + uniform_float(random_bits(seed, i)))
+        kept += drawn.counts[kept] > 0
+    return PairBlock(drawn.a[:kept], drawn.b[:kept], drawn.counts[:kept])
 
 
 def draw_runs(runs: Runs, by_chance: bool, seed: int) -> Runs:
