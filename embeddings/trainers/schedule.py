@@ -3,19 +3,20 @@
 Stored counts are sorted by word. Read in that order, a frequent word would get a whole epoch's
 positive updates at once, and only negative ones for the rest of the epoch.
 
-The words are split into random groups. For each group of centre words and each group of context
-words, the examples are sorted into runs once, and wait on disk in random slices. A step takes one
-slice of each, so a run stays whole however many steps a corpus needs.
+The words are split into random parts. For each part as the centre words and each as the contexts,
+the examples are sorted into runs once, and wait on disk in random slices. A step takes one slice of
+each, so a run stays whole however many steps a corpus needs.
 
 Threads that write to the same rows spend their time passing cache lines back and forth. So a thread
 keeps its own centre words, and in each round takes a group of context words that no other one has.
+A group is one part, or several if the parts of a small vocabulary have to be tiny to fit in memory.
 """
 
 import math
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import contextmanager
-from itertools import combinations_with_replacement, pairwise
+from itertools import combinations_with_replacement, pairwise, product
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
@@ -39,7 +40,7 @@ from embeddings.trainers.shards import read_shard, write_shards
 # These two are counted with repeats, and hold on average.
 PAIRS_PER_SHARD = 3_000_000
 PAIRS_PER_TILE = 500_000
-BYTES_PER_THREAD = 120 * 10**6  # for sorting the pairs between two groups into runs
+BYTES_PER_THREAD = 120 * 10**6  # for sorting the pairs between two parts into runs
 MIN_WORDS_PER_GROUP = 500  # noise words are drawn within a group, so it must be a fair sample
 MIN_PAIRS_PER_THREAD = 20_000
 
@@ -50,7 +51,7 @@ class Batching(NamedTuple):
     run_size: int  # about how many examples in a row share a centre word
     groups: int = 1  # threads or a large corpus may need more; a small group stays in the cache
     keep_probabilities: Floats | None = None  # per word, for subsampling; None takes each pair once
-    block_size: int = 1  # this many consecutive words always share a group
+    block_size: int = 1  # this many consecutive words always share a part
     one_epoch: bool = False  # whether the pairs are visited only once
 
 
@@ -99,15 +100,17 @@ class Schedule:
         self._folder = folder
         self._words = job.vocabulary_size
         pairs = job.pairs.size.pairs
-        count = _group_count(self._words, pairs, batching.groups, threads)
-        block_size = min(batching.block_size, self._words // count)
+        groups, parts = _groups_and_parts(self._words, pairs, batching.groups, threads)
+        block_size = max(1, min(batching.block_size, self._words // parts))
         rng = np.random.default_rng(seed)
-        group_of_word = assign_groups(self._words, count, rng, block_size)
-        self.groups = [np.flatnonzero(group_of_word == group) for group in range(count)]
-        self.steps = math.ceil(pairs / (threads * count * PAIRS_PER_TILE))
+        part_of_word = assign_groups(self._words, parts, rng, block_size)
+        self._parts = [np.flatnonzero(part_of_word == part) for part in range(parts)]
+        self.groups = [np.concatenate(self._parts[group::groups]) for group in range(groups)]
+        # More threads have fewer parts each, and need more steps for those to mix.
+        self.steps = max(math.ceil(pairs / (threads * groups * PAIRS_PER_TILE)), min(threads, 4))
 
         def shard_of(block: PairBlock, written: int) -> Integers:
-            return group_of_word[block.a] * count + group_of_word[block.b]
+            return part_of_word[block.a] * parts + part_of_word[block.b]
 
         blocks = job.pairs.blocks()
         keep = self._keep = batching.keep_probabilities
@@ -115,35 +118,35 @@ class Schedule:
             # Most pairs will not be drawn, and then need not be sorted either.
             blocks = (subsample(block, keep, *draw_seeds(rng, 1)) for block in blocks)
             self._keep = np.ones_like(keep)
-        self._shards = write_shards(blocks, folder, count * count, shard_of)
-        self._slices: dict[tuple[int, int], list[Slice]] = {}  # by centres' and contexts' group
-        list(pool.map(self._arrange, combinations_with_replacement(range(count), 2)))
+        self._shards = write_shards(blocks, folder, parts * parts, shard_of)
+        self._slices: dict[tuple[int, int], list[Slice]] = {}  # by centres' and contexts' part
+        list(pool.map(self._arrange, combinations_with_replacement(range(parts), 2)))
 
     def rounds(self, step: int) -> list[list[Tile]]:
         """The rounds of one step."""
-        count = len(self.groups)
-        order = np.random.default_rng([self._seed, step]).permutation(count)
-        groups_by_thread = order.reshape(self._threads, -1).tolist()
+        groups, parts = len(self.groups), len(self._parts)
+        order = np.random.default_rng([self._seed, step]).permutation(parts)
+        parts_by_thread = order.reshape(self._threads, -1).tolist()
         rounds = []
-        for number in range(count):
+        for number in range(groups):
             tiles = []
-            for thread, centres in enumerate(groups_by_thread):
-                contexts = (thread * len(centres) + number) % count
-                slices = [self._slices[group, contexts][step] for group in centres]
-                tiles.append(Tile(slices, contexts))
+            for thread, own_parts in enumerate(parts_by_thread):
+                group = (thread * groups // self._threads + number) % groups
+                wanted = product(own_parts, range(group, parts, groups))
+                tiles.append(Tile([self._slices[each][step] for each in wanted], group))
             rounds.append(tiles)
         return rounds
 
-    def _arrange(self, two_groups: tuple[int, int]) -> None:
-        """Turn the pairs between two groups into slices, with each group's words as the centres."""
-        directions = sorted({two_groups, two_groups[::-1]})
-        paths = [self._shards[first * len(self.groups) + second] for first, second in directions]
+    def _arrange(self, two_parts: tuple[int, int]) -> None:
+        """Turn the pairs between two parts into slices, with each part's words as the centres."""
+        directions = sorted({two_parts, two_parts[::-1]})
+        paths = [self._shards[first * len(self._parts) + second] for first, second in directions]
         pairs = [self._take(path) for path in paths]
         by_chance = self._keep is not None
         for centres, contexts in directions:
             [seed] = draw_seeds(np.random.default_rng([self._seed, centres, contexts]), 1)
             runs = arrange_runs(
-                pairs, self.groups[centres], self._words, self._batching.run_size, by_chance, seed
+                pairs, self._parts[centres], self._words, self._batching.run_size, by_chance, seed
             )
             shuffled = draw_runs(runs, False, seed + 1)
             path = self._folder / f"{centres}-{contexts}.runs"
@@ -157,12 +160,12 @@ class Schedule:
         return RepeatedPairs(a, b, *split_into_chances(a, b, counts, self._keep))
 
 
-def _group_count(words: int, pairs: int, wanted: int, threads: int) -> int:
-    """A multiple of the threads, which is large enough for two groups' pairs to fit in memory."""
-    wanted = min(wanted, words // MIN_WORDS_PER_GROUP)
-    needed = math.sqrt(pairs / PAIRS_PER_SHARD)
-    per_thread = max(wanted // threads, math.ceil(needed / threads))
-    return threads * min(per_thread, words // threads)
+def _groups_and_parts(words: int, pairs: int, wanted: int, threads: int) -> tuple[int, int]:
+    """How many groups, as a multiple of the threads, and how many parts, as a multiple of those."""
+    parts_for_memory = math.sqrt(pairs / PAIRS_PER_SHARD)
+    per_thread = max(wanted // threads, math.ceil(parts_for_memory / threads))
+    groups = threads * max(1, min(per_thread, words // (MIN_WORDS_PER_GROUP * threads)))
+    return groups, groups * math.ceil(parts_for_memory / groups)
 
 
 def _write_slices(runs: Runs, count: int, path: Path) -> list[Slice]:

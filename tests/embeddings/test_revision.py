@@ -10,7 +10,7 @@ from pipeline.stages.vectors import TrainStage
 from tests.support import MemoryPairs
 
 # If a mean size changes, raise the revision and record the new ones under it.
-MEAN_SIZES = {4: {"word2vec": 0.4086, "fasttext": 0.3564, "glove": 1.0686, "svd": 0.2218}}
+MEAN_SIZES = {5: {"word2vec": 0.4003, "fasttext": 0.3298, "glove": 1.0188, "svd": 0.2218}}
 
 
 def random_pairs(words, draws, order):

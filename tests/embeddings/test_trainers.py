@@ -98,7 +98,7 @@ def test_divergence_stops_at_once(model, rate):
 
 
 @pytest.mark.parametrize("threads", [1, 3])
-@pytest.mark.parametrize("pairs_per_shard", [1, 3000, 10**6])
+@pytest.mark.parametrize("pairs_per_shard", [20, 3000, 10**6])
 def test_an_epoch_holds_each_example_once_and_threads_share_no_word(
     threads, pairs_per_shard, monkeypatch, tmp_path
 ):
@@ -111,6 +111,7 @@ def test_an_epoch_holds_each_example_once_and_threads_share_no_word(
     found = []
     with schedule.open_schedule(job, schedule.Batching(4, groups=2), threads, seed=0) as plan:
         assert not list(tmp_path.rglob("*.shard"))
+        assert min(map(len, plan.groups)) >= 4  # however many parts the memory needs
         for tiles in (tiles for step in range(plan.steps) for tiles in plan.rounds(step)):
             assert len({tile.group for tile in tiles}) == threads
             taken = set()
@@ -229,7 +230,7 @@ def test_word_rates_do_not_diverge_on_close_knit_topics():
 
 @pytest.mark.parametrize("model", FROM_SCRATCH)
 def test_many_groups_and_steps_learn_and_resume_too(model, monkeypatch, tmp_path):
-    monkeypatch.setattr(schedule, "PAIRS_PER_SHARD", 20_000)
+    monkeypatch.setattr(schedule, "PAIRS_PER_SHARD", 500)
     monkeypatch.setattr(schedule, "PAIRS_PER_TILE", 10_000)
     (pairs, topics), checkpoint = topic_pairs(blocks=3), Checkpoint(tmp_path / "checkpoint")
     whole, again = (trainer(model, epochs=5).fit(pairs, checkpoint=checkpoint) for _ in range(2))
