@@ -126,8 +126,10 @@ class Word2Vec(SgdTrainer):
 
         def train_batch(batch: Batch) -> float:
             if batch.group not in noise_by_group:
-                table = alias_table(batch.group_words, noise_frequencies[batch.group_words])
-                noise_by_group[batch.group] = Noise(*table, self.negatives, self._noise_draws())
+                words = batch.group_words
+                probabilities, table = alias_table(words, noise_frequencies[words])
+                draws = self._noise_draws()
+                noise_by_group[batch.group] = Noise(probabilities, table, self.negatives, draws)
             noise = noise_by_group[batch.group]
             rates = self.learning_rate * (1 - batch.start), self.learning_rate * (1 - batch.end)
             return skipgram.train_runs(model, batch.runs, noise, rates, batch.seed)
