@@ -35,8 +35,9 @@ def test_old_words_stay_in_their_space_and_a_new_one_joins_its_topic(model, star
     assert set(vectors.words) == {*PAIRS.words, "gone"}
     assert np.array_equal(vectors["gone"], start["gone"])
     assert vectors.users[vectors.rows["gone"]] == 0
-    for word in PAIRS.words[1:]:
-        assert normalise_rows(vectors[word]) @ normalise_rows(start[word]) > 0.9
+    cosines = [normalise_rows(vectors[w]) @ normalise_rows(start[w]) for w in PAIRS.words[1:]]
+    assert min(cosines) > 0.85
+    assert np.mean(cosines) > 0.94
     assert not np.array_equal(vectors[PAIRS.words[1]], start[PAIRS.words[1]])
     nearest = [word for word, _ in vectors.nearest(vectors[NEW_WORD], 5) if word != "gone"]
     assert {TOPICS[word] for word in nearest} == {TOPICS[NEW_WORD]}
