@@ -220,13 +220,13 @@ class Labeller:
         self, classes: Sequence[ClassEntry], matches: Sequence[Match], taught: set[str]
     ) -> dict[str, str]:
         """Say how the names were understood, and return a note on each class."""
-        if self.encode:
+        if not self.encode:
+            report_matches(classes, matches, taught, self.reporter)
+        elif self.layer:
             matched = sum(match.is_matched for match in matches)
             self.reporter.info(
                 f"names that the backbone knows too: {matched:,} of {len(classes):,}"
             )
-        else:
-            report_matches(classes, matches, taught, self.reporter)
         report_doubts(classes, matches, self.reporter)
         return {
             entry.id: match_note(match, entry.id in taught, is_predicted=not self.encode)
